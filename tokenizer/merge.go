@@ -1,0 +1,136 @@
+package tokenizer
+
+import (
+	"fmt"
+	"strings"
+)
+
+// none marks an absent token, merge or neighbour.
+const none = -1
+
+// mergeTable is the merge list over token ids. No control token is in it.
+type mergeTable struct {
+	ofByte [256]int32       // each byte's token, or none
+	ranks  map[uint64]int32 // pair → place in the list
+	result []int32          // by place in the list
+}
+
+func pair(left, right int32) uint64 { return uint64(left)<<32 | uint64(right) }
+
+func newMergeTable(merges []string, plain, control map[string]int32) (*mergeTable, error) {
+	t := &mergeTable{ranks: make(map[uint64]int32, len(merges)), result: make([]int32, len(merges))}
+	for b := range t.ofByte {
+		id, ok := plain[string(spellingOf[b])]
+		if !ok {
+			id = none
+		}
+		t.ofByte[b] = id
+	}
+	var joined []byte
+	for rank, merge := range merges {
+		left, right, _ := strings.Cut(merge, " ")
+		joined = append(append(joined[:0], left...), right...)
+		l, leftOK := plain[left]
+		r, rightOK := plain[right]
+		id, joinedOK := plain[string(joined)]
+		if leftOK && rightOK && joinedOK {
+			t.ranks[pair(l, r)], t.result[rank] = int32(rank), id
+			continue
+		}
+		// A merge from or into a control token is left out, so that text cannot reach one.
+		for _, token := range []string{left, right, string(joined)} {
+			_, isPlain := plain[token]
+			if _, isControl := control[token]; !isPlain && !isControl {
+				return nil, fmt.Errorf("merge %d needs %.64q, which is not a byte-level token", rank, token)
+			}
+		}
+	}
+	return t, nil
+}
+
+// merger applies a merge list to one word in O(n log n). Its memory is reused from word to word.
+type merger struct {
+	symbols []symbol // a linked list that starts at 0
+	queue   []uint64 // a min-heap of rank<<32 | position; stale entries are skipped
+}
+
+type symbol struct {
+	id         int32
+	rank       int32 // of the merge with the next symbol, or none
+	prev, next int32
+}
+
+// merge appends the tokens of word, and returns the rank of the last merge applied, or none.
+func (m *merger) merge(ids []int32, word string, t *mergeTable) (_ []int32, last int32) {
+	m.symbols = m.symbols[:0]
+	for i := range len(word) {
+		if id, at := t.ofByte[word[i]], int32(len(m.symbols)); id != none {
+			m.symbols = append(m.symbols, symbol{id: id, prev: at - 1, next: at + 1})
+		}
+	}
+	if len(m.symbols) == 0 {
+		return ids, none
+	}
+	m.symbols[len(m.symbols)-1].next = none
+	for at := range m.symbols {
+		m.offer(int32(at), t)
+	}
+	last = none
+	for len(m.queue) > 0 {
+		rank, at := m.pop()
+		s := &m.symbols[at]
+		if s.rank != rank {
+			continue
+		}
+		right := &m.symbols[s.next]
+		s.id, s.next, right.rank, last = t.result[rank], right.next, none, rank
+		if s.next != none {
+			m.symbols[s.next].prev = at
+		}
+		m.offer(at, t)
+		if s.prev != none {
+			m.offer(s.prev, t)
+		}
+	}
+	for at := int32(0); at != none; at = m.symbols[at].next {
+		ids = append(ids, m.symbols[at].id)
+	}
+	return ids, last
+}
+
+// offer queues the merge of a symbol with the next, if the list has one.
+func (m *merger) offer(at int32, t *mergeTable) {
+	s := &m.symbols[at]
+	s.rank = none
+	if s.next == none {
+		return
+	}
+	rank, ok := t.ranks[pair(s.id, m.symbols[s.next].id)]
+	if !ok {
+		return
+	}
+	s.rank = rank
+	entry, i := pair(rank, at), len(m.queue)
+	m.queue = append(m.queue, entry)
+	for ; i > 0 && m.queue[(i-1)/2] > entry; i = (i - 1) / 2 {
+		m.queue[i] = m.queue[(i-1)/2]
+	}
+	m.queue[i] = entry
+}
+
+// pop is written out because container/heap would allocate for every entry.
+func (m *merger) pop() (rank, at int32) {
+	q, n := m.queue, len(m.queue)-1
+	top, moved, i := q[0], q[n], 0
+	for child := 1; child < n; child = 2*i + 1 {
+		if child+1 < n && q[child+1] < q[child] {
+			child++
+		}
+		if moved <= q[child] {
+			break
+		}
+		q[i], i = q[child], child
+	}
+	q[i], m.queue = moved, q[:n]
+	return int32(top >> 32), int32(uint32(top))
+}
