@@ -1,0 +1,57 @@
+package kernels
+
+import (
+	"fmt"
+	"runtime"
+	"sync"
+)
+
+// Tensor is a matrix in host memory, row after row. Data need not be aligned.
+type Tensor struct {
+	Type       DType
+	Rows, Cols int
+	Data       []byte
+}
+
+// Check reports whether the tensor's type, shape and bytes agree with each other and with a bias.
+func (t Tensor) Check(bias []float32) error {
+	switch {
+	case !t.Type.valid() || t.Rows < 1 || t.Cols < 1:
+		return fmt.Errorf("no tensor is %d×%d of %s", t.Rows, t.Cols, t.Type)
+	case t.Cols%t.Type.BlockValues() != 0:
+		return fmt.Errorf("%s needs rows that are a multiple of %d long, not %d", t.Type, t.Type.BlockValues(), t.Cols)
+	case len(t.Data) != t.Rows*t.Type.Size(t.Cols):
+		return fmt.Errorf("a %d×%d tensor of %s has %d bytes, not %d", t.Rows, t.Cols, t.Type, t.Rows*t.Type.Size(t.Cols), len(t.Data))
+	case bias != nil && len(bias) != t.Rows:
+		return fmt.Errorf("a tensor of %d rows has a bias of %d", t.Rows, len(bias))
+	}
+	return nil
+}
+
+// Row returns the bytes of row i.
+func (t Tensor) Row(i int) []byte {
+	size := t.Type.Size(t.Cols)
+	return t.Data[i*size : (i+1)*size]
+}
+
+// Convert returns the tensor in another type, whose BlockValues divides Cols. It returns t itself
+// if that is its type already.
+func (t Tensor) Convert(to DType) Tensor {
+	if to == t.Type {
+		return t
+	}
+	out := Tensor{Type: to, Rows: t.Rows, Cols: t.Cols, Data: make([]byte, t.Rows*to.Size(t.Cols))}
+	workers := min(runtime.GOMAXPROCS(0), t.Rows)
+	var wg sync.WaitGroup
+	for w := range workers {
+		wg.Go(func() {
+			row := make([]float32, t.Cols)
+			for i := w * t.Rows / workers; i < (w+1)*t.Rows/workers; i++ {
+				t.Type.Decode(row, t.Row(i))
+				to.Encode(out.Row(i), row)
+			}
+		})
+	}
+	wg.Wait()
+	return out
+}
