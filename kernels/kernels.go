@@ -38,6 +38,17 @@ type Backend interface {
 	Close() error
 }
 
+// GPU is what a Backend whose Info says GPU can do besides.
+type GPU interface {
+	Backend
+	// AllocOn is Alloc on the GPU with that index. If it is another than the back end's own, the
+	// buffer can serve CopyPages, and Prepare refuses it unless the two have peer access.
+	AllocOn(index, size int) (Buffer, error)
+	// Pin locks a page-aligned part of a buffer that was attached without pin, so that CopyPages
+	// needs no bounce buffer there. Parts never overlap, and Free of the whole unlocks them.
+	Pin(part Buffer) error
+}
+
 // Info describes a back end.
 type Info struct {
 	Name    string // such as "cpu/avx512" or "cuda:0"
