@@ -1,0 +1,146 @@
+package kerneltest
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/divkv/divkv/kernels"
+)
+
+// kvTolerance allows for a key that rounds the other way, and for half-precision tensor cores.
+var kvTolerance = map[kernels.DType]float64{kernels.F32: 5e-5, kernels.F16: 5e-3, kernels.Q8_0: 2e-2}
+
+var tilted = kernels.Gate{Temperature: 0.8, Scale: 0.9}
+
+// check runs the sequences together, and compares them with the dense computation.
+func (sc *scene) check(what string, phase kernels.Phase, tolerance float64, sequences ...sequence) {
+	sc.Helper()
+	rows, mass := sc.step(phase, true, sequences...)
+	var wantRows [][]float64
+	var wantMass []float64
+	for _, s := range sequences {
+		rows, mass := sc.expect(s)
+		wantRows, wantMass = append(wantRows, rows...), append(wantMass, mass...)
+	}
+	what = fmt.Sprintf("%s, %+v", what, sc.shape)
+	sc.near(what, rows, func(i, j int) (float64, float64) { return wantRows[i][j], tolerance })
+	if phase == kernels.Decode {
+		sc.near("mass of "+what, [][]float32{mass}, func(_, j int) (float64, float64) { return wantMass[j], tolerance })
+	}
+}
+
+func testAttend(r *rig) {
+	for _, s := range []shape{
+		{heads: 6, kvHeads: 2, dim: 64, dtype: kernels.F16},
+		{heads: 2, kvHeads: 1, dim: 128, dtype: kernels.Q8_0},
+		{heads: 2, kvHeads: 2, dim: 64, dtype: kernels.F32, noRope: true},
+		{heads: 7, kvHeads: 1, dim: 32, dtype: kernels.F32},
+		{heads: 4, kvHeads: 1, dim: 16, dtype: kernels.F16},
+		{heads: 2, kvHeads: 2, dim: 6, dtype: kernels.F16},
+	} {
+		sc, tolerance := r.scene(s), kvTolerance[s.dtype]
+		commands, short, long, reader := sc.random(0, 70), sc.random(1, 1), sc.random(1, 700), sc.random(1, 67)
+		sc.store(long, 700)
+		// The reader sees, in the same step, what the first two sequences store, and part of it only.
+		view := []seen{{commands, 65, false}, {short, 1, true}, {long, 128, true}}
+		sc.check("prefill", kernels.Prefill, tolerance,
+			sequence{own: commands, to: 69, gate: kernels.NeutralGate},
+			sequence{view: []seen{{commands, 3, false}}, own: short, to: 1, gate: tilted},
+			sequence{view: view, own: reader, to: 21, gate: tilted})
+		sc.store(reader, 63)
+		for from := 63; from < 66; from++ {
+			view[2].len = 700 - 211*(from-63)
+			sc.check("decode", kernels.Decode, tolerance,
+				sequence{view: view, own: reader, from: from, to: from + 1, gate: tilted},
+				sequence{own: commands, from: 69, to: 70, gate: kernels.NeutralGate})
+		}
+		sc.check("first token", kernels.Decode, tolerance, sequence{own: sc.random(0, 1), to: 1, gate: kernels.NeutralGate})
+	}
+
+	// Scores of this size overflow half precision, and their exponentials single precision.
+	sc := r.scene(shape{heads: 1, kvHeads: 1, dim: 64, dtype: kernels.F16, noRope: true})
+	for _, phase := range phases {
+		loud := sc.random(0, 3)
+		for i, row := range loud.qkv {
+			for j := range 2 * sc.dim {
+				row[j] = float32(100 + 50*(i%2))
+			}
+		}
+		sc.store(loud, 2)
+		rows, _ := sc.step(phase, true, sequence{own: loud, from: 2, to: 3, gate: kernels.NeutralGate})
+		r.near("large scores", rows, func(_, j int) (float64, float64) { return float64(loud.qkv[1][2*sc.dim+j]), 5e-3 })
+	}
+}
+
+func testAttendInvariance(r *rig) {
+	for _, s := range []shape{
+		{heads: 3, kvHeads: 1, dim: 64, dtype: kernels.F16},
+		{heads: 2, kvHeads: 2, dim: 32, dtype: kernels.Q8_0},
+		{heads: 2, kvHeads: 1, dim: 32, dtype: kernels.F32},
+	} {
+		sc := r.scene(s)
+		data, own, bystander := sc.random(0, 333), sc.random(0, 141), sc.random(1, 600)
+		sc.store(data, 333)
+		sc.store(bystander, 599)
+		view := []seen{{data, 333, true}}
+		wantRows, _ := sc.step(kernels.Prefill, true, sequence{view: view, own: own, to: 140, gate: tilted})
+		wantLast, wantMass := sc.step(kernels.Decode, true, sequence{view: view, own: own, from: 140, to: 141, gate: tilted})
+
+		data, own = sc.segment(1, data.qkv), sc.segment(1, own.qkv)
+		sc.store(data, 333)
+		view = []seen{{data, 333, true}}
+		var rows [][]float32
+		for _, to := range []int{1, 20, 64, 65, 131, 140} {
+			chunk, _ := sc.step(kernels.Prefill, true,
+				sequence{own: bystander, from: 5, to: 8, gate: kernels.NeutralGate},
+				sequence{view: view, own: own, from: len(rows), to: to, gate: tilted})
+			rows = append(rows, chunk[3:]...)
+		}
+		require.Equal(r, wantRows, rows, "prefill, %+v", s)
+		last, mass := sc.step(kernels.Decode, true,
+			sequence{own: bystander, from: 599, to: 600, gate: kernels.NeutralGate},
+			sequence{view: view, own: own, from: 140, to: 141, gate: tilted})
+		require.Equal(r, wantLast, last[1:], "decode, %+v", s)
+		require.Equal(r, wantMass, mass[s.heads:], "mass, %+v", s)
+	}
+}
+
+func testCopyPages(r *rig) {
+	for _, c := range []struct{ active, resting kernels.DType }{
+		{kernels.F16, kernels.F16}, {kernels.Q8_0, kernels.Q8_0},
+		{kernels.F16, kernels.Q8_0}, {kernels.F32, kernels.Q8_0}, {kernels.F32, kernels.F16}, {kernels.Q8_0, kernels.F32},
+	} {
+		sc := r.scene(shape{heads: 2, kvHeads: 2, dim: 64, dtype: c.active})
+		layout := sc.pools[0].Layout
+		layout.Type = c.resting
+		cold := r.pool(layout, 5)
+		data, reader := sc.random(0, 150), sc.random(0, 1)
+		moved := sc.segment(1, data.qkv)
+		sc.store(data, 150)
+
+		var out, in []kernels.Move
+		for i, page := range []int32{3, 4, 0} {
+			out, in = append(out, kernels.Move{From: data.pages[i], To: page}), append(in, kernels.Move{From: page, To: moved.pages[i]})
+		}
+		r.b.CopyPages(cold, sc.pools[0], out)
+		clear(out)
+		r.b.CopyPages(sc.pools[1], cold, in)
+		r.b.AwaitCopies()
+
+		after := func(s *segment) sequence {
+			return sequence{view: []seen{{s, 150, true}}, own: reader, to: 1, gate: tilted}
+		}
+		want, _ := sc.step(kernels.Decode, true, after(data))
+		got, _ := sc.step(kernels.Decode, true, after(moved))
+		if c.active == c.resting {
+			require.Equal(r, want, got, "%+v", c)
+			continue
+		}
+		sc.check(fmt.Sprintf("resting in %s", c.resting), kernels.Decode, 2*max(kvTolerance[c.active], kvTolerance[c.resting]), after(moved))
+		if c.active != kernels.Q8_0 {
+			require.False(r, slices.Equal(want[0], got[0]), "%+v: the pages were not rounded", c)
+		}
+	}
+}

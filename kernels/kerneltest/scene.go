@@ -1,0 +1,204 @@
+package kerneltest
+
+import (
+	"math"
+	"slices"
+
+	"github.com/divkv/divkv/kernels"
+)
+
+// shape is the attention of a model.
+type shape struct {
+	heads, kvHeads, dim int
+	dtype               kernels.DType
+	noRope              bool
+}
+
+// scene is two pools and the segments in them, beside the numbers that the segments stand for.
+type scene struct {
+	*rig
+	shape
+	pools     []kernels.Pool
+	free      [2][]int32
+	attention kernels.Attention
+	bias      []float32
+	qkv, dst  kernels.Matrix
+}
+
+type segment struct {
+	pool  int
+	pages []int32
+	qkv   [][]float32
+}
+
+// seen is the start of a segment, as a sequence attends to it.
+type seen struct {
+	*segment
+	len   int
+	gated bool
+}
+
+// sequence is rows from to to-1 of own, after the view.
+type sequence struct {
+	view     []seen
+	own      *segment
+	from, to int
+	gate     kernels.Gate
+}
+
+const scenePages = 32
+
+func (r *rig) scene(s shape) *scene {
+	sc := &scene{rig: r, shape: s, bias: r.normal(s.heads, 1)}
+	for i := range sc.free {
+		sc.pools = append(sc.pools, r.pool(kernels.Layout{Layers: 2, KVHeads: s.kvHeads, HeadDim: s.dim, Type: s.dtype}, scenePages))
+		for _, page := range r.rng.Perm(scenePages) {
+			sc.free[i] = append(sc.free[i], int32(page))
+		}
+	}
+	r.prepare(s.heads, 8, sc.pools...)
+	sc.attention = kernels.Attention{
+		Layer: 1, Scale: float32(1 / math.Sqrt(float64(s.dim))), Bias: r.upload(sc.bias), Mass: r.alloc(4 * s.heads * r.limits.Runs),
+	}
+	if !s.noRope {
+		sc.attention.Rope = r.upload(ropeTable(s.dim))
+	}
+	sc.qkv = r.matrix(r.normalRows(maxRows, (s.heads+2*s.kvHeads)*s.dim, 0))
+	sc.dst = r.matrix(r.normalRows(maxRows, s.heads*s.dim, 0))
+	return sc
+}
+
+// segment gives pages to rows that no step has stored yet.
+func (sc *scene) segment(pool int, qkv [][]float32) *segment {
+	n := kernels.PagesFor(len(qkv))
+	s := &segment{pool: pool, pages: sc.free[pool][:n], qkv: qkv}
+	sc.free[pool] = sc.free[pool][n:]
+	return s
+}
+
+func (sc *scene) random(pool, tokens int) *segment {
+	return sc.segment(pool, sc.normalRows(tokens, sc.qkv.Cols, 1.2))
+}
+
+// store writes the first tokens of a segment to its pages, and attends to nothing.
+func (sc *scene) store(s *segment, tokens int) {
+	for from := 0; from < tokens; from += maxRows {
+		sc.step(kernels.Prefill, false, sequence{own: s, from: from, to: min(from+maxRows, tokens), gate: kernels.NeutralGate})
+	}
+}
+
+// step runs the sequences together, and returns their rows and the mass of each run.
+func (sc *scene) step(phase kernels.Phase, output bool, sequences ...sequence) (rows [][]float32, mass []float32) {
+	plan := &kernels.Plan{Phase: phase}
+	for _, s := range sequences {
+		offset := 0
+		for _, v := range s.view {
+			plan.AddRun(kernels.Run{Pool: v.pool, Len: v.len, Offset: offset, Gated: v.gated}, v.pages)
+			offset += v.len
+		}
+		plan.AddRun(kernels.Run{Pool: s.own.pool, Len: s.to, Offset: offset}, s.own.pages)
+		for i, row := range s.own.qkv[s.from:s.to] {
+			sc.b.Write(sc.qkv.Slice(len(plan.Tokens)+i, 1).Buffer, kernels.Bytes(row))
+		}
+		plan.AddSequence(make([]int32, s.to-s.from), s.gate)
+	}
+	n, dst := len(plan.Tokens), kernels.Matrix{}
+	if output {
+		dst = sc.dst.Slice(0, n)
+	}
+	sc.run(plan, func() {
+		sc.b.Zero(sc.attention.Mass)
+		sc.b.Attend(dst, sc.qkv.Slice(0, n), sc.attention)
+	})
+	return sc.read(sc.dst)[:n], sc.download(sc.attention.Mass)[:len(plan.Runs)*sc.heads]
+}
+
+func angle(position, i, dim int) float64 {
+	return float64(position) * math.Pow(10000, -2*float64(i)/float64(dim))
+}
+
+func ropeTable(dim int) []float32 {
+	table := make([]float32, maxPositions*dim)
+	for position := range maxPositions {
+		for i := range dim / 2 {
+			sin, cos := math.Sincos(angle(position, i, dim))
+			table[position*dim+i], table[position*dim+dim/2+i] = float32(cos), float32(sin)
+		}
+	}
+	return table
+}
+
+func (sc *scene) turn(x []float32, position int) []float32 {
+	out := slices.Clone(x)
+	for i := 0; i < sc.dim/2 && !sc.noRope; i++ {
+		sin, cos := math.Sincos(angle(position, i, sc.dim))
+		z := complex(float64(x[i]), float64(x[i+sc.dim/2])) * complex(cos, sin)
+		out[i], out[i+sc.dim/2] = float32(real(z)), float32(imag(z))
+	}
+	return out
+}
+
+func round(x []float32, dtype kernels.DType) []float32 {
+	data, out := make([]byte, dtype.Size(len(x))), make([]float32, len(x))
+	dtype.Encode(data, x)
+	dtype.Decode(out, data)
+	return out
+}
+
+// expect computes a sequence as an ordinary engine would: every key and query at its position in
+// the whole view, under one softmax. The mass is that of the last row.
+func (sc *scene) expect(s sequence) (rows [][]float64, mass []float64) {
+	type token struct {
+		key, value []float32
+		run        int
+	}
+	runs := append(slices.Clone(s.view), seen{segment: s.own, len: s.to})
+	mass = make([]float64, len(runs)*sc.heads)
+	rows = make([][]float64, s.to-s.from)
+	for kv := range sc.kvHeads {
+		var tokens []token
+		for run, v := range runs {
+			offset := len(tokens)
+			for i, row := range v.qkv[:v.len] {
+				key, value := row[(sc.heads+kv)*sc.dim:][:sc.dim], row[(sc.heads+sc.kvHeads+kv)*sc.dim:][:sc.dim]
+				tokens = append(tokens, token{sc.turn(round(sc.turn(key, i), sc.dtype), offset), round(value, sc.dtype), run})
+			}
+		}
+		for i := range rows {
+			visible := tokens[:len(tokens)-len(rows)+i+1]
+			for head := kv * sc.heads / sc.kvHeads; head < (kv+1)*sc.heads/sc.kvHeads; head++ {
+				query := sc.turn(s.own.qkv[s.from+i][head*sc.dim:][:sc.dim], len(visible)-1)
+				weights, open, gated := make([]float64, len(visible)), 0.0, 0.0
+				for j, t := range visible {
+					var score float64
+					for d, q := range query {
+						score += float64(q) * float64(t.key[d]) * float64(sc.attention.Scale)
+					}
+					if runs[t.run].gated {
+						weights[j] = math.Exp(score / float64(s.gate.Temperature))
+						gated += weights[j]
+					} else {
+						weights[j] = math.Exp(score)
+						open += weights[j]
+					}
+				}
+				counted := math.Pow(gated, float64(s.gate.Scale)) * math.Exp(float64(sc.bias[head]))
+				out := make([]float64, sc.dim)
+				for j, t := range visible {
+					share := weights[j] / (open + counted)
+					if runs[t.run].gated {
+						share *= counted / gated
+					}
+					for d, v := range t.value {
+						out[d] += share * float64(v)
+					}
+					if i == len(rows)-1 {
+						mass[t.run*sc.heads+head] += share
+					}
+				}
+				rows[i] = append(rows[i], out...)
+			}
+		}
+	}
+	return rows, mass
+}

@@ -1,0 +1,116 @@
+package ref
+
+import (
+	"math"
+	"slices"
+
+	"github.com/divkv/divkv/kernels"
+)
+
+type weight struct {
+	kernels.Tensor
+	bias []float32
+}
+
+func (w *weight) Shape() (rows, cols int) { return w.Rows, w.Cols }
+
+// row decodes one row into dst, and returns its bias.
+func (w *weight) row(dst []float32, i int) float64 {
+	w.Type.Decode(dst, w.Row(i))
+	if w.bias == nil {
+		return 0
+	}
+	return float64(w.bias[i])
+}
+
+func (b *backend) Load(t kernels.Tensor, bias []float32) (kernels.Weight, error) {
+	if err := t.Check(bias); err != nil {
+		return nil, err
+	}
+	return &weight{Tensor: t, bias: slices.Clone(bias)}, nil
+}
+
+func (b *backend) Embed(dst kernels.Matrix, table, positions kernels.Weight) {
+	extra := grow(&b.floats, dst.Cols)
+	for i, token := range b.plan.Tokens {
+		row := dst.Row(i)
+		table.(*weight).row(row, int(token))
+		if positions != nil {
+			positions.(*weight).row(extra, int(b.plan.Positions[i]))
+			for j := range row {
+				row[j] += extra[j]
+			}
+		}
+	}
+}
+
+func (b *backend) Norm(dst, x kernels.Matrix, n kernels.Norm) {
+	gain, bias := kernels.As[float32](n.Gain.Host), kernels.As[float32](n.Bias.Host)
+	for i := range x.Rows {
+		for first := 0; first < x.Cols; first += n.Width {
+			in, out := x.Row(i)[first:][:n.Width], dst.Row(i)[first:][:n.Width]
+			var mean, variance float64
+			if n.Center {
+				for _, v := range in {
+					mean += float64(v) / float64(n.Width)
+				}
+			}
+			for _, v := range in {
+				variance += (float64(v) - mean) * (float64(v) - mean) / float64(n.Width)
+			}
+			scale := 1 / math.Sqrt(variance+float64(n.Epsilon))
+			for j, v := range in {
+				out[j] = float32((float64(v) - mean) * scale * float64(gain[j]))
+				if len(bias) > 0 {
+					out[j] += bias[j]
+				}
+			}
+		}
+	}
+}
+
+// multiply calls put with each element of dst and the same element of x·Wᵀ + bias.
+func (b *backend) multiply(dst, x kernels.Matrix, w kernels.Weight, put func(dst *float32, v float64)) {
+	row := grow(&b.floats, x.Cols)
+	for j := range dst.Cols {
+		bias := w.(*weight).row(row, j)
+		for i := range x.Rows {
+			put(&dst.Row(i)[j], dot(x.Row(i), row)+bias)
+		}
+	}
+}
+
+func dot(a, b []float32) (sum float64) {
+	for i, v := range a {
+		sum += float64(v) * float64(b[i])
+	}
+	return sum
+}
+
+func (b *backend) MatMul(dst, x kernels.Matrix, weights []kernels.Weight) {
+	first := 0
+	for _, w := range weights {
+		rows, _ := w.Shape()
+		b.multiply(dst.Columns(first, rows), x, w, func(dst *float32, v float64) { *dst = float32(v) })
+		first += rows
+	}
+}
+
+func (b *backend) MatMulAdd(dst, x kernels.Matrix, w kernels.Weight) {
+	b.multiply(dst, x, w, func(dst *float32, v float64) { *dst += float32(v) })
+}
+
+func (b *backend) GatedMatMul(dst, x kernels.Matrix, gate, up kernels.Weight) {
+	b.multiply(dst, x, gate, func(dst *float32, v float64) { *dst = float32(v / (1 + math.Exp(-v))) })
+	b.multiply(dst, x, up, func(dst *float32, v float64) { *dst *= float32(v) })
+}
+
+func (b *backend) GELU(x kernels.Matrix) {
+	for i := range x.Rows {
+		row := x.Row(i)
+		for j := range row {
+			v := float64(row[j])
+			row[j] = float32(v / 2 * (1 + math.Tanh(math.Sqrt(2/math.Pi)*(v+0.044715*v*v*v))))
+		}
+	}
+}
