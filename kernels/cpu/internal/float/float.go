@@ -25,13 +25,28 @@ func (w *Weight) Row(dst []float32, i int) { w.Type.Decode(dst[:w.Cols], w.Tenso
 
 // Multiplier owns the scratch memory of products. It is not safe for concurrent use.
 type Multiplier struct {
-	team     *team.Team
-	portable portable
+	team      *team.Team
+	shares    *shares
+	simd      *simd // nil at the portable level
+	portable  portable
+	decoder   decoder
+	prefiller prefiller
 }
 
 // New returns a Multiplier that uses no instructions above level.
 func New(level isa.Level, t *team.Team) *Multiplier {
-	return &Multiplier{team: t, portable: portable{scratch: make([][]float32, t.Size())}}
+	m := &Multiplier{team: t, shares: newShares(t), simd: simdFor(level)}
+	if m.simd == nil {
+		m.portable.scratch = make([][]float32, t.Size())
+		return m
+	}
+	m.decoder = decoder{simd: m.simd, scratch: make([][]float32, t.Size())}
+	m.prefiller = prefiller{
+		simd:    m.simd,
+		tiles:   tiles{height: m.simd.tileTokens, edges: make([][2 * line]float32, t.Size())},
+		scratch: make([]prefillScratch, t.Size()),
+	}
+	return m
 }
 
 // Load makes a weight that keeps t.Data. The tensor has passed Check.
@@ -43,15 +58,36 @@ func (m *Multiplier) Load(t kernels.Tensor, bias []float32) (*Weight, error) {
 }
 
 // Mul sets dst to x·Wᵀ + bias for each weight, side by side, or with add adds that to dst.
+// At isa.BF16, Prefill rounds x to bfloat16 for the weights of that type.
 func (m *Multiplier) Mul(phase kernels.Phase, dst, x kernels.Matrix, weights []*Weight, add bool) {
-	if x.Rows == 0 {
+	if x.Rows == 0 || len(weights) == 0 {
 		return
 	}
-	m.portable.run(m.team, product{dst: view(dst), x: view(x), weights: weights, add: add})
+	job := product{dst: view(dst), x: view(x), weights: weights, add: add}
+	job.check()
+	switch {
+	case m.simd == nil:
+		m.portable.run(m.team, job)
+	case phase == kernels.Decode:
+		m.decoder.run(m.shares, job)
+	default:
+		m.prefill(job)
+	}
 }
 
-// Limits measures the team's read bandwidth from memory and its peak float32 rate.
-func (m *Multiplier) Limits() (readBytesPerSecond, flopsPerSecond float64) { return 0, 0 }
+// prefill packs the tokens once for each series of weights that share a form.
+func (m *Multiplier) prefill(job product) {
+	formOf := func(w *Weight) *form { return m.simd.types[w.Type].form }
+	for rest := job.weights; len(rest) > 0; {
+		f, n, columns := formOf(rest[0]), 0, 0
+		for ; n < len(rest) && formOf(rest[n]) == f; n++ {
+			columns += rest[n].Rows
+		}
+		job.weights, rest = rest[:n], rest[n:]
+		m.prefiller.run(m.shares, job, f)
+		job.dst.data, job.dst.cols = job.dst.data[columns:], job.dst.cols-columns
+	}
+}
 
 // Close drops the scratch memory. Load maps nothing.
 func (m *Multiplier) Close() { *m = Multiplier{} }

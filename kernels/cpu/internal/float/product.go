@@ -29,6 +29,20 @@ type product struct {
 	add     bool
 }
 
+// check panics on shapes that would lead the assembly outside its buffers.
+func (p *product) check() {
+	columns := 0
+	for _, w := range p.weights {
+		if w.Cols != p.x.cols {
+			panic("float: a weight is not as wide as its input")
+		}
+		columns += w.Rows
+	}
+	if columns > p.dst.cols || p.x.rows > p.dst.rows {
+		panic("float: a product does not fit its destination")
+	}
+}
+
 // band is consecutive rows of one weight.
 type band struct {
 	*Weight

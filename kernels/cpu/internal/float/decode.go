@@ -1,0 +1,77 @@
+package float
+
+var (
+	decodeChunk    = 16 << 10 // bytes of weights in a chunk
+	decodeDistance = 4096  // bytes by which prefetching leads
+)
+
+// decoder multiplies a few tokens by weights as they stream from memory.
+type decoder struct {
+	product
+	simd    *simd
+	height  int         // weight rows in a chunk
+	scratch [][]float32 // each worker's, for what the assembly leaves
+}
+
+func (d *decoder) run(s *shares, job product) {
+	d.product = job
+	d.height = dotRows * ceilDiv(decodeChunk, dotRows*job.weights[0].Type.Size(job.x.cols))
+	for worker, old := range d.scratch {
+		d.scratch[worker] = grow(old, dotRows*job.x.cols)
+	}
+	s.run(d.bands(d.height), d)
+}
+
+// Do multiplies one band. Which code computes an output depends on the weight's shape alone.
+func (d *decoder) Do(worker, chunk int) {
+	b := d.band(d.height, chunk)
+	whole := 0
+	if b.Cols >= d.simd.lanes {
+		whole = b.count / dotRows * dotRows
+		d.mulRegisters(b.part(0, whole))
+		if rest := b.Cols % d.simd.lanes; rest > 0 {
+			d.addColumns(b.part(0, whole), d.scratch[worker][:rest])
+		}
+	}
+	for i := whole; i < b.count; i += portableGroup {
+		d.mulGroup(b.part(i, portableGroup), d.scratch[worker])
+	}
+}
+
+// mulRegisters takes the tokens past each group of rows in equal passes, each of which prefetches
+// its part of a later group.
+func (d *decoder) mulRegisters(b band) {
+	dots := d.simd.types[b.Type].dot
+	passes := ceilDiv(d.x.rows, len(dots))
+	each := ceilDiv(d.x.rows, passes)
+	stride := b.Type.Size(b.Cols)
+	aheadStep := ceilDiv(b.Type.Size(dotRows*d.simd.lanes), passes)
+	aheadPass := dotRows * stride / passes
+	for i := 0; i < b.count; i += dotRows {
+		w, bias := &b.Data[(b.first+i)*stride], &noBias[0]
+		if b.bias != nil {
+			bias = &b.bias[b.first+i]
+		}
+		ahead := dotRows*stride + decodeDistance
+		for token := 0; token < d.x.rows; token += each {
+			dots[min(each, d.x.rows-token)-1](d.dst.at(token, b.column+i), d.x.at(token, 0), bias, w,
+				4*d.dst.stride, 4*d.x.stride, b.Cols, ahead, aheadStep, d.add)
+			ahead += aheadPass
+		}
+	}
+}
+
+// addColumns adds the products of the last len(scratch) columns.
+func (d *decoder) addColumns(b band, scratch []float32) {
+	from := b.Cols - len(scratch)
+	for i := range b.count {
+		b.Type.Decode(scratch, b.bytes(i, from))
+		for token := range d.x.rows {
+			var sum float32
+			for k, v := range d.x.row(token)[from:] {
+				sum += v * scratch[k]
+			}
+			*d.dst.at(token, b.column+i) += sum
+		}
+	}
+}

@@ -1,0 +1,7 @@
+//go:build !amd64
+
+package float
+
+import "github.com/divkv/divkv/kernels/cpu/internal/isa"
+
+func simdFor(isa.Level) *simd { return nil }

@@ -1,0 +1,28 @@
+// Command float writes the assembly of package float, whose simd.go says what each kernel does.
+package main
+
+import (
+	"github.com/mmcloughlin/avo/build"
+)
+
+func main() {
+	for _, u := range []unit{avx2, avx512} {
+		for _, f := range []format{f32, f16, bf16} {
+			for tokens := 1; tokens <= u.dotTokens; tokens++ {
+				dot(u, f, tokens)
+			}
+			packWeights(u, f)
+		}
+		packToken(u)
+		for third := 1; third <= 3; third++ {
+			tile(u, third*u.tileTokens/3, false)
+		}
+		read(u)
+		peak(u)
+	}
+	packTokenPairs()
+	for third := 1; third <= 3; third++ {
+		tile(avx512, third*avx512.tileTokens/3, true)
+	}
+	build.Generate()
+}
