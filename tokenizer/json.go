@@ -1,10 +1,9 @@
 package tokenizer
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -28,38 +27,31 @@ type addedToken struct {
 }
 
 type bpeModel struct {
-	Type         string           `json:"type"` // absent from old files
-	Dropout      float64          `json:"dropout"`
-	Unknown      string           `json:"unk_token"`
-	Prefix       string           `json:"continuing_subword_prefix"`
-	Suffix       string           `json:"end_of_word_suffix"`
-	ByteFallback bool             `json:"byte_fallback"`
-	IgnoreMerges bool             `json:"ignore_merges"`
-	Vocab        map[string]int32 `json:"vocab"`
-	Merges       mergeList        `json:"merges"`
+	Type         string  `json:"type"` // absent from old files
+	Dropout      float64 `json:"dropout"`
+	Unknown      string  `json:"unk_token"`
+	Prefix       string  `json:"continuing_subword_prefix"`
+	Suffix       string  `json:"end_of_word_suffix"`
+	ByteFallback bool    `json:"byte_fallback"`
+	IgnoreMerges bool    `json:"ignore_merges"`
+
+	vocab  []vocabEntry
+	merges []string // "left right"
 }
 
-// mergeList reads both spellings of a merge: "a b" and ["a", "b"].
-type mergeList []string
-
-func (l *mergeList) UnmarshalJSON(data []byte) error {
-	if !bytes.HasPrefix(bytes.TrimSpace(data[1:]), []byte("[")) {
-		return json.Unmarshal(data, (*[]string)(l))
-	}
-	var pairs [][]string
-	err := json.Unmarshal(data, &pairs)
-	for _, p := range pairs {
-		*l = append(*l, strings.Join(p, " "))
-	}
-	return err
+type vocabEntry struct {
+	token string
+	id    int32
 }
 
 // New returns the tokenizer that a Hugging Face tokenizer.json describes. It supports byte-level
 // BPE with the pipelines of GPT-2, SmolLM2, Qwen2, Qwen3 and Llama 3, and refuses any other part
 // or setting by name.
 func New(tokenizerJSON []byte) (*Tokenizer, error) {
-	var f tokenizerFile
-	err := json.Unmarshal(bytes.TrimPrefix(tokenizerJSON, []byte("\ufeff")), &f)
+	if len(tokenizerJSON) > maxFileBytes {
+		return nil, damaged(fmt.Errorf("it has %d bytes and the limit is %d", len(tokenizerJSON), maxFileBytes))
+	}
+	f, err := parseFile(strings.TrimPrefix(string(tokenizerJSON), "\ufeff"))
 	// Other kinds of model lay out their vocabulary differently, so their name comes first.
 	if f.Model.Type != "" && f.Model.Type != "BPE" {
 		return nil, unsupported("model %.64q", f.Model.Type)
@@ -67,7 +59,7 @@ func New(tokenizerJSON []byte) (*Tokenizer, error) {
 	if err != nil {
 		return nil, damaged(err)
 	}
-	if len(f.Model.Vocab) == 0 {
+	if len(f.Model.vocab) == 0 {
 		return nil, damaged(errors.New("it has no vocabulary"))
 	}
 	p, err := f.pipeline()
@@ -86,6 +78,9 @@ func New(tokenizerJSON []byte) (*Tokenizer, error) {
 	if err != nil {
 		return nil, damaged(err)
 	}
+	if f.Model.Unknown != "" && slices.Contains(t.words.merges.ofByte[:], none) {
+		return nil, unsupported("unk_token in place of a missing byte")
+	}
 	for _, id := range prefix {
 		if t.Bytes(id) == nil {
 			return nil, damaged(fmt.Errorf("its post-processor adds id %d, which is no token", id))
@@ -96,7 +91,7 @@ func New(tokenizerJSON []byte) (*Tokenizer, error) {
 }
 
 func (f *tokenizerFile) vocabulary() (Vocabulary, error) {
-	v := Vocabulary{Merges: f.Model.Merges, Tokens: make([]string, 0, len(f.Model.Vocab)+len(f.AddedTokens))}
+	v := Vocabulary{Merges: f.Model.merges, Tokens: make([]string, 0, len(f.Model.vocab)+len(f.AddedTokens))}
 	place := func(token string, id int32) error {
 		if id < 0 || id >= maxTokens {
 			return fmt.Errorf("id %d is outside 0 to %d", id, maxTokens-1)
@@ -110,8 +105,8 @@ func (f *tokenizerFile) vocabulary() (Vocabulary, error) {
 		v.Tokens[id] = token
 		return nil
 	}
-	for token, id := range f.Model.Vocab {
-		if err := place(token, id); err != nil {
+	for _, entry := range f.Model.vocab {
+		if err := place(entry.token, entry.id); err != nil {
 			return v, err
 		}
 	}

@@ -29,7 +29,8 @@ type stage struct {
 	SpecialTokens map[string]struct{ IDs []int32 }                        `json:"special_tokens"`
 }
 
-// flatten lists the stages that s stands for, in the order they run.
+// flatten lists the stages that s stands for, in the order they run. A Sequence inside another
+// stays as it is, and is refused by name.
 func (s *stage) flatten() []*stage {
 	if s == nil {
 		return nil
@@ -37,11 +38,8 @@ func (s *stage) flatten() []*stage {
 	if s.Type != "Sequence" {
 		return []*stage{s}
 	}
-	var all []*stage
-	for _, part := range slices.Concat(s.Normalizers, s.PreTokenizers, s.Processors, s.Decoders) {
-		all = append(all, part.flatten()...)
-	}
-	return all
+	return slices.DeleteFunc(slices.Concat(s.Normalizers, s.PreTokenizers, s.Processors, s.Decoders),
+		func(part *stage) bool { return part == nil })
 }
 
 func (f *tokenizerFile) pipeline() (p pipeline, err error) {
@@ -79,11 +77,6 @@ func (m *bpeModel) check() error {
 		return unsupported("continuing_subword_prefix")
 	case m.Suffix != "":
 		return unsupported("end_of_word_suffix")
-	}
-	for _, r := range spellingOf {
-		if _, ok := m.Vocab[string(r)]; !ok && m.Unknown != "" {
-			return unsupported("unk_token in place of a missing byte")
-		}
 	}
 	return nil
 }
@@ -143,7 +136,9 @@ func prefixOf(processor *stage) ([]int32, error) {
 			}
 			ids = append(ids, special.IDs[0])
 		}
-		prefix = append(ids, prefix...)
+		if prefix = append(ids, prefix...); len(prefix) > maxPrefix {
+			return nil, unsupported("a post-processor that adds more than %d tokens", maxPrefix)
+		}
 	}
 	return prefix, nil
 }

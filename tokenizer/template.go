@@ -3,11 +3,19 @@ package tokenizer
 import (
 	"errors"
 	"fmt"
-	"strconv"
+	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/ardanlabs/jinja"
+
+	"github.com/divkv/divkv/tokenizer/internal/sandbox"
+)
+
+// Limits on one rendering. The budget is roughly in bytes that the template handles.
+const (
+	maxMessages      = 1 << 14
+	baseBudget       = 4 << 20
+	budgetPerMessage = 16 << 10
 )
 
 // Role says who wrote a message, in the words that chat templates use.
@@ -43,45 +51,89 @@ type TemplateConfig struct {
 
 // Template is a model's chat template. It is safe for concurrent use.
 type Template struct {
-	program  *jinja.Template
+	program  *sandbox.Program
 	bos, eos string
 }
 
-// NewTemplate compiles a chat template.
+// NewTemplate compiles a chat template of at most 256 KiB.
 func NewTemplate(c TemplateConfig) (*Template, error) {
-	program, err := jinja.Compile(strings.TrimSuffix(c.Source, "\n"))
+	if strings.TrimSpace(c.Source) == "" {
+		return nil, unusable(errors.New("it is empty"))
+	}
+	program, err := sandbox.Compile(c.Source)
 	if err != nil {
-		return nil, fmt.Errorf("chat template: %w", err)
+		return nil, unusable(err)
 	}
 	return &Template{program: program, bos: c.BOS, eos: c.EOS}, nil
 }
 
-// Render lays out a conversation.
+// Render lays out a conversation of at most 16,384 messages, and with reply opens the assistant's turn.
+//
+// The template is run on placeholders and never sees content. It may trim or repeat a message;
+// one that drops or rewrites a message is refused. Thinking is off and the date is always
+// 26 July 2024, so that a conversation has the same tokens, and the same cache keys, on any day.
 func (tp *Template) Render(messages []Message, reply bool) ([]Piece, error) {
+	if len(messages) == 0 || len(messages) > maxMessages {
+		return nil, fmt.Errorf("a conversation has %d messages; give from 1 to %d", len(messages), maxMessages)
+	}
+	for i, m := range messages {
+		if m.Role != System && m.Role != User && m.Role != Assistant {
+			return nil, fmt.Errorf("message %d has the role %.32q; use system, user or assistant", i, m.Role)
+		}
+	}
+	pieces, err := tp.splice(messages, reply, false)
+	// An empty message keeps its piece, unless the template lays empty messages out differently.
+	if slices.ContainsFunc(messages, func(m Message) bool { return m.Content == "" }) {
+		if exact, exactErr := tp.splice(messages, reply, true); exactErr == nil && (err != nil || join(exact) != join(pieces)) {
+			return exact, nil
+		}
+	}
+	if err != nil {
+		return nil, unusable(err)
+	}
+	return pieces, nil
+}
+
+// run renders the messages with content(i) in place of the content of message i.
+func (tp *Template) run(messages []Message, reply bool, content func(i int) string) (string, error) {
 	list := make([]jinja.Value, len(messages))
 	for i, m := range messages {
 		list[i] = jinja.NewDict()
 		list[i].AsDict().Set("role", jinja.NewString(string(m.Role)))
-		list[i].AsDict().Set("content", jinja.NewString(" \ue000"+strconv.Itoa(i)+"\ue001 "))
+		list[i].AsDict().Set("content", jinja.NewString(content(i)))
 	}
-	out, err := tp.program.RenderValues(map[string]jinja.Value{
-		"messages": jinja.NewList(list), "add_generation_prompt": jinja.NewBool(reply), "enable_thinking": jinja.NewBool(false),
-		"bos_token": jinja.NewString(tp.bos), "eos_token": jinja.NewString(tp.eos),
-	})
-	if err != nil {
-		return nil, fmt.Errorf("chat template: %w", err)
+	return tp.program.Run(map[string]jinja.Value{
+		"messages":              jinja.NewList(list),
+		"add_generation_prompt": jinja.NewBool(reply),
+		"enable_thinking":       jinja.NewBool(false),
+		"bos_token":             jinja.NewString(tp.bos),
+		"eos_token":             jinja.NewString(tp.eos),
+		"tools":                 jinja.None(),
+		"documents":             jinja.None(),
+		"strftime_now":          jinja.NewCallable("date.strftime", formatFixedDate),
+	}, baseBudget+budgetPerMessage*len(messages))
+}
+
+// fixedDate is the day that Llama 3's templates fall back on when they have no clock.
+var fixedDate = strings.NewReplacer("%Y", "2024", "%y", "24", "%m", "07", "%B", "July", "%b", "Jul", "%d", "26",
+	"%-d", "26", "%A", "Friday", "%a", "Fri", "%H", "00", "%M", "00", "%S", "00", "%%", "%")
+
+func formatFixedDate(args []jinja.Value, _ map[string]jinja.Value) (jinja.Value, error) {
+	if len(args) != 1 || !args[0].IsString() {
+		return jinja.None(), errors.New("strftime_now takes one string")
 	}
-	var pieces []Piece
-	for i, m := range messages {
-		mark := "\ue000" + strconv.Itoa(i) + "\ue001"
-		before, after, ok := strings.Cut(out, " "+mark+" ")
-		if !ok {
-			m.Content = strings.TrimFunc(m.Content, unicode.IsSpace)
-			if before, after, ok = strings.Cut(out, mark); !ok {
-				return nil, errors.New("chat template drops a message")
-			}
-		}
-		pieces, out = append(pieces, Piece{Text: before, Markup: true}, Piece{Text: m.Content, Message: i}), after
+	return jinja.NewString(fixedDate.Replace(args[0].AsString())), nil
+}
+
+func join(pieces []Piece) string {
+	var text strings.Builder
+	for _, p := range pieces {
+		text.WriteString(p.Text)
 	}
-	return append(pieces, Piece{Text: out, Markup: true}), nil
+	return text.String()
+}
+
+// unusable quotes its cause, which may be the template's own words.
+func unusable(cause error) error {
+	return fmt.Errorf("the model's chat template cannot be used: %.200q; change the messages or use another model", cause)
 }

@@ -12,6 +12,8 @@ import (
 const (
 	maxTokens     = 1 << 21
 	maxTokenBytes = 1024
+	maxFileBytes  = 256 << 20
+	maxPrefix     = 16
 )
 
 // Vocabulary is a byte-level BPE tokenizer as a GGUF file holds it.
@@ -71,7 +73,7 @@ func build(v Vocabulary, p pipeline) (*Tokenizer, error) {
 			return nil, fmt.Errorf("control token %d is not among its %d tokens", id, len(v.Tokens))
 		}
 		t.controls.is[id] = true
-		t.controls.add(v.Tokens[id], id)
+		t.controls.add(strings.Clone(v.Tokens[id]), id) // the clone lets go of the file
 	}
 
 	plain := make(map[string]int32, len(v.Tokens)) // by printable spelling

@@ -35,6 +35,14 @@ func newWordEncoder(tokens *tokenTable, plain map[string]int32, merges *mergeTab
 		whole:  map[string]int32{},
 		merges: merges,
 	}
+	// tiktoken keeps the map that it is given, so it is filled afterwards. Given a full one, it
+	// would also build tables for decoding, which take longer than the rest and are never used.
+	core, err := tiktoken.NewCoreBPE(e.ranks, nil, `(?s).+`)
+	if err != nil {
+		return nil, fmt.Errorf("tiktoken refuses its ranks: %w", err)
+	}
+	e.bpe = tiktoken.NewTiktoken(core, nil, nil)
+
 	all := string(tokens.bytes)
 	var scratch merger
 	var parts []int32
@@ -51,11 +59,6 @@ func newWordEncoder(tokens *tokenTable, plain map[string]int32, merges *mergeTab
 			e.whole[token] = id
 		}
 	}
-	core, err := tiktoken.NewCoreBPE(e.ranks, nil, `(?s).+`)
-	if err != nil {
-		return nil, fmt.Errorf("tiktoken refuses its ranks: %w", err)
-	}
-	e.bpe = tiktoken.NewTiktoken(core, nil, nil)
 	return e, nil
 }
 
