@@ -1,0 +1,173 @@
+// Package models reads checkpoints and runs their forward passes on a back end. It knows nothing
+// of tiers, devices or downloads.
+//
+// Every format is read into one Checkpoint, whose tensors have GGUF's names. Each family has one
+// file, which asks for its weights by those names and holds its forward pass.
+package models
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/divkv/divkv/models/internal/mapped"
+	"github.com/divkv/divkv/tokenizer"
+)
+
+// Checkpoint is a model's settings, weights and tokenizer. Apart from Close, its methods are safe
+// for concurrent use.
+type Checkpoint struct {
+	name   string // for messages
+	config Config
+	files  []*mapped.File
+	closed bool
+
+	tensors map[string]*tensor       // by the format's own names
+	spell   func(name string) string // from a family's name for a tensor to the format's
+
+	stop      []int32
+	template  tokenizer.TemplateConfig
+	tokenizer func() (*tokenizer.Tokenizer, error)
+	hash      func() (string, error)
+}
+
+// Open reads a Hugging Face checkpoint folder or a GGUF file, and checks that its tensors fit its
+// settings. The weights are mapped, and not read until Load.
+func Open(path string) (*Checkpoint, error) {
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("model %s: %w; give a checkpoint folder or a .gguf file", path, fs.ErrNotExist)
+	} else if err != nil {
+		return nil, err
+	}
+	c := newCheckpoint(path)
+	switch {
+	case info.IsDir():
+		err = c.openFolder()
+	case strings.HasSuffix(path, ".safetensors"), strings.HasSuffix(path, ".json"):
+		err = fmt.Errorf("%s is only part of a checkpoint; give the folder that holds it", path)
+	default:
+		err = c.openGGUF()
+	}
+	if err == nil {
+		err = c.checkTensors()
+	}
+	if err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	return c, nil
+}
+
+func newCheckpoint(name string) *Checkpoint {
+	c := &Checkpoint{name: name, tensors: map[string]*tensor{}, spell: func(name string) string { return name }}
+	c.hash = sync.OnceValues(c.computeHash)
+	return c
+}
+
+func (c *Checkpoint) mapFile(path string) (*mapped.File, error) {
+	f, err := mapped.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	c.files = append(c.files, f)
+	return f, f.Guard(func() error {
+		if mapped.IsLFSPointer(f.Data) {
+			return fmt.Errorf("%s is a Git LFS pointer, not the weights; run git lfs pull", path)
+		}
+		return nil
+	})
+}
+
+// setTokenizer has build run when the tokenizer is first asked for.
+func (c *Checkpoint) setTokenizer(build func() (*tokenizer.Tokenizer, error)) {
+	c.tokenizer = sync.OnceValues(func() (*tokenizer.Tokenizer, error) {
+		t, err := build()
+		if err != nil {
+			return nil, err
+		}
+		if t.Size() > c.config.Vocabulary {
+			return nil, fmt.Errorf("%s: the tokenizer has %d tokens and the model only %d; use the tokenizer that it was published with",
+				c.name, t.Size(), c.config.Vocabulary)
+		}
+		return t, nil
+	})
+}
+
+// Config returns the model's shape.
+func (c *Checkpoint) Config() Config { return c.config }
+
+// Synthetic reports whether the weights are random ones from Random.
+func (c *Checkpoint) Synthetic() bool { return len(c.files) == 0 }
+
+// Tokenizer returns the model's tokenizer, which is built on the first call.
+func (c *Checkpoint) Tokenizer() (*tokenizer.Tokenizer, error) { return c.tokenizer() }
+
+// Template returns the model's chat template, or nil if it has none.
+func (c *Checkpoint) Template() (*tokenizer.Template, error) {
+	if c.template.Source == "" {
+		return nil, nil
+	}
+	t, err := tokenizer.NewTemplate(c.template)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", c.name, err)
+	}
+	return t, nil
+}
+
+// turnEnds are control tokens that end a reply, though a checkpoint's settings often list only one.
+var turnEnds = []string{"<|endoftext|>", "<|im_end|>", "<|end_of_text|>", "<|eot_id|>", "<|eom_id|>"}
+
+// Stop returns every token that ends a turn or a text, in ascending order.
+func (c *Checkpoint) Stop() []int32 {
+	ids := slices.Clone(c.stop)
+	if t, err := c.Tokenizer(); err == nil {
+		for _, name := range append([]string{c.template.EOS}, turnEnds...) {
+			if id, ok := t.Control(name); ok {
+				ids = append(ids, id)
+			}
+		}
+	}
+	ids = slices.DeleteFunc(ids, func(id int32) bool { return id < 0 || int(id) >= c.config.Vocabulary })
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+// Hash identifies the weights and the settings that affect the logits, wherever the files lie.
+// Its first call reads the weights, unless they are in the Hugging Face cache.
+func (c *Checkpoint) Hash() (string, error) { return c.hash() }
+
+func (c *Checkpoint) computeHash() (string, error) {
+	h := sha256.New()
+	k := &c.config
+	fmt.Fprintln(h, k.Family, k.Layers, k.Dim, k.FFN, k.Heads, k.KVHeads, k.HeadDim, k.Vocabulary, k.Window, k.epsilon, k.frequencies)
+	if c.Synthetic() {
+		fmt.Fprintln(h, c.name, randomSeed)
+	}
+	for _, f := range c.files {
+		sum, err := f.SHA256()
+		if err != nil {
+			return "", err
+		}
+		h.Write(sum)
+	}
+	return hex.EncodeToString(h.Sum(nil)), nil
+}
+
+// Close unmaps the weights. A back end may compute on the mapping, so close it first.
+func (c *Checkpoint) Close() error {
+	if c.closed {
+		return nil
+	}
+	c.closed = true
+	var err error
+	for _, f := range c.files {
+		err = errors.Join(err, f.Close())
+	}
+	return err
+}

@@ -1,0 +1,229 @@
+package models
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/divkv/divkv/models/internal/mapped"
+	"github.com/divkv/divkv/models/internal/safetensors"
+	"github.com/divkv/divkv/tokenizer"
+)
+
+// The files of a Hugging Face checkpoint.
+const (
+	configFile          = "config.json"
+	generationFile      = "generation_config.json"
+	tokenizerFile       = "tokenizer.json"
+	tokenizerConfigFile = "tokenizer_config.json"
+	templateFile        = "chat_template.jinja"
+	weightsFile         = "model.safetensors"
+	indexFile           = "model.safetensors.index.json"
+)
+
+// maxSettingsBytes bounds every file but the weights. The largest tokenizer.json in use has 33 MB.
+const maxSettingsBytes = 64 << 20
+
+func (c *Checkpoint) openFolder() error {
+	entries, err := os.ReadDir(c.name)
+	if err != nil {
+		return err
+	}
+	var files []string
+	for _, entry := range entries {
+		files = append(files, entry.Name())
+	}
+	if gguf := ggufFiles(files); len(gguf) > 0 && !slices.Contains(files, configFile) {
+		return fmt.Errorf("%s has no %s; give the path of a GGUF file, such as %s", c.name, configFile, filepath.Join(c.name, gguf[0]))
+	}
+	found, err := survey(files, c.readFile)
+	if err != nil {
+		return fmt.Errorf("%s: %w", c.name, err)
+	}
+	c.config, c.stop = found.config, found.stop
+	if err := c.readChatSettings(); err != nil {
+		return fmt.Errorf("%s: %w", c.name, err)
+	}
+	for _, shard := range found.shards {
+		if err := c.addShard(filepath.Join(c.name, shard)); err != nil {
+			return err
+		}
+	}
+	c.adoptNames()
+	c.setTokenizer(c.readTokenizer)
+	return nil
+}
+
+// contents is what a folder or repository holds, as far as its small files tell.
+type contents struct {
+	config Config
+	stop   []int32
+	index  bool
+	shards []string
+}
+
+func survey(files []string, read func(name string) ([]byte, error)) (found contents, err error) {
+	if !slices.Contains(files, configFile) {
+		return found, fmt.Errorf("it has no %s, so it is not a checkpoint that transformers wrote", configFile)
+	}
+	data, err := read(configFile)
+	if err != nil {
+		return found, err
+	}
+	if found.config, found.stop, err = parseConfig(data); err != nil {
+		return found, fmt.Errorf("%s: %w", configFile, err)
+	}
+	if slices.Contains(files, weightsFile) {
+		found.shards = []string{weightsFile}
+		return found, nil
+	}
+	if !slices.Contains(files, indexFile) {
+		return found, fmt.Errorf("it has neither %s nor %s; download the weights, or save them as safetensors", weightsFile, indexFile)
+	}
+	if data, err = read(indexFile); err != nil {
+		return found, err
+	}
+	var index struct {
+		Shards map[string]string `json:"weight_map"`
+	}
+	if err := parseJSON(data, &index); err != nil {
+		return found, fmt.Errorf("%s: %w", indexFile, err)
+	}
+	found.index, found.shards = true, slices.Compact(slices.Sorted(maps.Values(index.Shards)))
+	if len(found.shards) == 0 {
+		return found, fmt.Errorf("%s names no tensors; download it again", indexFile)
+	}
+	present := slices.Sorted(slices.Values(files))
+	for _, shard := range found.shards {
+		if _, ok := slices.BinarySearch(present, shard); !ok || strings.ContainsAny(shard, `/\`) {
+			return found, fmt.Errorf("%s names %.80q, which is not beside it; download the model again", indexFile, shard)
+		}
+	}
+	return found, nil
+}
+
+func (c *Checkpoint) readFile(name string) ([]byte, error) {
+	path := filepath.Join(c.name, name)
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular():
+		return nil, fmt.Errorf("%s is not a regular file", name)
+	case info.Size() > maxSettingsBytes:
+		return nil, fmt.Errorf("%s has %d bytes, and the limit is %d MiB", name, info.Size(), maxSettingsBytes>>20)
+	}
+	data, err := os.ReadFile(path)
+	if mapped.IsLFSPointer(data) {
+		return nil, fmt.Errorf("%s is a Git LFS pointer; run git lfs pull", name)
+	}
+	return data, err
+}
+
+func (c *Checkpoint) readOptionalJSON(name string, into any) error {
+	data, err := c.readFile(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if err := parseJSON(data, into); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
+}
+
+func (c *Checkpoint) readTokenizer() (*tokenizer.Tokenizer, error) {
+	data, err := c.readFile(tokenizerFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = errNoTokenizer
+	}
+	var t *tokenizer.Tokenizer
+	if err == nil {
+		t, err = tokenizer.New(data)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", c.name, err)
+	}
+	return t, nil
+}
+
+var errNoTokenizer = errors.New("it has no " + tokenizerFile + "; save the model's tokenizer beside it with transformers")
+
+func (c *Checkpoint) readChatSettings() error {
+	var generation struct {
+		EOS tokenIDs `json:"eos_token_id"`
+	}
+	var chat struct {
+		Template templateSource `json:"chat_template"`
+		BOS      tokenName      `json:"bos_token"`
+		EOS      tokenName      `json:"eos_token"`
+	}
+	if err := cmp.Or(c.readOptionalJSON(generationFile, &generation), c.readOptionalJSON(tokenizerConfigFile, &chat)); err != nil {
+		return err
+	}
+	c.stop = append(c.stop, generation.EOS...)
+	c.template = tokenizer.TemplateConfig{Source: string(chat.Template), BOS: string(chat.BOS), EOS: string(chat.EOS)}
+
+	source, err := c.readFile(templateFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	// Jinja reads every line ending as a line feed.
+	c.template.Source = strings.ReplaceAll(strings.TrimPrefix(string(source), "\ufeff"), "\r\n", "\n")
+	return err
+}
+
+// tokenName reads a string, or an object whose content is one.
+type tokenName string
+
+func (n *tokenName) UnmarshalJSON(data []byte) error {
+	if data[0] == '{' {
+		return json.Unmarshal(data, &struct{ Content *string }{(*string)(n)})
+	}
+	return json.Unmarshal(data, (*string)(n))
+}
+
+// templateSource reads a string, or the default of a list of named templates.
+type templateSource string
+
+func (s *templateSource) UnmarshalJSON(data []byte) error {
+	if data[0] != '[' {
+		return json.Unmarshal(data, (*string)(s))
+	}
+	var list []struct{ Name, Template string }
+	err := json.Unmarshal(data, &list)
+	for _, t := range list {
+		if t.Name == "default" {
+			*s = templateSource(t.Template)
+		}
+	}
+	return err
+}
+
+func (c *Checkpoint) addShard(path string) error {
+	f, err := c.mapFile(path)
+	if err != nil {
+		return err
+	}
+	return f.Guard(func() error {
+		tensors, err := safetensors.Parse(f.Data)
+		if err != nil {
+			return fmt.Errorf("%s: %w; download it again", path, err)
+		}
+		for _, t := range tensors {
+			if c.tensors[t.Name] != nil {
+				return fmt.Errorf("%s: tensor %.80q is in two shards; download the model again", c.name, t.Name)
+			}
+			c.tensors[t.Name] = &tensor{dtype: t.Type, typeName: t.TypeName, shape: t.Shape, data: t.Data, file: f}
+		}
+		return nil
+	})
+}

@@ -1,0 +1,230 @@
+package models
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"runtime"
+	"runtime/debug"
+	"slices"
+
+	"github.com/divkv/divkv/kernels"
+)
+
+const headName = "output.weight"
+
+// collectBytes is how much of converted copies may pile up as garbage. Left alone, the collector
+// would let them reach the size of the model.
+const collectBytes = 16 << 20
+
+// loader hands a family the weights that it names. After its first error it hands out nothing, so
+// a family checks none. Without a back end it only checks that the weights are there.
+type loader struct {
+	*Config
+	ctx        context.Context
+	checkpoint *Checkpoint
+	backend    kernels.Backend
+	weights    kernels.DType
+
+	err     error
+	used    map[string]bool
+	buffers []kernels.Buffer
+	tally
+	copied      int // bytes of all converted copies
+	uncollected int
+}
+
+// checkTensors reports the first tensor that is missing, has the wrong shape, or has no use.
+func (c *Checkpoint) checkTensors() error {
+	l := c.newLoader(context.Background(), nil, 0)
+	families[c.config.Family](l)
+	if l.err != nil {
+		return l.err
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.tensors)) {
+		if !l.used[name] {
+			return fmt.Errorf("%s: tensor %.80q has no place in a %s model with these settings; use the settings that the weights were saved with",
+				c.name, name, c.config.Family)
+		}
+	}
+	return nil
+}
+
+func (c *Checkpoint) newLoader(ctx context.Context, b kernels.Backend, weights kernels.DType) *loader {
+	return &loader{Config: &c.config, ctx: ctx, checkpoint: c, backend: b, weights: weights, used: map[string]bool{}}
+}
+
+// find returns a tensor to load, or nil if there is nothing to do.
+func (l *loader) find(name string, shape ...uint64) *tensor {
+	if l.err == nil {
+		l.err = l.ctx.Err()
+	}
+	if l.err != nil {
+		return nil
+	}
+	c := l.checkpoint
+	name = c.spell(name)
+	t := c.tensors[name]
+	if t != nil && t.transposed {
+		slices.Reverse(shape)
+	}
+	switch {
+	case t == nil:
+		l.err = fmt.Errorf("%s: tensor %q is missing; download the model again", c.name, name)
+	case t.dtype == 0:
+		l.err = fmt.Errorf("%s: tensor %q has type %.16q, which is not supported; use a file with only %v",
+			c.name, name, t.typeName, kernels.DTypes())
+	case !slices.Equal(t.shape, shape):
+		l.err = fmt.Errorf("%s: tensor %q has shape %v and the settings need %v; use the settings that the weights were saved with",
+			c.name, name, t.shape[:min(len(t.shape), 8)], shape)
+	}
+	l.used[name] = true
+	if l.err != nil || l.backend == nil {
+		return nil
+	}
+	return t
+}
+
+func (l *loader) vector(name string, n int) (values []float32) {
+	if l.checkpoint.Synthetic() {
+		return l.randomVector(name, n)
+	}
+	if t := l.find(name, uint64(n)); t != nil {
+		values, l.err = t.vector()
+	}
+	return values
+}
+
+func (l *loader) upload(name string, n int) (b kernels.Buffer) {
+	if values := l.vector(name, n); values != nil && l.err == nil {
+		if b, l.err = kernels.Upload(l.backend, values); l.err == nil {
+			l.buffers = append(l.buffers, b)
+			l.vectorBytes += b.Size
+		}
+	}
+	return b
+}
+
+func (l *loader) rmsNorm(name string, width int) kernels.Norm {
+	return kernels.Norm{Width: width, Gain: l.upload(name+".weight", width), Epsilon: l.epsilon}
+}
+
+func (l *loader) layerNorm(name string) kernels.Norm {
+	n := l.rmsNorm(name, l.Dim)
+	n.Bias, n.Center = l.upload(name+".bias", l.Dim), true
+	return n
+}
+
+// linear loads a matrix of the layers, with rows outputs and cols inputs.
+func (l *loader) linear(name string, rows, cols int, biased bool) kernels.Weight {
+	var bias []float32
+	if biased {
+		bias = l.vector(name+".bias", rows)
+	}
+	w, dtype := l.matrix(name+".weight", rows, cols, bias, l.weights)
+	l.vectorBytes += 4 * len(bias)
+	l.layerValues += int64(rows) * int64(cols)
+	l.count(dtype, rows, cols)
+	return w
+}
+
+// positions loads a table of absolute positions. A step reads one row, so it stays as stored.
+func (l *loader) positions() kernels.Weight {
+	w, _ := l.matrix("position_embd.weight", l.Window, l.Dim, nil, 0)
+	return w
+}
+
+// embedding loads the table of tokens and the head, which are one weight if they are tied.
+func (l *loader) embedding() (table kernels.Weight, head []kernels.Weight) {
+	const name = "token_embd.weight"
+	c := l.checkpoint
+	same := l.tied
+	// As in transformers, a head in the file counts even when the settings tie it.
+	if same && c.tensors[c.spell(headName)] != nil {
+		rows, cols := uint64(l.Vocabulary), uint64(l.Dim)
+		if a, b := l.find(name, rows, cols), l.find(headName, rows, cols); b != nil {
+			same, l.err = a.equal(b)
+		}
+	}
+	table, dtype := l.matrix(name, l.Vocabulary, l.Dim, nil, l.weights)
+	output := table
+	if !same {
+		output, dtype = l.matrix(headName, l.Vocabulary, l.Dim, nil, l.weights)
+	}
+	l.count(dtype, l.Vocabulary, l.Dim)
+	return table, []kernels.Weight{output}
+}
+
+// matrix loads a tensor as the wanted type if that divides its rows, and else as it is stored.
+func (l *loader) matrix(name string, rows, cols int, bias []float32, want kernels.DType) (w kernels.Weight, as kernels.DType) {
+	if want != 0 && cols%want.BlockValues() != 0 {
+		want = 0
+	}
+	if l.checkpoint.Synthetic() {
+		return l.randomMatrix(name, rows, cols, bias, want)
+	}
+	t := l.find(name, uint64(rows), uint64(cols))
+	if t == nil {
+		return nil, 0
+	}
+	m, copied, err := t.matrix(cmp.Or(want, t.dtype))
+	if l.err = err; err != nil {
+		return nil, 0
+	}
+	if copied {
+		return l.loadCopy(name, m, bias)
+	}
+	defer t.file.Release(t.data)
+	l.err = t.file.Guard(func() (err error) {
+		w, err = l.load(name, m, bias)
+		return err
+	})
+	return w, m.Type
+}
+
+func (l *loader) load(name string, m kernels.Tensor, bias []float32) (kernels.Weight, error) {
+	w, err := l.backend.Load(m, bias)
+	if err != nil {
+		return nil, fmt.Errorf("%s: load tensor %q: %w", l.checkpoint.name, l.checkpoint.spell(name), err)
+	}
+	return w, nil
+}
+
+// loadCopy loads a tensor that is garbage afterwards, unless the back end keeps it.
+func (l *loader) loadCopy(name string, m kernels.Tensor, bias []float32) (w kernels.Weight, as kernels.DType) {
+	if l.uncollected >= collectBytes {
+		runtime.GC()
+		l.uncollected = 0
+	}
+	l.copied += len(m.Data)
+	l.uncollected += len(m.Data)
+	w, l.err = l.load(name, m, bias)
+	return w, m.Type
+}
+
+// scratch allocates a matrix for the forward pass.
+func (l *loader) scratch(rows, cols int) (m kernels.Matrix) {
+	if l.err == nil {
+		if m, l.err = kernels.NewMatrix(l.backend, rows, cols); l.err == nil {
+			l.buffers = append(l.buffers, m.Buffer)
+		}
+	}
+	return m
+}
+
+// finish waits for the back end, and gives back the memory that the model does not need.
+func (l *loader) finish() error {
+	if l.err = cmp.Or(l.err, l.backend.Sync()); l.err != nil {
+		for _, b := range l.buffers {
+			l.backend.Free(b)
+		}
+	}
+	if l.copied >= collectBytes {
+		debug.FreeOSMemory()
+	}
+	return l.err
+}
+
+// block returns the start of the names of a layer's tensors.
+func block(layer int) string { return fmt.Sprintf("blk.%d.", layer) }

@@ -1,0 +1,122 @@
+package models
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/divkv/divkv/kernels"
+)
+
+// Options says how a checkpoint is loaded.
+type Options struct {
+	// Weights is the type that matrices are converted to, or 0 to keep each as it is stored. One
+	// whose rows are not a whole number of the type's blocks stays as stored.
+	Weights kernels.DType
+	// Rows is the most that Forward takes, and LogitRows the most that Logits gives.
+	Rows, LogitRows int
+}
+
+// Step is the part of a forward pass that the caller owns.
+type Step interface {
+	// Attend does what kernels.Operations.Attend does, for one layer.
+	Attend(layer int, dst, qkv kernels.Matrix)
+}
+
+// Model is a checkpoint's weights on a back end, with the buffers of a forward pass. It lives until
+// the back end is closed, and the checkpoint must stay open as long.
+type Model struct {
+	backend kernels.Backend
+	network network
+	scratch scratch
+	active  scratch // the rows in use; as a local it would escape to the heap
+	logits  kernels.Matrix
+	cost    Cost
+}
+
+// network is what every family has. Only its layers differ.
+type network struct {
+	tokens, positions kernels.Weight
+	layers            []layer
+	norm              kernels.Norm
+	head              []kernels.Weight
+}
+
+// layer is one decoder block, in two halves with attention between them.
+type layer interface {
+	// project sets s.qkv from s.x.
+	project(b kernels.Operations, s *scratch)
+	// finish adds to s.x the projection of s.attended, and then the feed-forward network's output.
+	finish(b kernels.Operations, s *scratch)
+}
+
+// scratch is the activations, a row for each token.
+type scratch struct {
+	x        kernels.Matrix // the residual stream
+	normed   kernels.Matrix
+	qkv      kernels.Matrix
+	attended kernels.Matrix
+	hidden   kernels.Matrix // inside the feed-forward network
+}
+
+func (s *scratch) first(rows int) scratch {
+	return scratch{s.x.Slice(0, rows), s.normed.Slice(0, rows), s.qkv.Slice(0, rows), s.attended.Slice(0, rows), s.hidden.Slice(0, rows)}
+}
+
+// Load puts a checkpoint's weights on a back end, a tensor at a time, so that memory never holds
+// much more than one model.
+func Load(ctx context.Context, c *Checkpoint, b kernels.Backend, o Options) (*Model, error) {
+	const maxRows = 1 << 20
+	switch {
+	case c.closed:
+		return nil, fmt.Errorf("%s is closed; open it again", c.name)
+	case o.Rows < 1 || o.Rows > maxRows || o.LogitRows < 1 || o.LogitRows > maxRows:
+		return nil, fmt.Errorf("a step of %d rows with logits for %d: each must be from 1 to %d", o.Rows, o.LogitRows, maxRows)
+	case o.Weights != 0 && !slices.Contains(kernels.DTypes(), o.Weights):
+		return nil, fmt.Errorf("weights cannot be converted to %s; use one of %v", o.Weights, kernels.DTypes())
+	}
+	l := c.newLoader(ctx, b, o.Weights)
+	m := &Model{backend: b, network: families[l.Family](l)}
+	m.scratch = scratch{
+		x:        l.scratch(o.Rows, l.Dim),
+		normed:   l.scratch(o.Rows, l.Dim),
+		qkv:      l.scratch(o.Rows, l.queryWidth()+2*l.keyWidth()),
+		attended: l.scratch(o.Rows, l.queryWidth()),
+		hidden:   l.scratch(o.Rows, l.FFN),
+	}
+	m.logits = l.scratch(min(o.LogitRows, o.Rows), l.Vocabulary)
+	if err := l.finish(); err != nil {
+		return nil, err
+	}
+	m.cost = l.cost(l.Config)
+	return m, nil
+}
+
+// Forward runs the layers on the rows of the plan, inside Backend.Run. Without output it stops
+// once the last layer has stored its keys and values, and Logits may not follow.
+func (m *Model) Forward(rows int, step Step, output bool) {
+	b, n, s := m.backend, &m.network, &m.active
+	*s = m.scratch.first(rows)
+	b.Embed(s.x, n.tokens, n.positions)
+	for i, layer := range n.layers {
+		layer.project(b, s)
+		if i == len(n.layers)-1 && !output {
+			step.Attend(i, s.attended.Slice(0, 0), s.qkv)
+			return
+		}
+		step.Attend(i, s.attended, s.qkv)
+		layer.finish(b, s)
+	}
+}
+
+// Logits returns the logits of some rows of the last Forward, inside Backend.Run. Every call
+// returns the same memory, from its start.
+func (m *Model) Logits(first, rows int) kernels.Matrix {
+	normed, logits := m.scratch.normed.Slice(0, rows), m.logits.Slice(0, rows)
+	m.backend.Norm(normed, m.scratch.x.Slice(first, rows), m.network.norm)
+	m.backend.MatMul(logits, normed, m.network.head)
+	return logits
+}
+
+// Cost returns what one token asks of the weights.
+func (m *Model) Cost() Cost { return m.cost }

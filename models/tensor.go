@@ -1,0 +1,138 @@
+package models
+
+import (
+	"bytes"
+	"cmp"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"github.com/divkv/divkv/kernels"
+	"github.com/divkv/divkv/models/internal/mapped"
+)
+
+// tensor is a matrix or a vector as its checkpoint stores it.
+type tensor struct {
+	dtype    kernels.DType // 0 if the kernels have no such type
+	typeName string
+	shape    []uint64 // outermost first
+	data     []byte
+	file     *mapped.File // nil if data is ordinary memory
+
+	// transposed is true if it is stored inputs by outputs, as transformers' Conv1D is.
+	transposed bool
+	// pairedHead, if not 0, is the size of the heads whose two halves are stored interleaved, as
+	// GGUF has Llama's queries and keys.
+	pairedHead int
+}
+
+// storedRow returns where row i, in the order that the kernels want, is stored.
+func (t *tensor) storedRow(i int) int {
+	if t.pairedHead == 0 {
+		return i
+	}
+	within, half := i%t.pairedHead, t.pairedHead/2
+	return i - within + within%half*2 + within/half
+}
+
+// vector returns the values of a tensor of one dimension.
+func (t *tensor) vector() ([]float32, error) {
+	stored := make([]float32, t.shape[0])
+	err := t.file.Guard(func() error {
+		t.dtype.Decode(stored, t.data)
+		return nil
+	})
+	t.file.Release(t.data)
+	values := make([]float32, len(stored))
+	for i := range values {
+		values[i] = stored[t.storedRow(i)]
+	}
+	return values, err
+}
+
+// tileRows is how many rows are converted at a time. Transposing them reads whole cache lines.
+const tileRows = 32
+
+// matrix returns the tensor in the kernels' layout and the given type, and whether that is a copy.
+func (t *tensor) matrix(to kernels.DType) (out kernels.Tensor, copied bool, err error) {
+	in := kernels.Tensor{Type: t.dtype, Rows: int(t.shape[0]), Cols: int(t.shape[1]), Data: t.data}
+	if to == in.Type && !t.transposed && t.pairedHead == 0 {
+		return in, false, nil
+	}
+	out = kernels.Tensor{Type: to, Rows: in.Rows, Cols: in.Cols}
+	if t.transposed {
+		out.Rows, out.Cols = in.Cols, in.Rows
+	}
+	out.Data = make([]byte, out.Rows*to.Size(out.Cols))
+
+	// Tensor.Convert would do part of this, but a fault in its goroutines ends the process.
+	var next atomic.Int64
+	work := func() error {
+		var values []float32
+		if t.transposed {
+			values = make([]float32, tileRows*out.Cols)
+		} else {
+			values = make([]float32, out.Cols)
+		}
+		for {
+			first := int(next.Add(tileRows)) - tileRows
+			if first >= out.Rows {
+				return nil
+			}
+			if rows := min(tileRows, out.Rows-first); t.transposed {
+				transposeRows(out, in, first, rows, values)
+			} else {
+				t.convertRows(out, in, first, rows, values)
+			}
+		}
+	}
+	errs := make([]error, min(runtime.GOMAXPROCS(0), 1+out.Rows/tileRows))
+	var wg sync.WaitGroup
+	for i := range errs {
+		wg.Go(func() { errs[i] = t.file.Guard(work) })
+	}
+	wg.Wait()
+	t.file.Release(t.data)
+	return out, true, cmp.Or(errs...)
+}
+
+func (t *tensor) convertRows(out, in kernels.Tensor, first, rows int, values []float32) {
+	for i := first; i < first+rows; i++ {
+		if row := in.Row(t.storedRow(i)); in.Type == out.Type {
+			copy(out.Row(i), row)
+		} else {
+			in.Type.Decode(values, row)
+			out.Type.Encode(out.Row(i), values)
+		}
+	}
+}
+
+// transposeRows fills rows of out from columns of in, whose type is not quantised.
+func transposeRows(out, in kernels.Tensor, first, rows int, values []float32) {
+	column, skip := make([]float32, rows), in.Type.Size(first)
+	for j := range out.Cols {
+		in.Type.Decode(column, in.Row(j)[skip:])
+		for i, v := range column {
+			values[i*out.Cols+j] = v
+		}
+	}
+	for i := range rows {
+		out.Type.Encode(out.Row(first+i), values[i*out.Cols:][:out.Cols])
+	}
+}
+
+// equal reports whether two tensors of one shape hold the same bytes.
+func (t *tensor) equal(other *tensor) (same bool, err error) {
+	if t.dtype != other.dtype {
+		return false, nil
+	}
+	defer t.file.Release(t.data)
+	defer other.file.Release(other.data)
+	err = t.file.Guard(func() error {
+		return other.file.Guard(func() error {
+			same = bytes.Equal(t.data, other.data)
+			return nil
+		})
+	})
+	return same, err
+}
