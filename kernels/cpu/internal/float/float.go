@@ -43,6 +43,7 @@ func New(level isa.Level, t *team.Team) *Multiplier {
 	m.decoder = decoder{simd: m.simd, scratch: make([][]float32, t.Size())}
 	m.prefiller = prefiller{
 		simd:    m.simd,
+		width:   2 * m.simd.lanes,
 		tiles:   tiles{height: m.simd.tileTokens, edges: make([][2 * line]float32, t.Size())},
 		scratch: make([]prefillScratch, t.Size()),
 	}

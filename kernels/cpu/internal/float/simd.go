@@ -12,7 +12,7 @@ type (
 	// prefetches from w+ahead on, and moves on by aheadStep.
 	dotKernel func(dst, x, bias *float32, w *byte, dstStride, xStride, cols, ahead, aheadStep int, add bool)
 	// tileKernel does the same for a tile of packed tokens and a panel of packed weights. For each
-	// line of a token it prefetches two lines from ahead on.
+	// line of a token it prefetches aheadBytes from ahead on.
 	tileKernel func(dst, x, bias, panel *float32, ahead *byte, dstStride, tokens, lines int, add bool)
 	// weightPacker fills half of a panel from lanes rows of weights.
 	weightPacker func(panel *float32, w *byte, stride, lines int)
@@ -20,8 +20,10 @@ type (
 	tokenPacker func(dst, x *float32, lines int)
 )
 
-// dotRows is the number of weight rows that a dotKernel reads.
-const dotRows = 4
+const (
+	dotRows    = 4 // weight rows that a dotKernel reads
+	aheadBytes = 128
+)
 
 // simd is the assembly of one level.
 type simd struct {
@@ -48,5 +50,5 @@ type form struct {
 	tile       [3]tileKernel // for a third of tileTokens, two thirds and all
 }
 
-// noBias stands in for a missing bias, as wide as the widest panel.
-var noBias [maxPanel]float32
+// noBias stands in for a missing bias in a dotKernel.
+var noBias [dotRows]float32

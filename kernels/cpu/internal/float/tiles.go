@@ -6,18 +6,26 @@ type tiles struct {
 	x      matrix
 	form   *form
 	height int // tokens in a tile
+	count  int
 	lines  int // in a token
 	data   []float32
 	edges  [][2 * line]float32 // each worker's copy of a token's last values
 }
 
 func (t *tiles) pack(s *shares, x matrix, f *form) {
-	t.x, t.form, t.lines = x, f, ceilDiv(x.cols, f.lineValues)
-	t.data = grow(t.data, t.count()*t.height*t.lines*line)
-	s.run(t.count(), t)
+	t.x, t.form = x, f
+	t.count, t.lines = ceilDiv(x.rows, t.height), ceilDiv(x.cols, f.lineValues)
+	t.data = grow(t.data, t.count*t.height*t.lines*line)
+	s.run(t.count, t)
 }
 
-func (t *tiles) count() int { return ceilDiv(t.x.rows, t.height) }
+// kernel returns the smallest kernel that covers that many tokens.
+func (t *tiles) kernel(tokens int) tileKernel {
+	if tokens == t.height {
+		return t.form.tile[2]
+	}
+	return t.form.tile[(3*tokens-1)/t.height]
+}
 
 // tokens returns the first token of a tile, and how many it has.
 func (t *tiles) tokens(tile int) (first, n int) {
