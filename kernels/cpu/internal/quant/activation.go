@@ -1,0 +1,79 @@
+package quant
+
+import (
+	"math"
+	"unsafe"
+
+	"github.com/divkv/divkv/kernels"
+)
+
+// tileRows is the most rows of activations that a kernel holds sums for.
+const tileRows = 6
+
+// block is 32 activations, rounded to 8 bits: one cache line.
+type block struct {
+	levels [blockCols]int8 // from -127 to 127
+	// starts are where the assembly's integer sums start: minus the sum of the levels times the centre
+	// of each kind of weight. Only gen/quant knows their form.
+	starts [5]int32
+	scale  float32
+	sum    float32 // scale times the sum of the levels
+	_      int32
+}
+
+// activations are a matrix's blocks in tiles of tileRows rows; the last tile may have fewer. Within
+// a tile, the rows' first blocks come first, then their second blocks, and so on.
+type activations struct {
+	blocks     []block
+	rows, cols int // cols counts blocks
+}
+
+// resize makes room for x.
+func (a *activations) resize(x *kernels.Matrix) {
+	a.rows, a.cols = x.Rows, x.Cols/blockCols
+	if n := a.rows * a.cols; n > len(a.blocks) {
+		room := align(make([]byte, (n+1)*cacheLine), cacheLine)
+		a.blocks = unsafe.Slice((*block)(unsafe.Pointer(&room[0])), n)
+	}
+}
+
+func (a *activations) tiles() int { return (a.rows + tileRows - 1) / tileRows }
+
+// tile returns a tile's blocks and its number of rows.
+func (a *activations) tile(t int) (blocks []block, rows int) {
+	rows = min(tileRows, a.rows-t*tileRows)
+	return a.blocks[t*tileRows*a.cols:][:rows*a.cols], rows
+}
+
+// fill quantises one tile of x.
+func (a *activations) fill(set *instructionSet, x *kernels.Matrix, t int) {
+	blocks, rows := a.tile(t)
+	for r := range rows {
+		set.quantise(&blocks[r], rows, &x.Row(t*tileRows + r)[0], a.cols)
+	}
+}
+
+// smallest is the least range that a block is given, so that 127 over it is finite.
+const smallest = 0x1p-120
+
+// quantisePortable rounds n blocks of src, and stores them stride blocks apart. A block with a NaN
+// or an infinity gets such a scale.
+func quantisePortable(dst *block, stride int, src *float32, n int) {
+	blocks, values := unsafe.Slice(dst, (n-1)*stride+1), unsafe.Slice(src, n*blockCols)
+	for i := range n {
+		b, x := &blocks[i*stride], values[i*blockCols:][:blockCols]
+		top := math.Float32bits(smallest)
+		for _, v := range x {
+			top = max(top, math.Float32bits(v)&^(1<<31))
+		}
+		inverse := 127 / math.Float32frombits(top)
+		var sum int32
+		for c, v := range x {
+			const whole = 0x1.8p23 // a float32 this large has no fraction, so adding it rounds
+			b.levels[c] = int8(math.Float32bits(float32(v*inverse) + whole))
+			sum += int32(b.levels[c])
+		}
+		b.scale = math.Float32frombits(top) / 127
+		b.sum = b.scale * float32(sum)
+	}
+}

@@ -1,0 +1,161 @@
+package quant
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/divkv/divkv/kernels"
+)
+
+// A weight is stored as panels of several rows, so that each 32-bit lane of a vector belongs to one
+// output and no kernel adds across lanes. A panel is a series of groups, and a group holds the bits
+// of one GGUF block of each row: a header, then the levels of each 32 columns.
+//
+// Every field is an array with one element for each row. The headers are:
+//
+//	Q8_0, Q4_0, Q5_0  half scale
+//	Q5_1              half scale, half minimum
+//	Q4_K, Q5_K        half unit of scales, half unit of offsets, uint32 with the top four bits of
+//	                  each offset, and 8 bytes: a scale, above the low two bits of its offset
+//	Q6_K              half unit of scales, and 16 signed bytes of scale
+//
+// The levels of 32 columns take as many uint32 planes as a level has bits. Call columns 4j to 4j+3
+// quad j. With 8 bits, plane j is quad j. With fewer, plane j%4 has the quad's low four bits, in the
+// high nibbles if j > 3, and the planes from 4 on have the remaining bits of quad after quad, from
+// the bottom of each byte up.
+//
+// gen/quant describes the same layout to the assembler.
+
+const (
+	blockCols = 32
+	nibbles   = 0x0f0f0f0f
+	lowBits   = 0x01010101
+	signBits  = 0x80808080
+)
+
+var le = binary.LittleEndian
+
+// format is how one type is laid out.
+type format struct {
+	bits   int // of a level
+	header int // bytes for each row
+	blocks int // of 32 columns in a group
+	// centre is the level that stands for zero, or 0 if the header has minima.
+	centre int32
+	// pack stores one GGUF block as row i of a group.
+	pack func(g *group, i int, src []byte)
+}
+
+var formats = map[kernels.DType]*format{
+	kernels.Q8_0: {bits: 8, header: 2, blocks: 1, centre: 128, pack: packQ8_0},
+	kernels.Q4_0: {bits: 4, header: 2, blocks: 1, centre: 8, pack: packQ4_0},
+	kernels.Q5_0: {bits: 5, header: 2, blocks: 1, centre: 16, pack: packQ5_0},
+	kernels.Q5_1: {bits: 5, header: 4, blocks: 1, pack: packQ5_1},
+	kernels.Q4_K: {bits: 4, header: 16, blocks: 8, pack: packQ4K},
+	kernels.Q5_K: {bits: 5, header: 16, blocks: 8, pack: packQ5K},
+	kernels.Q6_K: {bits: 6, header: 18, blocks: 8, centre: 32, pack: packQ6K},
+}
+
+// layout is a format as one instruction set wants it.
+type layout struct {
+	*format
+	dtype kernels.DType
+	width int // rows in a panel
+	// flip is XORed onto a quad of Q8_0 as it is stored: signBits makes the levels unsigned, as those
+	// of the other types are.
+	flip uint32
+}
+
+// groupSize returns the bytes of a group.
+func (l *layout) groupSize() int { return l.width * (l.header + 4*l.bits*l.blocks) }
+
+// group is a view of one group's bytes.
+type group struct {
+	*layout
+	data []byte
+}
+
+// field returns the bytes from row i's element on, of the field that follows offset bytes of each
+// row and has elements of the given size.
+func (g *group) field(offset, size, i int) []byte { return g.data[offset*g.width+size*i:] }
+
+// planes returns the bytes from row i's element of a block's first plane on.
+func (g *group) planes(block, i int) []byte { return g.field(g.header+4*g.bits*block, 4, i) }
+
+// quads are the unsigned levels of 32 columns, a byte each.
+type quads [8]uint32
+
+// putLevels stores levels of fewer than 8 bits.
+func (g *group) putLevels(block, i int, q *quads) {
+	planes, stride := g.planes(block, i), 4*g.width
+	for j := range 4 {
+		le.PutUint32(planes[j*stride:], q[j]&nibbles|q[j+4]&nibbles<<4)
+	}
+	switch g.bits {
+	case 5:
+		var plane uint32
+		for j, quad := range q {
+			plane |= quad >> 4 & lowBits << j
+		}
+		le.PutUint32(planes[4*stride:], plane)
+	case 6:
+		var low, high uint32
+		for j := range 4 {
+			low |= q[j] >> 4 & (3 * lowBits) << (2 * j)
+			high |= q[j+4] >> 4 & (3 * lowBits) << (2 * j)
+		}
+		le.PutUint32(planes[4*stride:], low)
+		le.PutUint32(planes[5*stride:], high)
+	}
+}
+
+// levels reads a block's levels, less the format's centre.
+func (g *group) levels(dst *[blockCols]int8, block, i int) {
+	planes, stride, out := g.planes(block, i), 4*g.width, kernels.Bytes(dst[:])
+	if g.bits == 8 {
+		for j := range 8 {
+			le.PutUint32(out[4*j:], le.Uint32(planes[j*stride:])^g.flip)
+		}
+		return
+	}
+	extra := g.bits - 4
+	for j := range 8 {
+		quad := le.Uint32(planes[j%4*stride:]) >> (j / 4 * 4) & nibbles
+		if extra > 0 {
+			high := le.Uint32(planes[(4+j*extra/8)*stride:]) >> (j * extra % 8)
+			quad |= high & (lowBits<<extra - lowBits) << 4
+		}
+		// The sign bits keep a borrow from crossing into the next byte.
+		le.PutUint32(out[4*j:], ((quad|signBits)-uint32(g.centre)*lowBits)^signBits)
+	}
+}
+
+// scales returns what a block's first and last 16 levels are multiplied by, and what is then added.
+func (g *group) scales(block, i int) (first, last, minimum float32) {
+	unit := half(g.field(0, 2, i))
+	switch g.dtype {
+	case kernels.Q5_1:
+		return unit, unit, half(g.field(2, 2, i))
+	case kernels.Q4_K, kernels.Q5_K:
+		packed := uint32(g.field(8+block, 1, i)[0])
+		offset := le.Uint32(g.field(4, 4, i))>>(4*block)&15<<2 | packed&3
+		scale := unit * float32(packed>>2)
+		return scale, scale, -float32(half(g.field(2, 2, i)) * float32(offset))
+	case kernels.Q6_K:
+		return unit * float32(int8(g.field(2+2*block, 1, i)[0])), unit * float32(int8(g.field(3+2*block, 1, i)[0])), 0
+	}
+	return unit, unit, 0
+}
+
+// half reads an IEEE half-precision number.
+func half(b []byte) float32 {
+	h := uint32(le.Uint16(b))
+	sign, rest := h&0x8000<<16, h&0x7fff
+	switch {
+	case rest >= 0x7c00:
+		return math.Float32frombits(sign | 0x7f800000 | rest<<13)
+	case rest < 0x400:
+		return math.Float32frombits(sign | math.Float32bits(float32(rest)*0x1p-24))
+	}
+	return math.Float32frombits(sign | (rest<<13 + (127-15)<<23))
+}

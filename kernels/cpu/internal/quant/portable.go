@@ -1,0 +1,40 @@
+package quant
+
+// multiplyPortable is Weight.multiply in plain Go, for panels of one row.
+func multiplyPortable(dst []float32, stride int, x []block, rows int, w *Weight, first, end int, add bool) {
+	for row := first; row < end; row++ {
+		sums := dotTile(w, row, x, rows)
+		for r, sum := range sums[:rows] {
+			if w.bias != nil {
+				sum += w.bias[row]
+			}
+			if add {
+				sum += dst[r*stride+row]
+			}
+			dst[r*stride+row] = sum
+		}
+	}
+}
+
+// dotTile returns the products of one row of a weight with the rows of a tile.
+func dotTile(w *Weight, row int, x []block, rows int) (sums [tileRows]float32) {
+	var levels [blockCols]int8
+	for n := range w.groups {
+		g := group{&w.layout, w.group(row, n)}
+		for b := range w.blocks {
+			g.levels(&levels, b, 0)
+			first, last, minimum := g.scales(b, 0)
+			for r := range rows {
+				a := &x[r]
+				var low, high int32
+				for c := range blockCols / 2 {
+					low += int32(levels[c]) * int32(a.levels[c])
+					high += int32(levels[c+16]) * int32(a.levels[c+16])
+				}
+				sums[r] += a.scale*(first*float32(low)+last*float32(high)) + minimum*a.sum
+			}
+			x = x[rows:]
+		}
+	}
+	return sums
+}

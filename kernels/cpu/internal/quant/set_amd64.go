@@ -1,0 +1,7 @@
+//go:build amd64
+
+package quant
+
+import "github.com/divkv/divkv/kernels/cpu/internal/isa"
+
+func setFor(isa.Level) *instructionSet { return &portable }

@@ -1,0 +1,138 @@
+package quant
+
+import (
+	"fmt"
+
+	"github.com/divkv/divkv/kernels"
+)
+
+// packBytes is about how much of a tensor one chunk of Load repacks: a huge page, so that threads
+// seldom fault on the same one.
+const packBytes = 2 << 20
+
+// Weight is a quantised matrix and its bias. It is valid until its Multiplier is closed.
+type Weight struct {
+	layout
+	rows, cols int
+	groups     int // in a panel
+	panelSize  int
+	data       []byte    // whole panels; the rows past the last are zero
+	bias       []float32 // one for each row of the panels, or nil
+	kernel     kernel    // nil for portable Go
+}
+
+// Load repacks a tensor that has passed Check. It keeps neither t.Data nor bias.
+func (m *Multiplier) Load(t kernels.Tensor, bias []float32) (*Weight, error) {
+	f, ok := formats[t.Type]
+	if !ok {
+		return nil, fmt.Errorf("%s is not a quantised type", t.Type)
+	}
+	w := &Weight{
+		layout: layout{format: f, dtype: t.Type, width: m.set.width, flip: m.set.flip},
+		rows:   t.Rows,
+		cols:   t.Cols,
+		groups: t.Cols / t.Type.BlockValues(),
+		kernel: m.set.kernels[t.Type],
+	}
+	w.panelSize = w.groups * w.groupSize()
+	var err error
+	if w.data, err = m.arena.alloc(w.panels() * w.panelSize); err != nil {
+		return nil, fmt.Errorf("no memory for a %d×%d tensor of %s: %w", t.Rows, t.Cols, t.Type, err)
+	}
+	if bias != nil {
+		w.bias = make([]float32, w.panels()*w.width)
+		copy(w.bias, bias)
+	}
+	chunks := min(max(len(w.data)/packBytes, 2*m.team.Size()), w.panels())
+	m.team.Run(chunks, &packing{w: w, src: t, chunks: chunks})
+	return w, nil
+}
+
+// packing is the task of filling a weight's panels.
+type packing struct {
+	w      *Weight
+	src    kernels.Tensor
+	chunks int
+}
+
+func (p *packing) Do(_, chunk int) {
+	w := p.w
+	size, stride := w.dtype.Size(w.dtype.BlockValues()), w.dtype.Size(w.cols)
+	g := &group{layout: &w.layout}
+	for panel := chunk * w.panels() / p.chunks; panel < (chunk+1)*w.panels()/p.chunks; panel++ {
+		rows := min(w.width, w.rows-panel*w.width)
+		src := p.src.Data[panel*w.width*stride:][:rows*stride]
+		for n := range w.groups {
+			g.data = w.group(panel, n)
+			for i := range rows {
+				w.pack(g, i, src[i*stride+n*size:][:size])
+			}
+		}
+	}
+}
+
+// Shape returns the number of outputs and of inputs.
+func (w *Weight) Shape() (rows, cols int) { return w.rows, w.cols }
+
+// Row decodes row i exactly, without the bias.
+func (w *Weight) Row(dst []float32, i int) {
+	panel, i := i/w.width, i%w.width
+	var levels [blockCols]int8
+	for n := range w.groups {
+		g := group{&w.layout, w.group(panel, n)}
+		for b := range w.blocks {
+			g.levels(&levels, b, i)
+			first, last, minimum := g.scales(b, i)
+			out := dst[(n*w.blocks+b)*blockCols:][:blockCols]
+			for c := range blockCols / 2 {
+				out[c], out[c+16] = first*float32(levels[c]), last*float32(levels[c+16])
+			}
+			if w.centre == 0 {
+				for c := range out {
+					out[c] += minimum
+				}
+			}
+		}
+	}
+}
+
+func (w *Weight) panels() int { return (w.rows + w.width - 1) / w.width }
+
+// group returns the bytes of a panel's group n.
+func (w *Weight) group(panel, n int) []byte {
+	size := w.groupSize()
+	return w.data[panel*w.panelSize+n*size:][:size]
+}
+
+// multiply computes the outputs of the panels from first to end for one tile. dst starts at the
+// weight's first output.
+func (w *Weight) multiply(dst []float32, stride int, x []block, rows, first, end int, add bool, edge *[tileRows * maxWidth]float32) {
+	if w.kernel == nil {
+		multiplyPortable(dst, stride, x, rows, w, first, end, add)
+		return
+	}
+	whole := min(end, w.rows/w.width)
+	if first < whole {
+		w.kernel(&dst[first*w.width], stride, &x[0], rows, &w.data[first*w.panelSize], whole-first, w.groups, w.biasOf(first), add)
+	}
+	if whole == end {
+		return
+	}
+	dst = dst[whole*w.width:]
+	n := w.rows % w.width
+	for r := range rows {
+		copy(edge[r*maxWidth:], dst[r*stride:][:n])
+	}
+	w.kernel(&edge[0], maxWidth, &x[0], rows, &w.data[whole*w.panelSize], 1, w.groups, w.biasOf(whole), add)
+	for r := range rows {
+		copy(dst[r*stride:][:n], edge[r*maxWidth:])
+	}
+}
+
+// biasOf returns a panel's first bias, or nil.
+func (w *Weight) biasOf(panel int) *float32 {
+	if w.bias == nil {
+		return nil
+	}
+	return &w.bias[panel*w.width]
+}
