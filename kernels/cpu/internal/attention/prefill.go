@@ -1,0 +1,192 @@
+package attention
+
+import (
+	"math"
+
+	"github.com/divkv/divkv/kernels"
+	"github.com/divkv/divkv/kernels/cpu/internal/vector"
+)
+
+const (
+	// blockTiles is how many tiles, at most, share the cost of fetching and widening a page.
+	blockTiles = 6
+	// chunksPerThread is how many chunks a thread should have before blocks grow.
+	chunksPerThread = 6
+)
+
+// prefill is attention for many rows a sequence. The queries of a KV head, row by row and within a
+// row head by head, are the columns of vector tiles. Each query meets each page in one step of the
+// online softmax, in which the keys that it may not see change nothing. So its bits do not depend
+// on which queries share its tile, and blocks can be cut to suit the threads.
+type prefill struct {
+	*call
+	blocks []block
+	work   []*prefillScratch
+}
+
+// block is neighbouring queries of a sequence. A chunk is one KV head of a block.
+type block struct{ sequence, first, count int }
+
+// tile is the state of the queries in one vector tile.
+type tile struct {
+	first, count int       // of the sequence's queries
+	width        int       // count, rounded up to whole vectors
+	queries      []float32 // [HeadDim] rows
+	plain, gated softmax
+}
+
+// softmax is attention so far: the output is sums/total, where the score top weighs 1.
+type softmax struct{ sums, top, total []float32 }
+
+type prefillScratch struct {
+	*scratch
+	tiles         [blockTiles]tile
+	scores        []float32 // a tile of 64 rows
+	fade, visible []float32 // a tile's row each
+	rows          []float32 // a tile of HeadDim rows, transposed
+}
+
+func (t *prefill) newScratch(worker int) *prefillScratch {
+	width := t.unit.TileWidth()
+	rows := func(n int) []float32 { return vector.Make(n * width) }
+	w := &prefillScratch{scratch: &t.scratch[worker], scores: rows(pageTokens), fade: rows(1), visible: rows(1), rows: rows(t.HeadDim)}
+	for i := range w.tiles {
+		w.tiles[i] = tile{
+			queries: rows(t.HeadDim),
+			plain:   softmax{rows(t.HeadDim), rows(1), rows(1)},
+			gated:   softmax{rows(t.HeadDim), rows(1), rows(1)},
+		}
+	}
+	return w
+}
+
+// begin lists each sequence's blocks from last to first, which puts the cheapest at the end.
+func (t *prefill) begin() {
+	for len(t.work) < t.team.Size() {
+		t.work = append(t.work, t.newScratch(len(t.work)))
+	}
+	width := t.unit.TileWidth()
+	size := width * min(max(len(t.plan.Tokens)*t.heads/(width*chunksPerThread*t.team.Size()), 1), blockTiles)
+	t.blocks = t.blocks[:0]
+	for i, s := range t.plan.Sequences {
+		queries := s.Rows * t.group
+		for first := (queries - 1) / size * size; first >= 0; first -= size {
+			t.blocks = append(t.blocks, block{i, first, min(size, queries-first)})
+		}
+	}
+}
+
+func (t *prefill) Do(worker, chunk int) {
+	w, b, kvHead := t.work[worker], t.blocks[chunk/t.KVHeads], chunk%t.KVHeads
+	s, width := &t.plan.Sequences[b.sequence], t.unit.TileWidth()
+	runs, gated := t.plan.Runs[s.Run:][:s.Runs], false
+	for _, run := range runs {
+		gated = gated || run.Gated
+	}
+	tiles := w.tiles[:ceilDiv(b.count, width)]
+	for i := range tiles {
+		x := &tiles[i]
+		x.first, x.count = b.first+i*width, min(width, b.count-i*width)
+		x.width = roundUp(x.count, t.unit.Lanes())
+		x.plain.reset()
+		if gated {
+			x.gated.reset()
+		}
+	}
+	for r := range runs {
+		t.attendRun(w, tiles, s, &runs[r], r == len(runs)-1, kvHead)
+	}
+	for i := range tiles {
+		t.finish(w, &tiles[i], s, kvHead, gated)
+	}
+}
+
+func (s *softmax) reset() {
+	clear(s.sums)
+	clear(s.total)
+	for i := range s.top {
+		s.top[i] = -math.MaxFloat32
+	}
+}
+
+// place returns the row and the query head of a sequence's query.
+func (t *prefill) place(s *kernels.Sequence, kvHead, query int) (row, head int) {
+	return s.Row + query/t.group, kvHead*t.group + query%t.group
+}
+
+func (t *prefill) attendRun(w *prefillScratch, tiles []tile, s *kernels.Sequence, run *kernels.Run, own bool, kvHead int) {
+	dim, u := t.HeadDim, t.unit
+	for i := range tiles {
+		x := &tiles[i]
+		for c := range x.count {
+			row, head := t.place(s, kvHead, x.first+c)
+			t.query(w.rows[c*dim:][:dim], row, head, run, s.Gate)
+		}
+		clear(w.rows[x.count*dim : x.width*dim])
+		u.Transpose(x.queries, u.TileWidth(), w.rows, dim, x.width, dim)
+	}
+
+	// seen returns how many of the run's tokens a query sees.
+	seen := func(query int) int {
+		if own {
+			return run.Len - s.Rows + query/t.group + 1
+		}
+		return run.Len
+	}
+	last := &tiles[len(tiles)-1]
+	for start, end := 0, seen(last.first+last.count-1); start < end; start += pageTokens {
+		keySlab, valueSlab := t.head(run, start/pageTokens, kvHead)
+		keys, values := t.floatKeys(keySlab, w.scratch), t.floatValues(valueSlab, min(end-start, pageTokens), w.scratch)
+		for i := range tiles {
+			x := &tiles[i]
+			tokens := min(seen(x.first+x.count-1)-start, pageTokens)
+			if tokens <= 0 {
+				continue
+			}
+			u.Product(w.scores, keys, pageTokens, x.queries, roundUp(tokens, u.TileRows()), dim, x.width, nil)
+			if seen(x.first)-start < tokens {
+				for c := range x.width {
+					w.visible[c] = float32(seen(x.first+c) - start)
+				}
+				u.Mask(w.scores, tokens, x.width, w.visible)
+			}
+			state := &x.plain
+			if run.Gated {
+				state = &x.gated
+			}
+			u.Softmax(w.scores, tokens, x.width, state.top, state.total, w.fade)
+			u.Product(state.sums, values, dim, w.scores, dim, tokens, x.width, w.fade)
+		}
+	}
+}
+
+// finish writes a tile's outputs, merging its two parts through the gate.
+func (t *prefill) finish(w *prefillScratch, x *tile, s *kernels.Sequence, kvHead int, gated bool) {
+	dim, u, gatedFactor := t.HeadDim, t.unit, w.fade
+	u.Transpose(w.rows, dim, x.plain.sums, u.TileWidth(), dim, x.width)
+	for c := range x.count {
+		row, head := t.place(s, kvHead, x.first+c)
+		factor := 1 / x.plain.total[c]
+		if gated {
+			top, total := x.gated.top[c], x.gated.total[c]
+			lead := float64(top + t.gateShift(s.Gate, head, top, total) - x.plain.top[c])
+			plain, other := float32(1), float32(math.Exp(-math.Ln2*math.Abs(lead)))
+			if lead > 0 {
+				plain, other = other, plain
+			}
+			both := plain*x.plain.total[c] + other*total
+			factor, gatedFactor[c] = plain/both, other/both
+		}
+		u.Scale(t.dst.Row(row)[head*dim:], w.rows[c*dim:][:dim], factor)
+	}
+	if !gated {
+		return
+	}
+	u.Transpose(w.rows, dim, x.gated.sums, u.TileWidth(), dim, x.width)
+	for c := range x.count {
+		row, head := t.place(s, kvHead, x.first+c)
+		sums := w.rows[c*dim:][:dim]
+		u.Scale(sums, sums, gatedFactor[c])
+		u.Add(t.dst.Row(row)[head*dim:], sums)
+	}
+}

@@ -1,0 +1,77 @@
+package vector
+
+import "github.com/divkv/divkv/kernels/cpu/internal/isa"
+
+func assembly(level isa.Level) Unit {
+	switch {
+	case level >= isa.AVX512:
+		return Unit{lanes: 16, asm: &avx512}
+	case level >= isa.AVX2:
+		return Unit{lanes: 8, asm: &avx2}
+	}
+	return Unit{}
+}
+
+var avx2 = routines{
+	sum:         sumAVX2,
+	max:         maxAVX2,
+	squares:     squaresAVX2,
+	find:        findAVX2,
+	add:         addAVX2,
+	scale:       scaleAVX2,
+	normalize:   normalizeAVX2,
+	rotate:      rotateAVX2,
+	exp2:        exp2AVX2,
+	gate:        gateAVX2,
+	gelu:        geluAVX2,
+	widen:       widenAVX2,
+	narrow:      narrowAVX2,
+	widenRows:   widenRowsAVX2,
+	widenBlocks: widenBlocksAVX2,
+	mask:        maskAVX2,
+	softmax:     softmaxAVX2,
+	transpose:   transposeAVX2,
+	tile:        [...]tileRoutine{tile1AVX2, tile2AVX2, tile3AVX2},
+	combine: [2][2][]combineRoutine{
+		{
+			{combineF32x1x1AVX2, combineF32x2x1AVX2, combineF32x3x1AVX2},
+			{combineF32x1x4AVX2, combineF32x2x4AVX2, combineF32x3x4AVX2},
+		},
+		{
+			{combineF16x1x1AVX2, combineF16x2x1AVX2, combineF16x3x1AVX2},
+			{combineF16x1x4AVX2, combineF16x2x4AVX2, combineF16x3x4AVX2},
+		},
+	},
+}
+
+var avx512 = routines{
+	sum:         sumAVX512,
+	max:         maxAVX512,
+	squares:     squaresAVX512,
+	find:        findAVX512,
+	add:         addAVX512,
+	scale:       scaleAVX512,
+	normalize:   normalizeAVX512,
+	rotate:      rotateAVX512,
+	exp2:        exp2AVX512,
+	gate:        gateAVX512,
+	gelu:        geluAVX512,
+	widen:       widenAVX512,
+	narrow:      narrowAVX512,
+	widenRows:   widenRowsAVX512,
+	widenBlocks: widenBlocksAVX512,
+	mask:        maskAVX512,
+	softmax:     softmaxAVX512,
+	transpose:   transposeAVX2,
+	tile:        [...]tileRoutine{tile1AVX512, tile2AVX512, tile3AVX512},
+	combine: [2][2][]combineRoutine{
+		{
+			{combineF32x1x1AVX512, combineF32x2x1AVX512, combineF32x3x1AVX512, combineF32x4x1AVX512},
+			{combineF32x1x4AVX512, combineF32x2x4AVX512, combineF32x3x4AVX512, combineF32x4x4AVX512},
+		},
+		{
+			{combineF16x1x1AVX512, combineF16x2x1AVX512, combineF16x3x1AVX512, combineF16x4x1AVX512},
+			{combineF16x1x4AVX512, combineF16x2x4AVX512, combineF16x3x4AVX512, combineF16x4x4AVX512},
+		},
+	},
+}

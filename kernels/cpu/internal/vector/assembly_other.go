@@ -1,0 +1,7 @@
+//go:build !amd64
+
+package vector
+
+import "github.com/divkv/divkv/kernels/cpu/internal/isa"
+
+func assembly(isa.Level) Unit { return Unit{} }

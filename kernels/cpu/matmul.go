@@ -1,0 +1,108 @@
+package cpu
+
+import (
+	"github.com/divkv/divkv/kernels"
+	"github.com/divkv/divkv/kernels/cpu/internal/float"
+	"github.com/divkv/divkv/kernels/cpu/internal/quant"
+	"github.com/divkv/divkv/kernels/cpu/internal/vector"
+)
+
+// table is what the weights of both multipliers can do.
+type table interface{ Row(dst []float32, i int) }
+
+// products is the memory of the matrix operations.
+type products struct {
+	floats []*float.Weight
+	quants []*quant.Weight
+	pair   [2]kernels.Weight
+	gated  kernels.Buffer // the two halves of a GatedMatMul, side by side
+	row    []float32      // a position's embedding
+}
+
+func (b *backend) Load(t kernels.Tensor, bias []float32) (kernels.Weight, error) {
+	err := t.Check(bias)
+	if err != nil {
+		return nil, err
+	}
+	var w kernels.Weight
+	if fault := guard(func() {
+		if t.Type.BlockValues() == 1 {
+			w, err = b.floats.Load(t, bias)
+		} else {
+			w, err = b.quants.Load(t, bias)
+		}
+	}); fault != nil {
+		return nil, fault
+	}
+	if err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+func (b *backend) Embed(dst kernels.Matrix, tokens, positions kernels.Weight) {
+	p := &b.products
+	if positions != nil && len(p.row) != dst.Cols {
+		p.row = vector.Make(dst.Cols)
+	}
+	for i, token := range b.plan.Tokens {
+		tokens.(table).Row(dst.Row(i), int(token))
+		if positions != nil {
+			positions.(table).Row(p.row, int(b.plan.Positions[i]))
+			b.elements.unit.Add(dst.Row(i), p.row)
+		}
+	}
+}
+
+func (b *backend) MatMul(dst, x kernels.Matrix, weights []kernels.Weight) {
+	b.multiply(dst, x, weights, false)
+}
+
+func (b *backend) MatMulAdd(dst, x kernels.Matrix, w kernels.Weight) {
+	b.products.pair[0] = w
+	b.multiply(dst, x, b.products.pair[:1], true)
+}
+
+func (b *backend) GatedMatMul(dst, x kernels.Matrix, gate, up kernels.Weight) {
+	p := &b.products
+	if p.gated.Size < 8*x.Rows*dst.Cols {
+		b.Free(p.gated)
+		var err error
+		if p.gated, err = b.Alloc(8 * max(x.Rows, b.limits.Rows) * dst.Cols); err != nil {
+			b.keep(err)
+			return
+		}
+	}
+	both := kernels.Matrix{Buffer: p.gated, Rows: x.Rows, Cols: 2 * dst.Cols, Stride: 2 * dst.Cols}
+	p.pair = [2]kernels.Weight{gate, up}
+	b.multiply(both, x, p.pair[:], false)
+	b.elements.run(gateRow, dst, both)
+}
+
+// multiply gives each stretch of float weights, and each of quantised ones, to its multiplier.
+func (b *backend) multiply(dst, x kernels.Matrix, weights []kernels.Weight, add bool) {
+	p := &b.products
+	for col, width := 0, 0; len(weights) > 0 && x.Rows > 0; col += width {
+		if _, ok := weights[0].(*float.Weight); ok {
+			p.floats, width = leading(p.floats[:0], weights)
+			b.floats.Mul(b.plan.Phase, dst.Columns(col, width), x, p.floats, add)
+			weights = weights[len(p.floats):]
+		} else {
+			p.quants, width = leading(p.quants[:0], weights)
+			b.quants.Mul(b.plan.Phase, dst.Columns(col, width), x, p.quants, add)
+			weights = weights[len(p.quants):]
+		}
+	}
+}
+
+// leading appends the first weight, which is a W, and the Ws that follow it, and counts their outputs.
+func leading[W kernels.Weight](dst []W, weights []kernels.Weight) (_ []W, outputs int) {
+	for i, w := range weights {
+		if _, ok := w.(W); !ok && i > 0 {
+			break
+		}
+		rows, _ := w.Shape()
+		dst, outputs = append(dst, w.(W)), outputs+rows
+	}
+	return dst, outputs
+}
