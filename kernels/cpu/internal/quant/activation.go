@@ -21,6 +21,9 @@ type block struct {
 	_      int32
 }
 
+// address returns b as the assembly takes it.
+func (b *block) address() *byte { return (*byte)(unsafe.Pointer(b)) }
+
 // activations are a matrix's blocks in tiles of tileRows rows; the last tile may have fewer. Within
 // a tile, the rows' first blocks come first, then their second blocks, and so on.
 type activations struct {
@@ -49,7 +52,7 @@ func (a *activations) tile(t int) (blocks []block, rows int) {
 func (a *activations) fill(set *instructionSet, x *kernels.Matrix, t int) {
 	blocks, rows := a.tile(t)
 	for r := range rows {
-		set.quantise(&blocks[r], rows, &x.Row(t*tileRows + r)[0], a.cols)
+		set.quantise(blocks[r].address(), rows, &x.Row(t*tileRows + r)[0], a.cols)
 	}
 }
 
@@ -58,8 +61,8 @@ const smallest = 0x1p-120
 
 // quantisePortable rounds n blocks of src, and stores them stride blocks apart. A block with a NaN
 // or an infinity gets such a scale.
-func quantisePortable(dst *block, stride int, src *float32, n int) {
-	blocks, values := unsafe.Slice(dst, (n-1)*stride+1), unsafe.Slice(src, n*blockCols)
+func quantisePortable(dst *byte, stride int, src *float32, n int) {
+	blocks, values := unsafe.Slice((*block)(unsafe.Pointer(dst)), (n-1)*stride+1), unsafe.Slice(src, n*blockCols)
 	for i := range n {
 		b, x := &blocks[i*stride], values[i*blockCols:][:blockCols]
 		top := math.Float32bits(smallest)

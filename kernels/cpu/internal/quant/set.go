@@ -7,13 +7,13 @@ const maxWidth = 32
 
 // kernel multiplies a tile of rows by consecutive panels of groups groups each, and sets or adds to
 // dst, whose rows are stride floats apart. bias may be nil. Every sum takes its blocks in order.
-type kernel func(dst *float32, stride int, x *block, rows int, w *byte, panels, groups int, bias *float32, add bool)
+type kernel func(dst *float32, stride int, x *byte, rows int, w *byte, panels, groups int, bias *float32, add bool)
 
 // instructionSet is the code for one isa.Level, and the layout that it reads.
 type instructionSet struct {
 	width    int
 	flip     uint32
-	quantise func(dst *block, stride int, src *float32, n int)
+	quantise func(dst *byte, stride int, src *float32, n int)
 	kernels  map[kernels.DType]kernel
 }
 

@@ -1,7 +1,50 @@
-//go:build amd64
-
 package quant
 
-import "github.com/divkv/divkv/kernels/cpu/internal/isa"
+import (
+	"github.com/divkv/divkv/kernels"
+	"github.com/divkv/divkv/kernels/cpu/internal/isa"
+)
 
-func setFor(isa.Level) *instructionSet { return &portable }
+//go:generate go run -C ../gen ./quant -pkg quant -out ../quant/kernels_amd64.s -stubs ../quant/kernels_amd64.go
+
+func setFor(level isa.Level) *instructionSet {
+	switch {
+	case level >= isa.VNNI:
+		return &vnni
+	case level == isa.AVX512:
+		return &avx512
+	case level == isa.AVX2:
+		return &avx2
+	}
+	return &portable
+}
+
+var avx2 = instructionSet{width: 8, quantise: quantisePairs, kernels: map[kernels.DType]kernel{
+	kernels.Q8_0: avx2Q8_0,
+	kernels.Q4_0: avx2Q4_0,
+	kernels.Q5_0: avx2Q5_0,
+	kernels.Q5_1: avx2Q5_1,
+	kernels.Q4_K: avx2Q4_K,
+	kernels.Q5_K: avx2Q5_K,
+	kernels.Q6_K: avx2Q6_K,
+}}
+
+var avx512 = instructionSet{width: 32, quantise: quantisePairs, kernels: map[kernels.DType]kernel{
+	kernels.Q8_0: avx512Q8_0,
+	kernels.Q4_0: avx512Q4_0,
+	kernels.Q5_0: avx512Q5_0,
+	kernels.Q5_1: avx512Q5_1,
+	kernels.Q4_K: avx512Q4_K,
+	kernels.Q5_K: avx512Q5_K,
+	kernels.Q6_K: avx512Q6_K,
+}}
+
+var vnni = instructionSet{width: 32, flip: signBits, quantise: quantiseQuads, kernels: map[kernels.DType]kernel{
+	kernels.Q8_0: vnniQ8_0,
+	kernels.Q4_0: vnniQ4_0,
+	kernels.Q5_0: vnniQ5_0,
+	kernels.Q5_1: vnniQ5_1,
+	kernels.Q4_K: vnniQ4_K,
+	kernels.Q5_K: vnniQ5_K,
+	kernels.Q6_K: vnniQ6_K,
+}}

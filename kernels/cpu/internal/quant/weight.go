@@ -113,7 +113,7 @@ func (w *Weight) multiply(dst []float32, stride int, x []block, rows, first, end
 	}
 	whole := min(end, w.rows/w.width)
 	if first < whole {
-		w.kernel(&dst[first*w.width], stride, &x[0], rows, &w.data[first*w.panelSize], whole-first, w.groups, w.biasOf(first), add)
+		w.kernel(&dst[first*w.width], stride, x[0].address(), rows, &w.data[first*w.panelSize], whole-first, w.groups, w.biasOf(first), add)
 	}
 	if whole == end {
 		return
@@ -123,7 +123,7 @@ func (w *Weight) multiply(dst []float32, stride int, x []block, rows, first, end
 	for r := range rows {
 		copy(edge[r*maxWidth:], dst[r*stride:][:n])
 	}
-	w.kernel(&edge[0], maxWidth, &x[0], rows, &w.data[whole*w.panelSize], 1, w.groups, w.biasOf(whole), add)
+	w.kernel(&edge[0], maxWidth, x[0].address(), rows, &w.data[whole*w.panelSize], 1, w.groups, w.biasOf(whole), add)
 	for r := range rows {
 		copy(dst[r*stride:][:n], edge[r*maxWidth:])
 	}

@@ -1,0 +1,125 @@
+// Command quant writes the assembly of package quant, whose layout.go and activation.go describe the
+// memory that it reads.
+package main
+
+import (
+	"fmt"
+
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+const (
+	tileRows  = 6
+	cacheLine = 64
+)
+
+// Offsets in a block of activations.
+const (
+	startFirst = 32 // Q6_K's first 16 columns
+	start4     = 36
+	start5     = 40
+	start8     = 44
+	startLast  = 48 // Q6_K's last 16 columns
+	blockScale = 52
+	blockSum   = 56
+	blockSize  = 64
+)
+
+// format is a type's layout. Sizes are for one row.
+type format struct {
+	name   string
+	bits   int
+	header int  // bytes
+	blocks int  // of 32 columns in a group
+	minima bool // a block has a minimum beside its scale
+	// starts has the offset of the sum's start for each part of a block that has its own scale.
+	starts []int
+}
+
+var formats = []format{
+	{name: "Q8_0", bits: 8, header: 2, blocks: 1, starts: []int{start8}},
+	{name: "Q4_0", bits: 4, header: 2, blocks: 1, starts: []int{start4}},
+	{name: "Q5_0", bits: 5, header: 2, blocks: 1, starts: []int{start5}},
+	{name: "Q5_1", bits: 5, header: 4, blocks: 1, starts: []int{start5}, minima: true},
+	{name: "Q4_K", bits: 4, header: 16, blocks: 8, starts: []int{start4}, minima: true},
+	{name: "Q5_K", bits: 5, header: 16, blocks: 8, starts: []int{start5}, minima: true},
+	{name: "Q6_K", bits: 6, header: 18, blocks: 8, starts: []int{startFirst, startLast}},
+}
+
+// target is an instruction set.
+type target struct {
+	name    string
+	lanes   int // in a vector
+	vectors int // across a panel
+	vnni    bool
+}
+
+var targets = []target{
+	{name: "avx2", lanes: 8, vectors: 1},
+	{name: "avx512", lanes: 16, vectors: 2},
+	{name: "vnni", lanes: 16, vectors: 2, vnni: true},
+}
+
+func (t target) wide() bool { return t.lanes == 16 }
+func (t target) width() int { return t.lanes * t.vectors }
+
+// registers returns the vector registers.
+func (t target) registers() (all []reg.VecPhysical) {
+	for _, r := range reg.Vector.Registers() {
+		if int(r.Size()) == 4*t.lanes && int(r.PhysicalIndex()) < 2*t.lanes {
+			all = append(all, r.(reg.VecPhysical))
+		}
+	}
+	return all
+}
+
+func (t target) and(a, b, dst Op) { either(t, VPANDD, VPAND)(a, b, dst) }
+func (t target) or(a, b, dst Op)  { either(t, VPORD, VPOR)(a, b, dst) }
+func (t target) zero(dst Op)      { either(t, VPXORD, VPXOR)(dst, dst, dst) }
+
+// shift moves each 32-bit lane left, or right if by is negative.
+func (t target) shift(by int, src, dst Op) {
+	if IsMem(src) && (by == 0 || !t.wide()) {
+		VMOVUPS(src, dst)
+		src = dst
+	}
+	switch {
+	case by > 0:
+		VPSLLD(U8(by), src, dst)
+	case by < 0:
+		VPSRLD(U8(-by), src, dst)
+	}
+}
+
+func either(t target, wide func(...Op), narrow func(a, b, dst Op)) func(a, b, dst Op) {
+	if t.wide() {
+		return func(a, b, dst Op) { wide(a, b, dst) }
+	}
+	return narrow
+}
+
+var splats = map[uint32]Mem{}
+
+// splat returns a vector in memory with v in every lane.
+func splat(v uint32) Mem {
+	if _, ok := splats[v]; !ok {
+		splats[v] = GLOBL(fmt.Sprintf("splat%08x", v), RODATA|NOPTR)
+		for i := range cacheLine / 8 {
+			DATA(8*i, U64(uint64(v)<<32|uint64(v)))
+		}
+	}
+	return splats[v]
+}
+
+func main() {
+	quantiser("quantisePairs", false)
+	quantiser("quantiseQuads", true)
+	for _, t := range targets {
+		for _, f := range formats {
+			kernel(t, f)
+		}
+	}
+	Generate()
+}
