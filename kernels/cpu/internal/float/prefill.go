@@ -55,10 +55,11 @@ func (p *prefiller) Do(worker, chunk int) {
 	firstTile, endTile := split*t.count/p.splits, (split+1)*t.count/p.splits
 	each := ceilDiv(t.lines, ceilDiv(t.lines, blockLines))
 
-	// While it computes, a chunk fetches the weights of the next, and then marks time.
+	// While it computes, a chunk fetches the weights of the next at an even pace.
 	next := p.band(p.width, (chunk+1)%p.panels)
 	stride := next.Type.Size(next.Cols)
 	ahead := next.Data[next.first*stride:][:next.count*stride]
+	aheadStep := min(ceilDiv(len(ahead), (endTile-firstTile)*t.lines*lineTurns), 4*4*p.simd.lanes)
 
 	for from := 0; from < t.lines; from += each {
 		lines, add := min(each, t.lines-from), p.add || from > 0
@@ -71,17 +72,17 @@ func (p *prefiller) Do(worker, chunk int) {
 			first, tokens := t.tokens(tile)
 			kernel, x := t.kernel(tokens), t.at(tile, 0, from)
 			if b.count == p.width {
-				kernel(p.dst.at(first, b.column), x, &s.bias[0], &s.panel[0], &ahead[0], 4*p.dst.stride, tokens, lines, add)
+				kernel(p.dst.at(first, b.column), x, &s.bias[0], &s.panel[0], &ahead[0], 4*p.dst.stride, tokens, lines, aheadStep, add)
 			} else {
 				for i := range tokens {
 					copy(s.dst[i][:b.count], p.dst.row(first + i)[b.column:])
 				}
-				kernel(&s.dst[0][0], x, &s.bias[0], &s.panel[0], &ahead[0], 4*maxPanel, tokens, lines, add)
+				kernel(&s.dst[0][0], x, &s.bias[0], &s.panel[0], &ahead[0], 4*maxPanel, tokens, lines, aheadStep, add)
 				for i := range tokens {
 					copy(p.dst.row(first + i)[b.column:], s.dst[i][:b.count])
 				}
 			}
-			if step := aheadBytes * lines; step < len(ahead) {
+			if step := aheadStep * lineTurns * lines; step < len(ahead) {
 				ahead = ahead[step:]
 			}
 		}

@@ -20,7 +20,7 @@ func tile(u unit, tokens int, pairs bool) {
 		name = "Pairs"
 	}
 	begin(fmt.Sprintf("tile%sx%d", name, tokens),
-		"func(dst, x, bias, panel *float32, ahead *byte, dstStride, tokens, lines int, add bool)")
+		"func(dst, x, bias, panel *float32, ahead *byte, dstStride, tokens, lines, aheadStep int, add bool)")
 	sum := func(token, half int) int { return 2*token + half }
 	weights, input := 2*tokens, 2*tokens+2
 
@@ -37,11 +37,8 @@ func tile(u unit, tokens int, pairs bool) {
 
 	// The tokens of a tile lie in a block of one line each, and the blocks follow each other.
 	block := u.tileTokens * line
-	next, turns := b.GP64(), b.GP64()
+	next, turns, aheadStep := b.GP64(), b.GP64(), param("aheadStep")
 	repeat("line", param("lines"), func() {
-		b.PREFETCHT1(at(ahead, 0))
-		b.PREFETCHT1(at(ahead, line))
-		advance(ahead, 2*line)
 		b.LEAQ(at(x, 2*block), next)
 		b.MOVQ(operand.U32(lineSteps/unroll), turns)
 		repeat("turn", turns, func() {
@@ -51,6 +48,9 @@ func tile(u unit, tokens int, pairs bool) {
 			}
 			advance(next, share)
 			for step := range unroll {
+				if step*line < 4*u.bytes() {
+					b.PREFETCHT1(at(ahead, step*line))
+				}
 				for half := range 2 {
 					b.VMOVAPS(at(panel, (2*step+half)*u.bytes()), u.v(weights+half))
 				}
@@ -68,6 +68,7 @@ func tile(u unit, tokens int, pairs bool) {
 			}
 			advance(panel, 2*unroll*u.bytes())
 			advance(x, 4*unroll)
+			b.ADDQ(aheadStep, ahead)
 		})
 		advance(x, block-line)
 	})
