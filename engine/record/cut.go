@@ -56,7 +56,7 @@ func (c *cutter) cut(from, to, limit int) {
 			parts = append(parts, s.next())
 		}
 		c.countParts(parts[counted:])
-		parts = append(parts[:0], c.pack(parts, !s.more())...)
+		parts = append(parts[:0], c.pack(parts, limit, !s.more())...)
 	}
 }
 
@@ -79,12 +79,13 @@ func (c *cutter) countParts(parts []part) {
 
 // pack makes spans of parts. Unless they are the last, it returns those whose
 // span could still grow.
-func (c *cutter) pack(parts []part, last bool) []part {
+func (c *cutter) pack(parts []part, limit int, last bool) []part {
 	for len(parts) > 0 {
 		first := parts[0]
 		tokens := c.opening(first)
 		if tokens > c.target && utf8.RuneCountInString(c.text[first.start:first.end]) > 1 {
-			c.cut(first.start, first.end, (first.end-first.start)/2)
+			// A part can overrun its limit, so only halving the limit is sure to end.
+			c.cut(first.start, first.end, min(limit, first.end-first.start)/2)
 			parts = parts[1:]
 			continue
 		}

@@ -51,6 +51,10 @@ func (s *scanner) more() bool { return s.start < len(s.text) }
 func (s *scanner) next() part {
 	p := part{gap: s.gap, start: s.start}
 	for at := s.start; p.edge < atSentence && (at == p.start || at-p.start < s.limit); {
+		// Inside an ASCII word every place is as bad as the next, so only the last counts.
+		for last := min(p.start+s.limit, len(s.text)) - 1; at < last && isGraphicASCII(s.text[at]) && isGraphicASCII(s.text[at+1]); {
+			at++
+		}
 		_, size := utf8.DecodeRuneInString(s.text[at:])
 		end := at + size
 		at = skipSpace(s.text, end)
@@ -65,8 +69,13 @@ func (s *scanner) next() part {
 	return p
 }
 
+func isGraphicASCII(b byte) bool { return b > ' ' && b < utf8.RuneSelf }
+
 func skipSpace(text string, at int) int {
-	if at < len(text) && text[at] > ' ' && text[at] < utf8.RuneSelf {
+	if at < len(text) && text[at] == ' ' {
+		at++
+	}
+	if at < len(text) && isGraphicASCII(text[at]) {
 		return at
 	}
 	return len(text) - len(strings.TrimLeftFunc(text[at:], unicode.IsSpace))
@@ -83,6 +92,9 @@ func classify(before, gap, after string) edge {
 			return atSentence
 		}
 		return atRune
+	}
+	if last := before[len(before)-1]; gap == " " && last >= 'a' && last <= 'z' {
+		return atWord // the common case, ahead of the costly ones
 	}
 	switch lines := strings.Count(gap, "\n"); {
 	case lines > 1 || strings.ContainsAny(gap, "\f\u2029"):
