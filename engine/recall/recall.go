@@ -16,8 +16,9 @@ type Hit struct {
 
 // Index is what a policy sees of a workspace's L3.
 type Index interface {
-	// Search returns at most limit spans that share a term with the query, by
-	// BM25, best first and ties by span ID. The query is plain text.
+	// Search returns at most limit spans that share a term with the query, best
+	// first and ties by span ID. The score is BM25's, raised where a span repeats
+	// the query's words in order. The query is plain text.
 	Search(ctx context.Context, query string, limit int) ([]Hit, error)
 
 	// Sample returns n spans, evenly spread and in reading order, or all of

@@ -30,10 +30,10 @@ func (s *Store) index(first int64, spans []record.Span) error {
 
 // Search ranks L3's spans for a plain-text query, as recall.Index says.
 func (s *Store) Search(ctx context.Context, query string, limit int) ([]recall.Hit, error) {
-	match := matchExpression(query)
+	terms := parseQuery(query)
 	var hits []recall.Hit
 	err := s.use(ctx, "search", func() error {
-		if match == "" || limit <= 0 {
+		if len(terms) == 0 || limit <= 0 {
 			return nil
 		}
 		// FTS5's bm25 is negated, so that the best comes first.
@@ -43,12 +43,13 @@ func (s *Store) Search(ctx context.Context, query string, limit int) ([]recall.H
 			ORDER BY best.score, s.id`,
 			func(row *sqlite3.Stmt) {
 				hits = append(hits, recall.Hit{Span: readSpan(row), Score: row.ColumnFloat(row.ColumnCount() - 1)})
-			}, match, limit)
+			}, terms.match(), max(limit, candidates))
 	})
-	if err != nil {
+	if err != nil || len(hits) == 0 {
 		return nil, err
 	}
-	return hits, nil
+	terms.preferWording(hits)
+	return hits[:min(len(hits), limit)], nil
 }
 
 // Sample returns n of L3's spans, as recall.Index says. The first is among

@@ -22,7 +22,8 @@ const (
 
 // A record's text is kept once: each of its spans' gap and text, then its tail.
 // IDs are never reused, so one that a cache remembers cannot change its meaning.
-// The index keeps no text; its rowid is the span's ID.
+// The index keeps no text; its rowid is the span's ID. It gathers 16 MiB of
+// postings before it writes any, as merging small batches is not linear.
 const schema = `
 PRAGMA temp_store = memory;
 PRAGMA user_version = %d;
@@ -46,7 +47,8 @@ CREATE TABLE spans (
 	text       TEXT    NOT NULL
 ) STRICT;
 CREATE INDEX spans_by_record ON spans (record);
-CREATE VIRTUAL TABLE %s USING fts5 (terms, content = '', tokenize = '%s');
+CREATE VIRTUAL TABLE %s USING fts5 (terms, content = '', tokenize = '%[3]s');
+INSERT INTO %[2]s (%[2]s, rank) VALUES ('hashsize', 16 << 20);
 `
 
 var errClosed = errors.New("the workspace is closed")

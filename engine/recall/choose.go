@@ -1,0 +1,32 @@
+package recall
+
+import (
+	"context"
+	"math/bits"
+)
+
+// Choose returns the policy's ranking. If nothing matches, as for "summarise
+// this", it returns an even sample with scores of zero, and sampled is true. The
+// sample is ordered so that however few of its spans fit the budget, those are
+// spread over the whole text.
+func Choose(ctx context.Context, policy Policy, query string, index Index, limit int) (hits []Hit, sampled bool, err error) {
+	hits, err = policy.Rank(ctx, query, index, limit)
+	if err != nil || len(hits) > 0 {
+		return hits, false, err
+	}
+	spans, err := index.Sample(ctx, limit)
+	if err != nil || len(spans) == 0 {
+		return nil, false, err
+	}
+	// Counting with the bits reversed visits 0, 1/2, 1/4, 3/4, 1/8 and so on.
+	width := bits.Len(uint(len(spans) - 1))
+	taken := make([]bool, len(spans))
+	for i := range uint(1) << width {
+		at := int(bits.Reverse(i)>>(bits.UintSize-width)) * len(spans) >> width
+		if !taken[at] {
+			taken[at] = true
+			hits = append(hits, Hit{Span: spans[at]})
+		}
+	}
+	return hits, true, nil
+}
