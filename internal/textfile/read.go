@@ -20,6 +20,9 @@ type Skipped struct{ Name, Reason string }
 // all below it in sorted order. What is named must hold text. What a folder
 // holds besides text is skipped and listed, also beside the error of a folder
 // with no text at all. More than 256 MiB in all is refused.
+//
+// CRLF becomes LF, so that a document gives the same tokens however it was saved.
+// Decode is for text that must stay as it is.
 func Read(path string, stdin io.Reader) ([]File, []Skipped, error) {
 	return read(path, stdin, maxBytes)
 }
@@ -57,7 +60,7 @@ func readText(name string, r io.Reader, limit int64) (File, *refusal) {
 			refused.cause = "empty but for whitespace"
 		}
 	}
-	return File{name, text}, refused
+	return File{name, strings.ReplaceAll(text, "\r\n", "\n")}, refused
 }
 
 // folder is the state of one walk.
