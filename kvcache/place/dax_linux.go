@@ -101,9 +101,11 @@ func lockRange(device *os.File, total, align, length int) (offset int, err error
 		sizeText(total), sizeText(length))
 }
 
-func (m *daxRange) bytes() []byte           { return m.mapping[:m.size] }
-func (*daxRange) check() error              { return nil }
-func (m *daxRange) take(from, to int) error { return wipe(m.mapping[from:to]) } // a killed process leaves its bytes
+func (m *daxRange) bytes() []byte { return m.mapping[:m.size] }
+func (*daxRange) check() error    { return nil }
+
+// take wipes what a killed process may have left.
+func (m *daxRange) take(from, to int) error { return wipe(m.mapping[from:to]) }
 
 // repair wipes the part, since close no longer will until it is taken again.
 func (m *daxRange) repair(from, to int) error { return wipe(m.mapping[from:to]) }

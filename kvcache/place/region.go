@@ -214,10 +214,13 @@ func (r *Region) Report() Report {
 	info := r.backend.Info()
 	switch r.spec.kind {
 	case kindGPU:
-		_, own, numbered := strings.Cut(info.Name, ":")
-		if r.spec.index == ownGPU && numbered {
-			report.Placement = "gpu:" + own
-		} else if r.spec.index != ownGPU && own != strconv.Itoa(r.spec.index) && r.use == Attended {
+		_, own, _ := strings.Cut(info.Name, ":")
+		index := own
+		if r.spec.index != ownGPU {
+			index = strconv.Itoa(r.spec.index)
+		}
+		report.Placement = "gpu:" + index
+		if index != own && r.use == Attended {
 			report.Access = "in place"
 		}
 		return report
