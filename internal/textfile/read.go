@@ -21,8 +21,8 @@ type Skipped struct{ Name, Reason string }
 // holds besides text is skipped and listed, also beside the error of a folder
 // with no text at all. More than 256 MiB in all is refused.
 //
-// CRLF becomes LF, so that a document gives the same tokens however it was saved.
-// Decode is for text that must stay as it is.
+// CRLF and CR become LF, so that a document gives the same tokens however it was
+// saved. Decode is for text that must stay as it is.
 func Read(path string, stdin io.Reader) ([]File, []Skipped, error) {
 	return read(path, stdin, maxBytes)
 }
@@ -52,6 +52,8 @@ func readFile(path string, limit int64) (File, *refusal) {
 	return readText(path, f, limit)
 }
 
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 func readText(name string, r io.Reader, limit int64) (File, *refusal) {
 	text, refused := decode(name, r, limit)
 	if refused == nil && strings.TrimSpace(text) == "" {
@@ -60,7 +62,7 @@ func readText(name string, r io.Reader, limit int64) (File, *refusal) {
 			refused.cause = "empty but for whitespace"
 		}
 	}
-	return File{name, strings.ReplaceAll(text, "\r\n", "\n")}, refused
+	return File{name, lineEnds.Replace(text)}, refused
 }
 
 // folder is the state of one walk.
@@ -115,7 +117,7 @@ func (f *folder) walk(dir string, entries []fs.DirEntry) {
 			return
 		}
 		// Join would clean "link/.." into another folder than the one that was listed.
-		path := strings.TrimRight(dir, "/"+string(filepath.Separator)) + string(filepath.Separator) + entry.Name()
+		path := strings.TrimRight(filepath.FromSlash(dir), string(filepath.Separator)) + string(filepath.Separator) + entry.Name()
 		path = strings.TrimPrefix(path, "."+string(filepath.Separator))
 		if reason := f.visit(path, entry); reason != "" {
 			f.skipped = append(f.skipped, Skipped{path, reason})

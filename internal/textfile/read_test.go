@@ -27,7 +27,7 @@ func inFolder(t *testing.T, files map[string]string) {
 func TestSavedFormsGiveTheCleanText(t *testing.T) {
 	const clean = "Grüße, 灯塔 \ufffd\n\nend\n"
 	windows := strings.ReplaceAll(clean, "\n", "\r\n")
-	for _, saved := range []string{clean, byteOrderMark + clean, windows, byteOrderMark + windows} {
+	for _, saved := range []string{clean, byteOrderMark + clean, windows, byteOrderMark + windows, strings.ReplaceAll(clean, "\n", "\r")} {
 		inFolder(t, map[string]string{"a.txt": saved})
 		for path, name := range map[string]string{"a.txt": "a.txt", "-": "stdin", ".": "a.txt"} {
 			files, skipped, err := Read(path, iotest.OneByteReader(strings.NewReader(saved)))
