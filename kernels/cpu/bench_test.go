@@ -77,7 +77,7 @@ func syntheticPool(t testing.TB, b kernels.Backend, kv kernels.DType, pages, row
 }
 
 func benchLevels(b *testing.B, bench func(b *testing.B, level string)) {
-	for _, level := range cpu.Levels()[1:3] {
+	for _, level := range cpu.Levels() {
 		if level.Available {
 			b.Run(level.Name, func(b *testing.B) { bench(b, level.Name) })
 		}

@@ -45,6 +45,9 @@ func New(level isa.Level, t *team.Team, limits *kernels.Limits) *Kernel {
 	k.store = store{call: &k.call, slots: make([]slot, 0, limits.Rows)}
 	k.decode.init(&k.store, limits)
 	k.prefill.call = &k.call
+	if k.Type != kernels.F32 {
+		k.prefill.fixed = k.unit.Fixed()
+	}
 	return k
 }
 

@@ -15,20 +15,26 @@ const (
 	leastParts = 4
 )
 
-// decode is attention for one row a sequence. A chunk is one KV head of one part, and reads each
-// key and value once for all the query heads that share it. Whichever thread ends the last chunk of
+// chunkItems bounds what a thread that loses its core can hold back.
+const chunkItems = 16
+
+// decode is attention for one row a sequence. An item is one KV head of one part, and reads each
+// key and value once for all the query heads that share it. Whichever thread ends the last item of
 // a sequence's KV head merges them.
 type decode struct {
 	*store
 	parts   []part
 	first   []int          // for each sequence its first part, and then the number of parts
-	waiting []atomic.Int32 // for each sequence and KV head, the chunks not yet done
-	// results has a record for each chunk: each query head's weighted sum of values, then each
+	waiting []atomic.Int32 // for each sequence and KV head, the items not yet done
+	// chunks has each chunk's first item, and then the number of items. Early chunks are long, so
+	// that an item can prefetch the next, and late ones short, so that the threads end together.
+	chunks []int
+	// results has a record for each item: each query head's weighted sum of values, then each
 	// one's highest score, then each one's sum of weights, where that score weighs 1.
 	results []float32
 	record  int
 	work    []decodeScratch
-	// storing says that the chunks of the last part store the row, because no other part sees it.
+	// storing says that the items of the last part store the row, because no other part sees it.
 	storing bool
 }
 
@@ -51,6 +57,7 @@ func (t *decode) init(s *store, limits *kernels.Limits) {
 	t.record = roundUp(t.group*(t.HeadDim+2), vector.Grain)
 	t.reserve(parts)
 	t.parts = make([]part, 0, parts)
+	t.chunks = make([]int, 0, parts*t.KVHeads+1)
 	t.first = make([]int, 0, limits.DecodeRows+1)
 	t.waiting = make([]atomic.Int32, limits.DecodeRows*t.KVHeads)
 }
@@ -82,6 +89,11 @@ func (t *decode) begin() {
 	if len(t.parts) > len(t.work[0].shares) { // runs may share entries of Plan.Pages
 		t.reserve(2 * len(t.parts))
 	}
+	t.chunks = append(t.chunks[:0], 0)
+	for item, items := 0, len(t.parts)*t.KVHeads; item < items; {
+		item += min(max((items-item)/(2*t.team.Size()), 1), chunkItems)
+		t.chunks = append(t.chunks, item)
+	}
 	t.storing = len(t.plan.Sequences) == 1 && t.lastPageIsNamedOnce()
 }
 
@@ -105,30 +117,38 @@ func (t *decode) run() {
 	for i := range len(t.plan.Sequences) * t.KVHeads {
 		t.waiting[i].Store(int32(t.first[i/t.KVHeads+1] - t.first[i/t.KVHeads]))
 	}
-	t.team.Run(len(t.parts)*t.KVHeads, t)
+	t.team.Run(len(t.chunks)-1, t)
 }
 
-// result returns the three pieces of a chunk's record.
+// result returns the three pieces of an item's record.
 func (t *decode) result(part, kvHead int) (sums, tops, totals []float32) {
 	record, n := t.results[(part*t.KVHeads+kvHead)*t.record:], t.group*t.HeadDim
 	return record[:n], record[n:][:t.group], record[n+t.group:][:t.group]
 }
 
 func (t *decode) Do(worker, chunk int) {
-	index, kvHead := chunk/t.KVHeads, chunk%t.KVHeads
-	if t.storing && index == len(t.parts)-1 {
-		t.put(0, kvHead, &t.scratch[worker])
-	}
-	t.attend(index, kvHead, &t.work[worker], &t.scratch[worker])
-	if sequence := t.parts[index].sequence; t.waiting[sequence*t.KVHeads+kvHead].Add(-1) == 0 {
-		for g := range t.group {
-			t.merge(sequence, kvHead, g, t.work[worker].shares)
+	w, s := &t.work[worker], &t.scratch[worker]
+	for item, end := t.chunks[chunk], t.chunks[chunk+1]; item < end; item++ {
+		index, kvHead := item/t.KVHeads, item%t.KVHeads
+		if t.storing && index == len(t.parts)-1 {
+			t.put(0, kvHead, s)
+		}
+		var ahead []byte
+		if next := item + 1; next < end {
+			p := t.parts[next/t.KVHeads]
+			ahead, _ = t.head(&t.plan.Runs[p.run], p.page, next%t.KVHeads)
+		}
+		t.attend(index, kvHead, ahead, w, s)
+		if sequence := t.parts[index].sequence; t.waiting[sequence*t.KVHeads+kvHead].Add(-1) == 0 {
+			for g := range t.group {
+				t.merge(sequence, kvHead, g, w.shares)
+			}
 		}
 	}
 }
 
 // attend reads all of a part's keys and then all of its values, each slab prefetching the next.
-func (t *decode) attend(index, kvHead int, w *decodeScratch, s *scratch) {
+func (t *decode) attend(index, kvHead int, ahead []byte, w *decodeScratch, s *scratch) {
 	p, dim := t.parts[index], t.HeadDim
 	run := &t.plan.Runs[p.run]
 	tokens := min(run.Len-p.page*pageTokens, p.pages*pageTokens)
@@ -136,12 +156,13 @@ func (t *decode) attend(index, kvHead int, w *decodeScratch, s *scratch) {
 	for i := range p.pages {
 		slabs[i], slabs[p.pages+i] = t.head(run, p.page+i, kvHead)
 	}
+	slabs[2*p.pages] = ahead
 	for g := range t.group {
 		t.query(w.queries[g*dim:][:dim], p.sequence, kvHead*t.group+g, run, t.plan.Sequences[p.sequence].Gate)
 		clear(w.scores[g*scoreStride:][:p.pages*pageTokens])
 	}
 	for i := range p.pages {
-		t.unit.Combine(w.scores[i*pageTokens:], scoreStride, w.queries, dim, t.group, t.keyRows(slabs[i], s), slabs[i+1])
+		t.score(w.scores[i*pageTokens:], w.queries, slabs[i], slabs[i+1], s)
 	}
 
 	sums, tops, totals := t.result(index, kvHead)
@@ -156,21 +177,42 @@ func (t *decode) attend(index, kvHead int, w *decodeScratch, s *scratch) {
 
 	clear(sums)
 	for i := range p.pages {
-		values := t.valueRows(slabs[p.pages+i], min(tokens-i*pageTokens, pageTokens), s)
-		t.unit.Combine(sums, dim, w.scores[i*pageTokens:], scoreStride, t.group, values, slabs[p.pages+i+1])
+		t.weigh(sums, w.scores[i*pageTokens:], slabs[p.pages+i], slabs[p.pages+i+1], min(tokens-i*pageTokens, pageTokens), s)
 	}
 }
 
-func (f *format) keyRows(slab []byte, s *scratch) vector.Rows {
-	if f.Type == kernels.F16 && f.unit.ReadsHalf() {
-		return vector.Rows{Data: slab, Count: f.HeadDim, Cols: pageTokens, Stride: 2 * pageTokens, Half: true}
+// score adds the products of a slab's keys with the queries to scores.
+func (t *decode) score(scores, queries []float32, slab, ahead []byte, s *scratch) {
+	rows := vector.Rows{Data: slab, Count: t.HeadDim, Cols: pageTokens}
+	switch {
+	case t.Type == kernels.F32 || t.unit.Portable():
+		rows.Form, rows.Data, rows.Stride = vector.F32, kernels.Bytes(t.floatKeys(slab, s)), 4*pageTokens
+	case t.Type == kernels.F16:
+		rows.Form, rows.Stride = vector.F16, 2*pageTokens
+	default:
+		rows.Form, rows.Count, rows.Stride = vector.ScaledColumns, blockValues, pageTokens
+		scales := t.scales(slab, s)
+		t.unit.Prefetch(t.scaleBytes(ahead))
+		for i := 0; i < t.HeadDim; i += blockValues {
+			rows.Data, rows.Scales = slab[i*pageTokens:], scales[i/blockValues*pageTokens:]
+			t.unit.Combine(scores, scoreStride, queries[i:], t.HeadDim, t.group, &rows, ahead[min(i*pageTokens, len(ahead)):])
+		}
+		return
 	}
-	return vector.Rows{Data: kernels.Bytes(f.floatKeys(slab, s)), Count: f.HeadDim, Cols: pageTokens, Stride: 4 * pageTokens}
+	t.unit.Combine(scores, scoreStride, queries, t.HeadDim, t.group, &rows, ahead)
 }
 
-func (f *format) valueRows(slab []byte, tokens int, s *scratch) vector.Rows {
-	if f.Type == kernels.F16 && f.unit.ReadsHalf() {
-		return vector.Rows{Data: slab, Count: tokens, Cols: f.HeadDim, Stride: 2 * f.HeadDim, Half: true}
+// weigh adds a slab's first values, times their weights, to sums.
+func (t *decode) weigh(sums, weights []float32, slab, ahead []byte, tokens int, s *scratch) {
+	rows := vector.Rows{Data: slab, Count: tokens, Cols: t.HeadDim}
+	switch {
+	case t.Type == kernels.F32 || t.unit.Portable():
+		rows.Form, rows.Data, rows.Stride = vector.F32, kernels.Bytes(t.floatValues(slab, tokens, s)), 4*t.HeadDim
+	case t.Type == kernels.F16:
+		rows.Form, rows.Stride = vector.F16, 2*t.HeadDim
+	default:
+		rows.Form, rows.Stride, rows.Scales = vector.ScaledBlocks, t.HeadDim, t.scales(slab, s)
+		t.unit.Prefetch(t.scaleBytes(ahead))
 	}
-	return vector.Rows{Data: kernels.Bytes(f.floatValues(slab, tokens, s)), Count: tokens, Cols: f.HeadDim, Stride: 4 * f.HeadDim}
+	t.unit.Combine(sums, t.HeadDim, weights, scoreStride, t.group, &rows, ahead)
 }

@@ -46,8 +46,8 @@ func (f *format) putKey(slab []byte, token int, key []float32, s *scratch) {
 		f.unit.Narrow(s.encoded, key)
 		scatter(kernels.As[uint16](slab)[token:], kernels.As[uint16](s.encoded)[:len(key)])
 	default:
-		f.Type.Encode(s.encoded, key)
-		scales := slab[pageTokens*f.HeadDim:]
+		f.unit.EncodeQ8(s.encoded, key)
+		scales := f.scaleBytes(slab)
 		for b := range f.HeadDim / blockValues {
 			block := s.encoded[b*blockBytes:][:blockBytes]
 			copy(scales[2*(b*pageTokens+token):], block[:2])
@@ -70,14 +70,23 @@ func (f *format) putValue(slab []byte, token int, value []float32, s *scratch) {
 	case kernels.F16:
 		f.unit.Narrow(slab[2*token*f.HeadDim:], value)
 	default:
-		f.Type.Encode(s.encoded, value)
-		blocks, scales := f.HeadDim/blockValues, slab[pageTokens*f.HeadDim:]
+		f.unit.EncodeQ8(s.encoded, value)
+		blocks, scales := f.HeadDim/blockValues, f.scaleBytes(slab)
 		for b := range blocks {
 			block := s.encoded[b*blockBytes:][:blockBytes]
 			copy(scales[2*(token*blocks+b):], block[:2])
 			copy(slab[token*f.HeadDim+b*blockValues:], block[2:])
 		}
 	}
+}
+
+// scaleBytes returns the scales of a Q8_0 slab, or nothing of an empty one.
+func (f *format) scaleBytes(slab []byte) []byte { return slab[min(pageTokens*f.HeadDim, len(slab)):] }
+
+// scales returns the scales of a Q8_0 slab in s.scales.
+func (f *format) scales(slab []byte, s *scratch) []float32 {
+	f.unit.Widen(s.scales, f.scaleBytes(slab))
+	return s.scales
 }
 
 // floatKeys returns a slab of keys as float32s: the slab itself, or s.keys.
@@ -89,9 +98,9 @@ func (f *format) floatKeys(slab []byte, s *scratch) []float32 {
 		f.unit.Widen(s.keys, slab)
 	default:
 		const size = blockValues * pageTokens
-		f.unit.Widen(s.scales, slab[pageTokens*f.HeadDim:])
+		scales := f.scales(slab, s)
 		for b := range f.HeadDim / blockValues {
-			f.unit.WidenRows(s.keys[b*size:][:size], slab[b*size:], (*[pageTokens]float32)(s.scales[b*pageTokens:]))
+			f.unit.WidenRows(s.keys[b*size:][:size], slab[b*size:], (*[pageTokens]float32)(scales[b*pageTokens:]))
 		}
 	}
 	return s.keys
@@ -106,8 +115,7 @@ func (f *format) floatValues(slab []byte, tokens int, s *scratch) []float32 {
 	case kernels.F16:
 		f.unit.Widen(s.values[:n], slab)
 	default:
-		f.unit.Widen(s.scales, slab[pageTokens*f.HeadDim:])
-		f.unit.WidenBlocks(s.values, slab, s.scales[:n/blockValues])
+		f.unit.WidenBlocks(s.values, slab, f.scales(slab, s)[:n/blockValues])
 	}
 	return s.values[:n]
 }

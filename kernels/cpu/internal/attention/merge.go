@@ -48,7 +48,7 @@ func (t *decode) merge(sequence, kvHead, g int, shares []float32) {
 	out := t.dst.Row(sequence)[head*dim:][:dim]
 	clear(out)
 	sums := vector.Rows{Data: kernels.Bytes(results[g*dim:]), Count: len(parts), Cols: dim, Stride: 4 * stride}
-	t.unit.Combine(out, 0, shares, 0, 1, sums, nil)
+	t.unit.Combine(out, 0, shares, 0, 1, &sums, nil)
 	if t.args.Mass.Size > 0 {
 		mass := kernels.As[float32](t.args.Mass.Host)
 		for i, p := range parts {

@@ -20,6 +20,9 @@ const (
 // on which queries share its tile, and blocks can be cut to suit the threads.
 type prefill struct {
 	*call
+	// fixed, unless nil, multiplies in 16-bit fixed point. That is twice as fast as float32 and about
+	// as exact as half precision, so it serves every type of page but F32.
+	fixed  *vector.Fixed
 	blocks []block
 	work   []*prefillScratch
 }
@@ -29,9 +32,10 @@ type block struct{ sequence, first, count int }
 
 // tile is the state of the queries in one vector tile.
 type tile struct {
-	first, count int       // of the sequence's queries
-	width        int       // count, rounded up to whole vectors
-	queries      []float32 // [HeadDim] rows
+	first, count int           // of the sequence's queries
+	width        int           // count, rounded up to whole vectors
+	queries      []float32     // [HeadDim] rows
+	packed       vector.Packed // the queries in fixed point
 	plain, gated softmax
 }
 
@@ -41,20 +45,25 @@ type softmax struct{ sums, top, total []float32 }
 type prefillScratch struct {
 	*scratch
 	tiles         [blockTiles]tile
-	scores        []float32 // a tile of 64 rows
+	scores        []float32 // a tile of 64 rows, and one to spare
 	fade, visible []float32 // a tile's row each
 	rows          []float32 // a tile of HeadDim rows, transposed
+
+	keys, values                      []float32 // of the page at hand
+	packedKeys, packedValues, weights vector.Packed
 }
 
 func (t *prefill) newScratch(worker int) *prefillScratch {
 	width := t.unit.TileWidth()
 	rows := func(n int) []float32 { return vector.Make(n * width) }
-	w := &prefillScratch{scratch: &t.scratch[worker], scores: rows(pageTokens), fade: rows(1), visible: rows(1), rows: rows(t.HeadDim)}
+	w := &prefillScratch{scratch: &t.scratch[worker], scores: rows(pageTokens + 1), fade: rows(1), visible: rows(1), rows: rows(t.HeadDim)}
+	w.packedKeys, w.packedValues = vector.NewPacked(t.HeadDim, pageTokens), vector.NewPacked(pageTokens, t.HeadDim)
+	w.weights = vector.NewPacked(pageTokens, width)
 	for i := range w.tiles {
 		w.tiles[i] = tile{
-			queries: rows(t.HeadDim),
-			plain:   softmax{rows(t.HeadDim), rows(1), rows(1)},
-			gated:   softmax{rows(t.HeadDim), rows(1), rows(1)},
+			queries: rows(t.HeadDim), packed: vector.NewPacked(t.HeadDim, width),
+			plain: softmax{rows(t.HeadDim), rows(1), rows(1)},
+			gated: softmax{rows(t.HeadDim), rows(1), rows(1)},
 		}
 	}
 	return w
@@ -124,6 +133,9 @@ func (t *prefill) attendRun(w *prefillScratch, tiles []tile, s *kernels.Sequence
 		}
 		clear(w.rows[x.count*dim : x.width*dim])
 		u.Transpose(x.queries, u.TileWidth(), w.rows, dim, x.width, dim)
+		if t.fixed != nil {
+			t.fixed.PackColumns(&x.packed, x.queries, x.width)
+		}
 	}
 
 	// seen returns how many of the run's tokens a query sees.
@@ -135,28 +147,57 @@ func (t *prefill) attendRun(w *prefillScratch, tiles []tile, s *kernels.Sequence
 	}
 	last := &tiles[len(tiles)-1]
 	for start, end := 0, seen(last.first+last.count-1); start < end; start += pageTokens {
-		keySlab, valueSlab := t.head(run, start/pageTokens, kvHead)
-		keys, values := t.floatKeys(keySlab, w.scratch), t.floatValues(valueSlab, min(end-start, pageTokens), w.scratch)
+		t.open(w, run, start/pageTokens, kvHead, min(end-start, pageTokens))
 		for i := range tiles {
 			x := &tiles[i]
 			tokens := min(seen(x.first+x.count-1)-start, pageTokens)
 			if tokens <= 0 {
 				continue
 			}
-			u.Product(w.scores, keys, pageTokens, x.queries, roundUp(tokens, u.TileRows()), dim, x.width, nil)
+			t.score(w, x, tokens)
 			if seen(x.first)-start < tokens {
 				for c := range x.width {
 					w.visible[c] = float32(seen(x.first+c) - start)
 				}
 				u.Mask(w.scores, tokens, x.width, w.visible)
 			}
-			state := &x.plain
 			if run.Gated {
-				state = &x.gated
+				t.weigh(w, &x.gated, tokens, x.width)
+			} else {
+				t.weigh(w, &x.plain, tokens, x.width)
 			}
-			u.Softmax(w.scores, tokens, x.width, state.top, state.total, w.fade)
-			u.Product(state.sums, values, dim, w.scores, dim, tokens, x.width, w.fade)
 		}
+	}
+}
+
+// open readies the first tokens of a page for score and weigh.
+func (t *prefill) open(w *prefillScratch, run *kernels.Run, page, kvHead, tokens int) {
+	keys, values := t.head(run, page, kvHead)
+	w.keys, w.values = t.floatKeys(keys, w.scratch), t.floatValues(values, tokens, w.scratch)
+	if t.fixed != nil {
+		t.fixed.PackColumns(&w.packedKeys, w.keys, roundUp(tokens, vector.Grain))
+		t.fixed.PackRows(&w.packedValues, w.values[:roundUp(tokens, 2)*t.HeadDim])
+	}
+}
+
+// score sets w.scores to the products of the page's first keys with a tile's queries.
+func (t *prefill) score(w *prefillScratch, x *tile, tokens int) {
+	rows := roundUp(tokens, t.unit.TileRows())
+	if t.fixed != nil {
+		t.fixed.Product(w.scores, &w.packedKeys, &x.packed, rows, t.HeadDim, x.width, nil)
+	} else {
+		t.unit.Product(w.scores, w.keys, pageTokens, x.queries, rows, t.HeadDim, x.width, nil)
+	}
+}
+
+// weigh adds the page's first values to a softmax, by w.scores.
+func (t *prefill) weigh(w *prefillScratch, s *softmax, tokens, width int) {
+	if t.fixed != nil {
+		t.fixed.Softmax(&w.weights, w.scores, tokens, width, s.top, s.total, w.fade, &w.packedValues)
+		t.fixed.Product(s.sums, &w.packedValues, &w.weights, t.HeadDim, tokens, width, w.fade)
+	} else {
+		t.unit.Softmax(w.scores, tokens, width, s.top, s.total, w.fade)
+		t.unit.Product(s.sums, w.values, t.HeadDim, w.scores, t.HeadDim, tokens, width, w.fade)
 	}
 }
 

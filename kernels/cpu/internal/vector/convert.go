@@ -26,6 +26,15 @@ func (u Unit) Narrow(dst []byte, src []float32) {
 	}
 }
 
+// EncodeQ8 is kernels.Q8_0.Encode.
+func (u Unit) EncodeQ8(dst []byte, src []float32) {
+	if u.asm == nil {
+		kernels.Q8_0.Encode(dst, src)
+		return
+	}
+	u.asm.encodeBlocks(&dst[:len(src)/32*34][0], &src[0], len(src)&^31)
+}
+
 // WidenRows fills dst from rows of 64 signed bytes, each times the scale of its column.
 func (u Unit) WidenRows(dst []float32, src []byte, scales *[64]float32) {
 	src = src[:len(dst)]

@@ -51,6 +51,12 @@ func widenBlocksAVX2(dst *float32, src *byte, scales *float32, n int)
 func transposeAVX2(dst *float32, dstStride int, src *float32, srcStride int, n int)
 
 //go:noescape
+func encodeBlocksAVX2(dst *byte, src *float32, n int)
+
+//go:noescape
+func prefetchAVX2(memory *byte, n int)
+
+//go:noescape
 func tile1AVX2(dst *float32, a *float32, aStride int, b *float32, rows int, depth int, fade *float32)
 
 //go:noescape
@@ -66,40 +72,58 @@ func maskAVX2(scores *float32, keys int, visible *float32)
 func softmaxAVX2(scores *float32, keys int, top *float32, total *float32, fade *float32)
 
 //go:noescape
-func combineF32x1x1AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+func combineF32x1x1AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 
 //go:noescape
-func combineF32x2x1AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+func combineF32x2x1AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 
 //go:noescape
-func combineF32x3x1AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+func combineF32x3x1AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 
 //go:noescape
-func combineF32x1x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+func combineF32x1x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 
 //go:noescape
-func combineF32x2x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+func combineF32x2x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 
 //go:noescape
-func combineF32x3x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+func combineF32x3x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 
 //go:noescape
-func combineF16x1x1AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+func combineF16x1x1AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 
 //go:noescape
-func combineF16x2x1AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+func combineF16x2x1AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 
 //go:noescape
-func combineF16x3x1AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+func combineF16x3x1AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 
 //go:noescape
-func combineF16x1x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+func combineF16x1x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 
 //go:noescape
-func combineF16x2x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+func combineF16x2x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 
 //go:noescape
-func combineF16x3x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+func combineF16x3x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+
+//go:noescape
+func combineColumnsx1x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+
+//go:noescape
+func combineColumnsx2x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+
+//go:noescape
+func combineColumnsx3x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+
+//go:noescape
+func combineBlocksx1x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+
+//go:noescape
+func combineBlocksx2x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+
+//go:noescape
+func combineBlocksx3x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 
 //go:noescape
 func sumAVX512(x *float32, n int) float32
@@ -162,49 +186,103 @@ func maskAVX512(scores *float32, keys int, visible *float32)
 func softmaxAVX512(scores *float32, keys int, top *float32, total *float32, fade *float32)
 
 //go:noescape
-func combineF32x1x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+func combineF32x1x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 
 //go:noescape
-func combineF32x2x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+func combineF32x2x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 
 //go:noescape
-func combineF32x3x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+func combineF32x3x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 
 //go:noescape
-func combineF32x4x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+func combineF32x4x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 
 //go:noescape
-func combineF32x1x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+func combineF32x1x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 
 //go:noescape
-func combineF32x2x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+func combineF32x2x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 
 //go:noescape
-func combineF32x3x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+func combineF32x3x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 
 //go:noescape
-func combineF32x4x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+func combineF32x4x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 
 //go:noescape
-func combineF16x1x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+func combineF16x1x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 
 //go:noescape
-func combineF16x2x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+func combineF16x2x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 
 //go:noescape
-func combineF16x3x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+func combineF16x3x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 
 //go:noescape
-func combineF16x4x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+func combineF16x4x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 
 //go:noescape
-func combineF16x1x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+func combineF16x1x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 
 //go:noescape
-func combineF16x2x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+func combineF16x2x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 
 //go:noescape
-func combineF16x3x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+func combineF16x3x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 
 //go:noescape
-func combineF16x4x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+func combineF16x4x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+
+//go:noescape
+func combineColumnsx1x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+
+//go:noescape
+func combineColumnsx2x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+
+//go:noescape
+func combineColumnsx3x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+
+//go:noescape
+func combineColumnsx4x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+
+//go:noescape
+func combineBlocksx1x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+
+//go:noescape
+func combineBlocksx2x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+
+//go:noescape
+func combineBlocksx3x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+
+//go:noescape
+func combineBlocksx4x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+
+//go:noescape
+func combineBlocksx1x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+
+//go:noescape
+func combineBlocksx2x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+
+//go:noescape
+func combineBlocksx3x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+
+//go:noescape
+func combineBlocksx4x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+
+//go:noescape
+func packColumnsAVX512(dst *int32, src *float32, pitch int, rows int, units *float32)
+
+//go:noescape
+func packRowsAVX512(dst *int32, src *float32, rows int, n int, units *float32)
+
+//go:noescape
+func packSoftmaxAVX512(scores *float32, keys int, top *float32, total *float32, fade *float32, rowUnits *float32, dst *int32, units *float32)
+
+//go:noescape
+func fixedTile1AVX512(dst *float32, a *int32, aStride int, b *int32, rows int, depth int, units *float32, rowUnits *float32, fade *float32)
+
+//go:noescape
+func fixedTile2AVX512(dst *float32, a *int32, aStride int, b *int32, rows int, depth int, units *float32, rowUnits *float32, fade *float32)
+
+//go:noescape
+func fixedTile3AVX512(dst *float32, a *int32, aStride int, b *int32, rows int, depth int, units *float32, rowUnits *float32, fade *float32)

@@ -46,8 +46,8 @@ fold:
 	VADDPS       X1, X0, X0
 	VPERMILPS    $0xb1, X0, X1
 	VADDPS       X1, X0, X0
-	VZEROUPPER
 	MOVSS        X0, ret+16(FP)
+	VZEROUPPER
 	RET
 
 DATA f00000000<>+0(SB)/4, $0x00000000
@@ -97,8 +97,8 @@ fold:
 	VMAXPS       X1, X0, X0
 	VPERMILPS    $0xb1, X0, X1
 	VMAXPS       X1, X0, X0
-	VZEROUPPER
 	MOVSS        X0, ret+16(FP)
+	VZEROUPPER
 	RET
 
 DATA fff800000<>+0(SB)/4, $0xff800000
@@ -154,8 +154,8 @@ fold:
 	VADDPS       X0, X1, X1
 	VPERMILPS    $0xb1, X1, X0
 	VADDPS       X0, X1, X1
-	VZEROUPPER
 	MOVSS        X1, ret+24(FP)
+	VZEROUPPER
 	RET
 
 // func findAVX2(x *float32, n int, least float32) int
@@ -325,8 +325,8 @@ next:
 	VADDPS       X0, X9, X9
 	VPERMILPS    $0xb1, X9, X0
 	VADDPS       X0, X9, X9
-	VZEROUPPER
 	MOVSS        X9, ret+32(FP)
+	VZEROUPPER
 	RET
 
 DATA f3af4ba7d<>+0(SB)/4, $0x3af4ba7d
@@ -633,44 +633,144 @@ next:
 	VZEROUPPER
 	RET
 
+DATA unpack<>+0(SB)/4, $0x00000000
+DATA unpack<>+4(SB)/4, $0x00000004
+DATA unpack<>+8(SB)/4, $0x00000001
+DATA unpack<>+12(SB)/4, $0x00000005
+DATA unpack<>+16(SB)/4, $0x00000002
+DATA unpack<>+20(SB)/4, $0x00000006
+DATA unpack<>+24(SB)/4, $0x00000003
+DATA unpack<>+28(SB)/4, $0x00000007
+GLOBL unpack<>(SB), RODATA|NOPTR, $32
+
+// func encodeBlocksAVX2(dst *byte, src *float32, n int)
+// Requires: AVX, AVX2, F16C
+TEXT ·encodeBlocksAVX2(SB), NOSPLIT, $0-24
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	VMOVUPS      unpack<>+0(SB), Y0
+	VBROADCASTSS f80000000<>+0(SB), Y1
+	VBROADCASTSS f3f800000<>+0(SB), Y2
+	VBROADCASTSS f42fe0000<>+0(SB), Y3
+	VBROADCASTSS f3effffff<>+0(SB), Y4
+	MOVQ         n+16(FP), DX
+
+next:
+	VXORPS       Y5, Y5, Y5
+	VMOVUPS      (CX), Y7
+	VANDNPS      Y7, Y1, Y6
+	VPMAXSD      Y6, Y5, Y5
+	VMOVUPS      32(CX), Y8
+	VANDNPS      Y8, Y1, Y6
+	VPMAXSD      Y6, Y5, Y5
+	VMOVUPS      64(CX), Y9
+	VANDNPS      Y9, Y1, Y6
+	VPMAXSD      Y6, Y5, Y5
+	VMOVUPS      96(CX), Y10
+	VANDNPS      Y10, Y1, Y6
+	VPMAXSD      Y6, Y5, Y5
+	VEXTRACTF128 $0x01, Y5, X6
+	VPMAXSD      X6, X5, X5
+	VPERMILPS    $0x4e, X5, X6
+	VPMAXSD      X6, X5, X5
+	VPERMILPS    $0xb1, X5, X6
+	VPMAXSD      X6, X5, X5
+	VDIVSS       X3, X5, X5
+	VCVTPS2PH    $0x00, X5, X6
+	VPEXTRW      $0x00, X6, (AX)
+	VCMPSS       $0x04, X1, X5, X6
+	VDIVSS       X5, X2, X5
+	VANDPS       X6, X5, X5
+	VBROADCASTSS X5, Y5
+	VMULPS       Y5, Y7, Y7
+	VANDPS       Y1, Y7, Y6
+	VORPS        Y4, Y6, Y6
+	VADDPS       Y6, Y7, Y7
+	VCVTTPS2DQ   Y7, Y7
+	VMULPS       Y5, Y8, Y8
+	VANDPS       Y1, Y8, Y6
+	VORPS        Y4, Y6, Y6
+	VADDPS       Y6, Y8, Y8
+	VCVTTPS2DQ   Y8, Y8
+	VMULPS       Y5, Y9, Y9
+	VANDPS       Y1, Y9, Y6
+	VORPS        Y4, Y6, Y6
+	VADDPS       Y6, Y9, Y9
+	VCVTTPS2DQ   Y9, Y9
+	VMULPS       Y5, Y10, Y10
+	VANDPS       Y1, Y10, Y6
+	VORPS        Y4, Y6, Y6
+	VADDPS       Y6, Y10, Y10
+	VCVTTPS2DQ   Y10, Y10
+	VPACKSSDW    Y8, Y7, Y7
+	VPACKSSDW    Y10, Y9, Y9
+	VPACKSSWB    Y9, Y7, Y7
+	VPERMD       Y7, Y0, Y7
+	VMOVUPS      Y7, 2(AX)
+	ADDQ         $+128, CX
+	ADDQ         $+34, AX
+	SUBQ         $+32, DX
+	JG           next
+	VZEROUPPER
+	RET
+
+DATA f80000000<>+0(SB)/4, $0x80000000
+GLOBL f80000000<>(SB), RODATA|NOPTR, $4
+
+DATA f3effffff<>+0(SB)/4, $0x3effffff
+GLOBL f3effffff<>(SB), RODATA|NOPTR, $4
+
+// func prefetchAVX2(memory *byte, n int)
+// Requires: MMX+
+TEXT ·prefetchAVX2(SB), NOSPLIT, $0-16
+	MOVQ memory+0(FP), AX
+	MOVQ n+8(FP), CX
+
+next:
+	PREFETCHT0 (AX)
+	ADDQ       $+64, AX
+	SUBQ       $+64, CX
+	JG         next
+	RET
+
 // func tile1AVX2(dst *float32, a *float32, aStride int, b *float32, rows int, depth int, fade *float32)
 // Requires: AVX, FMA3
 TEXT ·tile1AVX2(SB), NOSPLIT, $0-56
 	MOVQ dst+0(FP), AX
 	MOVQ a+8(FP), CX
-	MOVQ aStride+16(FP), DX
-	MOVQ fade+48(FP), BX
-	MOVQ rows+32(FP), SI
+	MOVQ fade+48(FP), DX
+	MOVQ rows+32(FP), BX
 
 block:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
-	TESTQ   BX, BX
+	TESTQ   DX, DX
 	JZ      started
-	VMOVUPS (BX), Y3
+	VMOVUPS (DX), Y3
 	VMULPS  (AX), Y3, Y0
 	VMULPS  96(AX), Y3, Y1
 	VMULPS  192(AX), Y3, Y2
 	VMULPS  288(AX), Y3, Y3
 
 started:
+	MOVQ aStride+16(FP), DI
 	MOVQ b+24(FP), R8
-	MOVQ CX, DI
+	MOVQ CX, SI
 	MOVQ depth+40(FP), R9
 
 term:
 	VMOVUPS      (R8), Y4
-	VBROADCASTSS (DI), Y5
+	VBROADCASTSS (SI), Y5
 	VFMADD231PS  Y4, Y5, Y0
-	VBROADCASTSS 4(DI), Y5
+	VBROADCASTSS 4(SI), Y5
 	VFMADD231PS  Y4, Y5, Y1
-	VBROADCASTSS 8(DI), Y5
+	VBROADCASTSS 8(SI), Y5
 	VFMADD231PS  Y4, Y5, Y2
-	VBROADCASTSS 12(DI), Y5
+	VBROADCASTSS 12(SI), Y5
 	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         DX, DI
+	ADDQ         DI, SI
 	ADDQ         $+96, R8
 	SUBQ         $+1, R9
 	JG           term
@@ -680,7 +780,7 @@ term:
 	VMOVUPS      Y3, 288(AX)
 	ADDQ         $+384, AX
 	ADDQ         $+16, CX
-	SUBQ         $+4, SI
+	SUBQ         $+4, BX
 	JG           block
 	VZEROUPPER
 	RET
@@ -690,9 +790,8 @@ term:
 TEXT ·tile2AVX2(SB), NOSPLIT, $0-56
 	MOVQ dst+0(FP), AX
 	MOVQ a+8(FP), CX
-	MOVQ aStride+16(FP), DX
-	MOVQ fade+48(FP), BX
-	MOVQ rows+32(FP), SI
+	MOVQ fade+48(FP), DX
+	MOVQ rows+32(FP), BX
 
 block:
 	VXORPS  Y0, Y0, Y0
@@ -703,40 +802,41 @@ block:
 	VXORPS  Y5, Y5, Y5
 	VXORPS  Y6, Y6, Y6
 	VXORPS  Y7, Y7, Y7
-	TESTQ   BX, BX
+	TESTQ   DX, DX
 	JZ      started
-	VMOVUPS (BX), Y1
+	VMOVUPS (DX), Y1
 	VMULPS  (AX), Y1, Y0
 	VMULPS  96(AX), Y1, Y2
 	VMULPS  192(AX), Y1, Y4
 	VMULPS  288(AX), Y1, Y6
-	VMOVUPS 32(BX), Y7
+	VMOVUPS 32(DX), Y7
 	VMULPS  32(AX), Y7, Y1
 	VMULPS  128(AX), Y7, Y3
 	VMULPS  224(AX), Y7, Y5
 	VMULPS  320(AX), Y7, Y7
 
 started:
+	MOVQ aStride+16(FP), DI
 	MOVQ b+24(FP), R8
-	MOVQ CX, DI
+	MOVQ CX, SI
 	MOVQ depth+40(FP), R9
 
 term:
 	VMOVUPS      (R8), Y8
 	VMOVUPS      32(R8), Y9
-	VBROADCASTSS (DI), Y10
+	VBROADCASTSS (SI), Y10
 	VFMADD231PS  Y8, Y10, Y0
 	VFMADD231PS  Y9, Y10, Y1
-	VBROADCASTSS 4(DI), Y10
+	VBROADCASTSS 4(SI), Y10
 	VFMADD231PS  Y8, Y10, Y2
 	VFMADD231PS  Y9, Y10, Y3
-	VBROADCASTSS 8(DI), Y10
+	VBROADCASTSS 8(SI), Y10
 	VFMADD231PS  Y8, Y10, Y4
 	VFMADD231PS  Y9, Y10, Y5
-	VBROADCASTSS 12(DI), Y10
+	VBROADCASTSS 12(SI), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         DX, DI
+	ADDQ         DI, SI
 	ADDQ         $+96, R8
 	SUBQ         $+1, R9
 	JG           term
@@ -750,7 +850,7 @@ term:
 	VMOVUPS      Y7, 320(AX)
 	ADDQ         $+384, AX
 	ADDQ         $+16, CX
-	SUBQ         $+4, SI
+	SUBQ         $+4, BX
 	JG           block
 	VZEROUPPER
 	RET
@@ -760,9 +860,8 @@ term:
 TEXT ·tile3AVX2(SB), NOSPLIT, $0-56
 	MOVQ dst+0(FP), AX
 	MOVQ a+8(FP), CX
-	MOVQ aStride+16(FP), DX
-	MOVQ fade+48(FP), BX
-	MOVQ rows+32(FP), SI
+	MOVQ fade+48(FP), DX
+	MOVQ rows+32(FP), BX
 
 block:
 	VXORPS  Y0, Y0, Y0
@@ -777,50 +876,51 @@ block:
 	VXORPS  Y9, Y9, Y9
 	VXORPS  Y10, Y10, Y10
 	VXORPS  Y11, Y11, Y11
-	TESTQ   BX, BX
+	TESTQ   DX, DX
 	JZ      started
-	VMOVUPS (BX), Y1
+	VMOVUPS (DX), Y1
 	VMULPS  (AX), Y1, Y0
 	VMULPS  96(AX), Y1, Y3
 	VMULPS  192(AX), Y1, Y6
 	VMULPS  288(AX), Y1, Y9
-	VMOVUPS 32(BX), Y2
+	VMOVUPS 32(DX), Y2
 	VMULPS  32(AX), Y2, Y1
 	VMULPS  128(AX), Y2, Y4
 	VMULPS  224(AX), Y2, Y7
 	VMULPS  320(AX), Y2, Y10
-	VMOVUPS 64(BX), Y11
+	VMOVUPS 64(DX), Y11
 	VMULPS  64(AX), Y11, Y2
 	VMULPS  160(AX), Y11, Y5
 	VMULPS  256(AX), Y11, Y8
 	VMULPS  352(AX), Y11, Y11
 
 started:
+	MOVQ aStride+16(FP), DI
 	MOVQ b+24(FP), R8
-	MOVQ CX, DI
+	MOVQ CX, SI
 	MOVQ depth+40(FP), R9
 
 term:
 	VMOVUPS      (R8), Y12
 	VMOVUPS      32(R8), Y13
 	VMOVUPS      64(R8), Y14
-	VBROADCASTSS (DI), Y15
+	VBROADCASTSS (SI), Y15
 	VFMADD231PS  Y12, Y15, Y0
 	VFMADD231PS  Y13, Y15, Y1
 	VFMADD231PS  Y14, Y15, Y2
-	VBROADCASTSS 4(DI), Y15
+	VBROADCASTSS 4(SI), Y15
 	VFMADD231PS  Y12, Y15, Y3
 	VFMADD231PS  Y13, Y15, Y4
 	VFMADD231PS  Y14, Y15, Y5
-	VBROADCASTSS 8(DI), Y15
+	VBROADCASTSS 8(SI), Y15
 	VFMADD231PS  Y12, Y15, Y6
 	VFMADD231PS  Y13, Y15, Y7
 	VFMADD231PS  Y14, Y15, Y8
-	VBROADCASTSS 12(DI), Y15
+	VBROADCASTSS 12(SI), Y15
 	VFMADD231PS  Y12, Y15, Y9
 	VFMADD231PS  Y13, Y15, Y10
 	VFMADD231PS  Y14, Y15, Y11
-	ADDQ         DX, DI
+	ADDQ         DI, SI
 	ADDQ         $+96, R8
 	SUBQ         $+1, R9
 	JG           term
@@ -838,7 +938,7 @@ term:
 	VMOVUPS      Y11, 352(AX)
 	ADDQ         $+384, AX
 	ADDQ         $+16, CX
-	SUBQ         $+4, SI
+	SUBQ         $+4, BX
 	JG           block
 	VZEROUPPER
 	RET
@@ -914,8 +1014,8 @@ weigh:
 	VFMADD213PS Y5, Y9, Y11
 	VFMADD213PS Y6, Y9, Y11
 	VMULPS      Y10, Y11, Y11
-	VMOVUPS     Y11, (DX)
 	VADDPS      Y11, Y8, Y8
+	VMOVUPS     Y11, (DX)
 	ADDQ        $+96, DX
 	SUBQ        $+1, BX
 	JG          weigh
@@ -942,9 +1042,9 @@ weigh:
 	VZEROUPPER
 	RET
 
-// func combineF32x1x1AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+// func combineF32x1x1AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·combineF32x1x1AVX2(SB), NOSPLIT, $0-72
+TEXT ·combineF32x1x1AVX2(SB), NOSPLIT, $0-88
 	MOVQ    dst+0(FP), AX
 	MOVQ    dstStride+8(FP), CX
 	VMOVUPS (AX), Y0
@@ -973,9 +1073,9 @@ row:
 	VZEROUPPER
 	RET
 
-// func combineF32x2x1AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+// func combineF32x2x1AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·combineF32x2x1AVX2(SB), NOSPLIT, $0-72
+TEXT ·combineF32x2x1AVX2(SB), NOSPLIT, $0-88
 	MOVQ    dst+0(FP), AX
 	MOVQ    dstStride+8(FP), CX
 	MOVQ    AX, DX
@@ -1014,9 +1114,9 @@ row:
 	VZEROUPPER
 	RET
 
-// func combineF32x3x1AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+// func combineF32x3x1AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·combineF32x3x1AVX2(SB), NOSPLIT, $0-72
+TEXT ·combineF32x3x1AVX2(SB), NOSPLIT, $0-88
 	MOVQ    dst+0(FP), AX
 	MOVQ    dstStride+8(FP), CX
 	MOVQ    AX, DX
@@ -1065,9 +1165,9 @@ row:
 	VZEROUPPER
 	RET
 
-// func combineF32x1x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+// func combineF32x1x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·combineF32x1x4AVX2(SB), NOSPLIT, $0-72
+TEXT ·combineF32x1x4AVX2(SB), NOSPLIT, $0-88
 	MOVQ    dst+0(FP), AX
 	MOVQ    dstStride+8(FP), CX
 	VMOVUPS (AX), Y0
@@ -1109,9 +1209,9 @@ row:
 	VZEROUPPER
 	RET
 
-// func combineF32x2x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+// func combineF32x2x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·combineF32x2x4AVX2(SB), NOSPLIT, $0-72
+TEXT ·combineF32x2x4AVX2(SB), NOSPLIT, $0-88
 	MOVQ    dst+0(FP), AX
 	MOVQ    dstStride+8(FP), CX
 	MOVQ    AX, DX
@@ -1172,9 +1272,9 @@ row:
 	VZEROUPPER
 	RET
 
-// func combineF32x3x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+// func combineF32x3x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·combineF32x3x4AVX2(SB), NOSPLIT, $0-72
+TEXT ·combineF32x3x4AVX2(SB), NOSPLIT, $0-88
 	MOVQ    dst+0(FP), AX
 	MOVQ    dstStride+8(FP), CX
 	MOVQ    AX, DX
@@ -1254,9 +1354,9 @@ row:
 	VZEROUPPER
 	RET
 
-// func combineF16x1x1AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+// func combineF16x1x1AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 // Requires: AVX, F16C, FMA3, MMX+
-TEXT ·combineF16x1x1AVX2(SB), NOSPLIT, $0-72
+TEXT ·combineF16x1x1AVX2(SB), NOSPLIT, $0-88
 	MOVQ    dst+0(FP), AX
 	MOVQ    dstStride+8(FP), CX
 	VMOVUPS (AX), Y0
@@ -1285,9 +1385,9 @@ row:
 	VZEROUPPER
 	RET
 
-// func combineF16x2x1AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+// func combineF16x2x1AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 // Requires: AVX, F16C, FMA3, MMX+
-TEXT ·combineF16x2x1AVX2(SB), NOSPLIT, $0-72
+TEXT ·combineF16x2x1AVX2(SB), NOSPLIT, $0-88
 	MOVQ    dst+0(FP), AX
 	MOVQ    dstStride+8(FP), CX
 	MOVQ    AX, DX
@@ -1326,9 +1426,9 @@ row:
 	VZEROUPPER
 	RET
 
-// func combineF16x3x1AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+// func combineF16x3x1AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 // Requires: AVX, F16C, FMA3, MMX+
-TEXT ·combineF16x3x1AVX2(SB), NOSPLIT, $0-72
+TEXT ·combineF16x3x1AVX2(SB), NOSPLIT, $0-88
 	MOVQ    dst+0(FP), AX
 	MOVQ    dstStride+8(FP), CX
 	MOVQ    AX, DX
@@ -1377,9 +1477,9 @@ row:
 	VZEROUPPER
 	RET
 
-// func combineF16x1x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+// func combineF16x1x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 // Requires: AVX, F16C, FMA3, MMX+
-TEXT ·combineF16x1x4AVX2(SB), NOSPLIT, $0-72
+TEXT ·combineF16x1x4AVX2(SB), NOSPLIT, $0-88
 	MOVQ    dst+0(FP), AX
 	MOVQ    dstStride+8(FP), CX
 	VMOVUPS (AX), Y0
@@ -1420,9 +1520,9 @@ row:
 	VZEROUPPER
 	RET
 
-// func combineF16x2x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+// func combineF16x2x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 // Requires: AVX, F16C, FMA3, MMX+
-TEXT ·combineF16x2x4AVX2(SB), NOSPLIT, $0-72
+TEXT ·combineF16x2x4AVX2(SB), NOSPLIT, $0-88
 	MOVQ    dst+0(FP), AX
 	MOVQ    dstStride+8(FP), CX
 	MOVQ    AX, DX
@@ -1482,9 +1582,9 @@ row:
 	VZEROUPPER
 	RET
 
-// func combineF16x3x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+// func combineF16x3x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 // Requires: AVX, F16C, FMA3, MMX+
-TEXT ·combineF16x3x4AVX2(SB), NOSPLIT, $0-72
+TEXT ·combineF16x3x4AVX2(SB), NOSPLIT, $0-88
 	MOVQ    dst+0(FP), AX
 	MOVQ    dstStride+8(FP), CX
 	MOVQ    AX, DX
@@ -1563,8 +1663,434 @@ row:
 	VZEROUPPER
 	RET
 
+// func combineColumnsx1x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·combineColumnsx1x4AVX2(SB), NOSPLIT, $0-88
+	MOVQ    dst+0(FP), AX
+	MOVQ    dstStride+8(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	MOVQ    a+16(FP), AX
+	MOVQ    aStride+24(FP), CX
+	MOVQ    b+32(FP), CX
+	MOVQ    bStride+40(FP), DX
+	MOVQ    ahead+56(FP), BX
+	MOVQ    step+64(FP), SI
+	MOVQ    scales+72(FP), R8
+	XORQ    DI, DI
+	MOVQ    depth+48(FP), R9
+
+row:
+	PREFETCHT0   (BX)
+	VBROADCASTSS (AX)(DI*4), Y4
+	VPMOVSXBD    (CX), Y5
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       (R8), Y5, Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VPMOVSXBD    8(CX), Y5
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       32(R8), Y5, Y5
+	VFMADD231PS  Y5, Y4, Y1
+	VPMOVSXBD    16(CX), Y5
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       64(R8), Y5, Y5
+	VFMADD231PS  Y5, Y4, Y2
+	VPMOVSXBD    24(CX), Y5
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       96(R8), Y5, Y5
+	VFMADD231PS  Y5, Y4, Y3
+	ADDQ         DX, CX
+	ADDQ         SI, BX
+	INCQ         DI
+	SUBQ         $+1, R9
+	JG           row
+	MOVQ         dst+0(FP), AX
+	MOVQ         dstStride+8(FP), CX
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	VMOVUPS      Y2, 64(AX)
+	VMOVUPS      Y3, 96(AX)
+	VZEROUPPER
+	RET
+
+// func combineColumnsx2x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·combineColumnsx2x4AVX2(SB), NOSPLIT, $0-88
+	MOVQ    dst+0(FP), AX
+	MOVQ    dstStride+8(FP), CX
+	MOVQ    AX, DX
+	ADDQ    CX, DX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS (DX), Y4
+	VMOVUPS 32(DX), Y5
+	VMOVUPS 64(DX), Y6
+	VMOVUPS 96(DX), Y7
+	MOVQ    a+16(FP), AX
+	MOVQ    aStride+24(FP), CX
+	MOVQ    AX, DX
+	ADDQ    CX, DX
+	MOVQ    b+32(FP), CX
+	MOVQ    bStride+40(FP), BX
+	MOVQ    ahead+56(FP), SI
+	MOVQ    step+64(FP), DI
+	MOVQ    scales+72(FP), R9
+	XORQ    R8, R8
+	MOVQ    depth+48(FP), R10
+
+row:
+	PREFETCHT0   (SI)
+	VBROADCASTSS (AX)(R8*4), Y8
+	VBROADCASTSS (DX)(R8*4), Y9
+	VPMOVSXBD    (CX), Y10
+	VCVTDQ2PS    Y10, Y10
+	VMULPS       (R9), Y10, Y10
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y10, Y9, Y4
+	VPMOVSXBD    8(CX), Y10
+	VCVTDQ2PS    Y10, Y10
+	VMULPS       32(R9), Y10, Y10
+	VFMADD231PS  Y10, Y8, Y1
+	VFMADD231PS  Y10, Y9, Y5
+	VPMOVSXBD    16(CX), Y10
+	VCVTDQ2PS    Y10, Y10
+	VMULPS       64(R9), Y10, Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y6
+	VPMOVSXBD    24(CX), Y10
+	VCVTDQ2PS    Y10, Y10
+	VMULPS       96(R9), Y10, Y10
+	VFMADD231PS  Y10, Y8, Y3
+	VFMADD231PS  Y10, Y9, Y7
+	ADDQ         BX, CX
+	ADDQ         DI, SI
+	INCQ         R8
+	SUBQ         $+1, R10
+	JG           row
+	MOVQ         dst+0(FP), AX
+	MOVQ         dstStride+8(FP), CX
+	MOVQ         AX, DX
+	ADDQ         CX, DX
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	VMOVUPS      Y2, 64(AX)
+	VMOVUPS      Y3, 96(AX)
+	VMOVUPS      Y4, (DX)
+	VMOVUPS      Y5, 32(DX)
+	VMOVUPS      Y6, 64(DX)
+	VMOVUPS      Y7, 96(DX)
+	VZEROUPPER
+	RET
+
+// func combineColumnsx3x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·combineColumnsx3x4AVX2(SB), NOSPLIT, $0-88
+	MOVQ    dst+0(FP), AX
+	MOVQ    dstStride+8(FP), CX
+	MOVQ    AX, DX
+	ADDQ    CX, DX
+	MOVQ    DX, BX
+	ADDQ    CX, BX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS (DX), Y4
+	VMOVUPS 32(DX), Y5
+	VMOVUPS 64(DX), Y6
+	VMOVUPS 96(DX), Y7
+	VMOVUPS (BX), Y8
+	VMOVUPS 32(BX), Y9
+	VMOVUPS 64(BX), Y10
+	VMOVUPS 96(BX), Y11
+	MOVQ    a+16(FP), AX
+	MOVQ    aStride+24(FP), CX
+	MOVQ    AX, DX
+	ADDQ    CX, DX
+	MOVQ    DX, BX
+	ADDQ    CX, BX
+	MOVQ    b+32(FP), CX
+	MOVQ    bStride+40(FP), SI
+	MOVQ    ahead+56(FP), DI
+	MOVQ    step+64(FP), R8
+	MOVQ    scales+72(FP), R10
+	XORQ    R9, R9
+	MOVQ    depth+48(FP), R11
+
+row:
+	PREFETCHT0   (DI)
+	VBROADCASTSS (AX)(R9*4), Y12
+	VBROADCASTSS (DX)(R9*4), Y13
+	VBROADCASTSS (BX)(R9*4), Y14
+	VPMOVSXBD    (CX), Y15
+	VCVTDQ2PS    Y15, Y15
+	VMULPS       (R10), Y15, Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y4
+	VFMADD231PS  Y15, Y14, Y8
+	VPMOVSXBD    8(CX), Y15
+	VCVTDQ2PS    Y15, Y15
+	VMULPS       32(R10), Y15, Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y5
+	VFMADD231PS  Y15, Y14, Y9
+	VPMOVSXBD    16(CX), Y15
+	VCVTDQ2PS    Y15, Y15
+	VMULPS       64(R10), Y15, Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y6
+	VFMADD231PS  Y15, Y14, Y10
+	VPMOVSXBD    24(CX), Y15
+	VCVTDQ2PS    Y15, Y15
+	VMULPS       96(R10), Y15, Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y7
+	VFMADD231PS  Y15, Y14, Y11
+	ADDQ         SI, CX
+	ADDQ         R8, DI
+	INCQ         R9
+	SUBQ         $+1, R11
+	JG           row
+	MOVQ         dst+0(FP), AX
+	MOVQ         dstStride+8(FP), CX
+	MOVQ         AX, DX
+	ADDQ         CX, DX
+	MOVQ         DX, BX
+	ADDQ         CX, BX
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	VMOVUPS      Y2, 64(AX)
+	VMOVUPS      Y3, 96(AX)
+	VMOVUPS      Y4, (DX)
+	VMOVUPS      Y5, 32(DX)
+	VMOVUPS      Y6, 64(DX)
+	VMOVUPS      Y7, 96(DX)
+	VMOVUPS      Y8, (BX)
+	VMOVUPS      Y9, 32(BX)
+	VMOVUPS      Y10, 64(BX)
+	VMOVUPS      Y11, 96(BX)
+	VZEROUPPER
+	RET
+
+// func combineBlocksx1x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·combineBlocksx1x4AVX2(SB), NOSPLIT, $0-88
+	MOVQ    dst+0(FP), AX
+	MOVQ    dstStride+8(FP), CX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	MOVQ    a+16(FP), AX
+	MOVQ    aStride+24(FP), CX
+	MOVQ    b+32(FP), CX
+	MOVQ    bStride+40(FP), DX
+	MOVQ    ahead+56(FP), BX
+	MOVQ    step+64(FP), SI
+	MOVQ    scales+72(FP), R8
+	XORQ    DI, DI
+	MOVQ    depth+48(FP), R9
+
+row:
+	PREFETCHT0   (BX)
+	VBROADCASTSS (AX)(DI*4), Y4
+	VBROADCASTSS (R8), Y5
+	VMULPS       Y5, Y4, Y4
+	VPMOVSXBD    (CX), Y5
+	VCVTDQ2PS    Y5, Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VPMOVSXBD    8(CX), Y5
+	VCVTDQ2PS    Y5, Y5
+	VFMADD231PS  Y5, Y4, Y1
+	VPMOVSXBD    16(CX), Y5
+	VCVTDQ2PS    Y5, Y5
+	VFMADD231PS  Y5, Y4, Y2
+	VPMOVSXBD    24(CX), Y5
+	VCVTDQ2PS    Y5, Y5
+	VFMADD231PS  Y5, Y4, Y3
+	ADDQ         scaleStride+80(FP), R8
+	ADDQ         DX, CX
+	ADDQ         SI, BX
+	INCQ         DI
+	SUBQ         $+1, R9
+	JG           row
+	MOVQ         dst+0(FP), AX
+	MOVQ         dstStride+8(FP), CX
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	VMOVUPS      Y2, 64(AX)
+	VMOVUPS      Y3, 96(AX)
+	VZEROUPPER
+	RET
+
+// func combineBlocksx2x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·combineBlocksx2x4AVX2(SB), NOSPLIT, $0-88
+	MOVQ    dst+0(FP), AX
+	MOVQ    dstStride+8(FP), CX
+	MOVQ    AX, DX
+	ADDQ    CX, DX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS (DX), Y4
+	VMOVUPS 32(DX), Y5
+	VMOVUPS 64(DX), Y6
+	VMOVUPS 96(DX), Y7
+	MOVQ    a+16(FP), AX
+	MOVQ    aStride+24(FP), CX
+	MOVQ    AX, DX
+	ADDQ    CX, DX
+	MOVQ    b+32(FP), CX
+	MOVQ    bStride+40(FP), BX
+	MOVQ    ahead+56(FP), SI
+	MOVQ    step+64(FP), DI
+	MOVQ    scales+72(FP), R9
+	XORQ    R8, R8
+	MOVQ    depth+48(FP), R10
+
+row:
+	PREFETCHT0   (SI)
+	VBROADCASTSS (AX)(R8*4), Y8
+	VBROADCASTSS (DX)(R8*4), Y9
+	VBROADCASTSS (R9), Y10
+	VMULPS       Y10, Y8, Y8
+	VMULPS       Y10, Y9, Y9
+	VPMOVSXBD    (CX), Y10
+	VCVTDQ2PS    Y10, Y10
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y10, Y9, Y4
+	VPMOVSXBD    8(CX), Y10
+	VCVTDQ2PS    Y10, Y10
+	VFMADD231PS  Y10, Y8, Y1
+	VFMADD231PS  Y10, Y9, Y5
+	VPMOVSXBD    16(CX), Y10
+	VCVTDQ2PS    Y10, Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y6
+	VPMOVSXBD    24(CX), Y10
+	VCVTDQ2PS    Y10, Y10
+	VFMADD231PS  Y10, Y8, Y3
+	VFMADD231PS  Y10, Y9, Y7
+	ADDQ         scaleStride+80(FP), R9
+	ADDQ         BX, CX
+	ADDQ         DI, SI
+	INCQ         R8
+	SUBQ         $+1, R10
+	JG           row
+	MOVQ         dst+0(FP), AX
+	MOVQ         dstStride+8(FP), CX
+	MOVQ         AX, DX
+	ADDQ         CX, DX
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	VMOVUPS      Y2, 64(AX)
+	VMOVUPS      Y3, 96(AX)
+	VMOVUPS      Y4, (DX)
+	VMOVUPS      Y5, 32(DX)
+	VMOVUPS      Y6, 64(DX)
+	VMOVUPS      Y7, 96(DX)
+	VZEROUPPER
+	RET
+
+// func combineBlocksx3x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·combineBlocksx3x4AVX2(SB), NOSPLIT, $0-88
+	MOVQ    dst+0(FP), AX
+	MOVQ    dstStride+8(FP), CX
+	MOVQ    AX, DX
+	ADDQ    CX, DX
+	MOVQ    DX, BX
+	ADDQ    CX, BX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS (DX), Y4
+	VMOVUPS 32(DX), Y5
+	VMOVUPS 64(DX), Y6
+	VMOVUPS 96(DX), Y7
+	VMOVUPS (BX), Y8
+	VMOVUPS 32(BX), Y9
+	VMOVUPS 64(BX), Y10
+	VMOVUPS 96(BX), Y11
+	MOVQ    a+16(FP), AX
+	MOVQ    aStride+24(FP), CX
+	MOVQ    AX, DX
+	ADDQ    CX, DX
+	MOVQ    DX, BX
+	ADDQ    CX, BX
+	MOVQ    b+32(FP), CX
+	MOVQ    bStride+40(FP), SI
+	MOVQ    ahead+56(FP), DI
+	MOVQ    step+64(FP), R8
+	MOVQ    scales+72(FP), R10
+	XORQ    R9, R9
+	MOVQ    depth+48(FP), R11
+
+row:
+	PREFETCHT0   (DI)
+	VBROADCASTSS (AX)(R9*4), Y12
+	VBROADCASTSS (DX)(R9*4), Y13
+	VBROADCASTSS (BX)(R9*4), Y14
+	VBROADCASTSS (R10), Y15
+	VMULPS       Y15, Y12, Y12
+	VMULPS       Y15, Y13, Y13
+	VMULPS       Y15, Y14, Y14
+	VPMOVSXBD    (CX), Y15
+	VCVTDQ2PS    Y15, Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y4
+	VFMADD231PS  Y15, Y14, Y8
+	VPMOVSXBD    8(CX), Y15
+	VCVTDQ2PS    Y15, Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y5
+	VFMADD231PS  Y15, Y14, Y9
+	VPMOVSXBD    16(CX), Y15
+	VCVTDQ2PS    Y15, Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y6
+	VFMADD231PS  Y15, Y14, Y10
+	VPMOVSXBD    24(CX), Y15
+	VCVTDQ2PS    Y15, Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y7
+	VFMADD231PS  Y15, Y14, Y11
+	ADDQ         scaleStride+80(FP), R10
+	ADDQ         SI, CX
+	ADDQ         R8, DI
+	INCQ         R9
+	SUBQ         $+1, R11
+	JG           row
+	MOVQ         dst+0(FP), AX
+	MOVQ         dstStride+8(FP), CX
+	MOVQ         AX, DX
+	ADDQ         CX, DX
+	MOVQ         DX, BX
+	ADDQ         CX, BX
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	VMOVUPS      Y2, 64(AX)
+	VMOVUPS      Y3, 96(AX)
+	VMOVUPS      Y4, (DX)
+	VMOVUPS      Y5, 32(DX)
+	VMOVUPS      Y6, 64(DX)
+	VMOVUPS      Y7, 96(DX)
+	VMOVUPS      Y8, (BX)
+	VMOVUPS      Y9, 32(BX)
+	VMOVUPS      Y10, 64(BX)
+	VMOVUPS      Y11, 96(BX)
+	VZEROUPPER
+	RET
+
 // func sumAVX512(x *float32, n int) float32
-// Requires: AVX, AVX512F, SSE
+// Requires: AVX, AVX512F, AVX512VL, SSE
 TEXT ·sumAVX512(SB), NOSPLIT, $0-20
 	MOVQ         x+0(FP), AX
 	MOVQ         n+8(FP), CX
@@ -1603,18 +2129,18 @@ fold:
 	VADDPS        Z2, Z0, Z0
 	VEXTRACTF64X4 $0x01, Z0, Y1
 	VADDPS        Y1, Y0, Y0
-	VEXTRACTF128  $0x01, Y0, X1
+	VEXTRACTF32X4 $0x01, Y0, X1
 	VADDPS        X1, X0, X0
 	VPERMILPS     $0x4e, X0, X1
 	VADDPS        X1, X0, X0
 	VPERMILPS     $0xb1, X0, X1
 	VADDPS        X1, X0, X0
-	VZEROUPPER
 	MOVSS         X0, ret+16(FP)
+	VZEROUPPER
 	RET
 
 // func maxAVX512(x *float32, n int) float32
-// Requires: AVX, AVX512F, SSE
+// Requires: AVX, AVX512F, AVX512VL, SSE
 TEXT ·maxAVX512(SB), NOSPLIT, $0-20
 	MOVQ         x+0(FP), AX
 	MOVQ         n+8(FP), CX
@@ -1653,18 +2179,18 @@ fold:
 	VMAXPS        Z2, Z0, Z0
 	VEXTRACTF64X4 $0x01, Z0, Y1
 	VMAXPS        Y1, Y0, Y0
-	VEXTRACTF128  $0x01, Y0, X1
+	VEXTRACTF32X4 $0x01, Y0, X1
 	VMAXPS        X1, X0, X0
 	VPERMILPS     $0x4e, X0, X1
 	VMAXPS        X1, X0, X0
 	VPERMILPS     $0xb1, X0, X1
 	VMAXPS        X1, X0, X0
-	VZEROUPPER
 	MOVSS         X0, ret+16(FP)
+	VZEROUPPER
 	RET
 
 // func squaresAVX512(x *float32, n int, mean float32) float32
-// Requires: AVX, AVX512F, SSE
+// Requires: AVX, AVX512F, AVX512VL, SSE
 TEXT ·squaresAVX512(SB), NOSPLIT, $0-28
 	VBROADCASTSS mean+16(FP), Z0
 	MOVQ         x+0(FP), AX
@@ -1709,14 +2235,14 @@ fold:
 	VADDPS        Z3, Z1, Z1
 	VEXTRACTF64X4 $0x01, Z1, Y0
 	VADDPS        Y0, Y1, Y1
-	VEXTRACTF128  $0x01, Y1, X0
+	VEXTRACTF32X4 $0x01, Y1, X0
 	VADDPS        X0, X1, X1
 	VPERMILPS     $0x4e, X1, X0
 	VADDPS        X0, X1, X1
 	VPERMILPS     $0xb1, X1, X0
 	VADDPS        X0, X1, X1
-	VZEROUPPER
 	MOVSS         X1, ret+24(FP)
+	VZEROUPPER
 	RET
 
 // func findAVX512(x *float32, n int, least float32) int
@@ -1841,7 +2367,7 @@ next:
 	RET
 
 // func exp2AVX512(dst *float32, x *float32, n int, shift float32, factor float32) float32
-// Requires: AVX, AVX512DQ, AVX512F, SSE
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL, SSE
 TEXT ·exp2AVX512(SB), NOSPLIT, $0-36
 	MOVQ         dst+0(FP), AX
 	MOVQ         x+8(FP), CX
@@ -1878,14 +2404,14 @@ next:
 	JG            next
 	VEXTRACTF64X4 $0x01, Z9, Y0
 	VADDPS        Y0, Y9, Y9
-	VEXTRACTF128  $0x01, Y9, X0
+	VEXTRACTF32X4 $0x01, Y9, X0
 	VADDPS        X0, X9, X9
 	VPERMILPS     $0x4e, X9, X0
 	VADDPS        X0, X9, X9
 	VPERMILPS     $0xb1, X9, X0
 	VADDPS        X0, X9, X9
-	VZEROUPPER
 	MOVSS         X9, ret+32(FP)
+	VZEROUPPER
 	RET
 
 DATA fc2fc0000<>+0(SB)/4, $0xc2fc0000
@@ -2076,9 +2602,8 @@ next:
 TEXT ·tile1AVX512(SB), NOSPLIT, $0-56
 	MOVQ dst+0(FP), AX
 	MOVQ a+8(FP), CX
-	MOVQ aStride+16(FP), DX
-	MOVQ fade+48(FP), BX
-	MOVQ rows+32(FP), SI
+	MOVQ fade+48(FP), DX
+	MOVQ rows+32(FP), BX
 
 block:
 	VXORPS  Z0, Z0, Z0
@@ -2089,9 +2614,9 @@ block:
 	VXORPS  Z5, Z5, Z5
 	VXORPS  Z6, Z6, Z6
 	VXORPS  Z7, Z7, Z7
-	TESTQ   BX, BX
+	TESTQ   DX, DX
 	JZ      started
-	VMOVUPS (BX), Z7
+	VMOVUPS (DX), Z7
 	VMULPS  (AX), Z7, Z0
 	VMULPS  192(AX), Z7, Z1
 	VMULPS  384(AX), Z7, Z2
@@ -2102,29 +2627,30 @@ block:
 	VMULPS  1344(AX), Z7, Z7
 
 started:
+	MOVQ aStride+16(FP), DI
 	MOVQ b+24(FP), R8
-	MOVQ CX, DI
+	MOVQ CX, SI
 	MOVQ depth+40(FP), R9
 
 term:
 	VMOVUPS      (R8), Z8
-	VBROADCASTSS (DI), Z9
+	VBROADCASTSS (SI), Z9
 	VFMADD231PS  Z8, Z9, Z0
-	VBROADCASTSS 4(DI), Z9
+	VBROADCASTSS 4(SI), Z9
 	VFMADD231PS  Z8, Z9, Z1
-	VBROADCASTSS 8(DI), Z9
+	VBROADCASTSS 8(SI), Z9
 	VFMADD231PS  Z8, Z9, Z2
-	VBROADCASTSS 12(DI), Z9
+	VBROADCASTSS 12(SI), Z9
 	VFMADD231PS  Z8, Z9, Z3
-	VBROADCASTSS 16(DI), Z9
+	VBROADCASTSS 16(SI), Z9
 	VFMADD231PS  Z8, Z9, Z4
-	VBROADCASTSS 20(DI), Z9
+	VBROADCASTSS 20(SI), Z9
 	VFMADD231PS  Z8, Z9, Z5
-	VBROADCASTSS 24(DI), Z9
+	VBROADCASTSS 24(SI), Z9
 	VFMADD231PS  Z8, Z9, Z6
-	VBROADCASTSS 28(DI), Z9
+	VBROADCASTSS 28(SI), Z9
 	VFMADD231PS  Z8, Z9, Z7
-	ADDQ         DX, DI
+	ADDQ         DI, SI
 	ADDQ         $+192, R8
 	SUBQ         $+1, R9
 	JG           term
@@ -2138,7 +2664,7 @@ term:
 	VMOVUPS      Z7, 1344(AX)
 	ADDQ         $+1536, AX
 	ADDQ         $+32, CX
-	SUBQ         $+8, SI
+	SUBQ         $+8, BX
 	JG           block
 	VZEROUPPER
 	RET
@@ -2148,9 +2674,8 @@ term:
 TEXT ·tile2AVX512(SB), NOSPLIT, $0-56
 	MOVQ dst+0(FP), AX
 	MOVQ a+8(FP), CX
-	MOVQ aStride+16(FP), DX
-	MOVQ fade+48(FP), BX
-	MOVQ rows+32(FP), SI
+	MOVQ fade+48(FP), DX
+	MOVQ rows+32(FP), BX
 
 block:
 	VXORPS  Z0, Z0, Z0
@@ -2169,9 +2694,9 @@ block:
 	VXORPS  Z13, Z13, Z13
 	VXORPS  Z14, Z14, Z14
 	VXORPS  Z15, Z15, Z15
-	TESTQ   BX, BX
+	TESTQ   DX, DX
 	JZ      started
-	VMOVUPS (BX), Z1
+	VMOVUPS (DX), Z1
 	VMULPS  (AX), Z1, Z0
 	VMULPS  192(AX), Z1, Z2
 	VMULPS  384(AX), Z1, Z4
@@ -2180,7 +2705,7 @@ block:
 	VMULPS  960(AX), Z1, Z10
 	VMULPS  1152(AX), Z1, Z12
 	VMULPS  1344(AX), Z1, Z14
-	VMOVUPS 64(BX), Z15
+	VMOVUPS 64(DX), Z15
 	VMULPS  64(AX), Z15, Z1
 	VMULPS  256(AX), Z15, Z3
 	VMULPS  448(AX), Z15, Z5
@@ -2191,38 +2716,39 @@ block:
 	VMULPS  1408(AX), Z15, Z15
 
 started:
+	MOVQ aStride+16(FP), DI
 	MOVQ b+24(FP), R8
-	MOVQ CX, DI
+	MOVQ CX, SI
 	MOVQ depth+40(FP), R9
 
 term:
 	VMOVUPS      (R8), Z16
 	VMOVUPS      64(R8), Z17
-	VBROADCASTSS (DI), Z18
+	VBROADCASTSS (SI), Z18
 	VFMADD231PS  Z16, Z18, Z0
 	VFMADD231PS  Z17, Z18, Z1
-	VBROADCASTSS 4(DI), Z18
+	VBROADCASTSS 4(SI), Z18
 	VFMADD231PS  Z16, Z18, Z2
 	VFMADD231PS  Z17, Z18, Z3
-	VBROADCASTSS 8(DI), Z18
+	VBROADCASTSS 8(SI), Z18
 	VFMADD231PS  Z16, Z18, Z4
 	VFMADD231PS  Z17, Z18, Z5
-	VBROADCASTSS 12(DI), Z18
+	VBROADCASTSS 12(SI), Z18
 	VFMADD231PS  Z16, Z18, Z6
 	VFMADD231PS  Z17, Z18, Z7
-	VBROADCASTSS 16(DI), Z18
+	VBROADCASTSS 16(SI), Z18
 	VFMADD231PS  Z16, Z18, Z8
 	VFMADD231PS  Z17, Z18, Z9
-	VBROADCASTSS 20(DI), Z18
+	VBROADCASTSS 20(SI), Z18
 	VFMADD231PS  Z16, Z18, Z10
 	VFMADD231PS  Z17, Z18, Z11
-	VBROADCASTSS 24(DI), Z18
+	VBROADCASTSS 24(SI), Z18
 	VFMADD231PS  Z16, Z18, Z12
 	VFMADD231PS  Z17, Z18, Z13
-	VBROADCASTSS 28(DI), Z18
+	VBROADCASTSS 28(SI), Z18
 	VFMADD231PS  Z16, Z18, Z14
 	VFMADD231PS  Z17, Z18, Z15
-	ADDQ         DX, DI
+	ADDQ         DI, SI
 	ADDQ         $+192, R8
 	SUBQ         $+1, R9
 	JG           term
@@ -2244,7 +2770,7 @@ term:
 	VMOVUPS      Z15, 1408(AX)
 	ADDQ         $+1536, AX
 	ADDQ         $+32, CX
-	SUBQ         $+8, SI
+	SUBQ         $+8, BX
 	JG           block
 	VZEROUPPER
 	RET
@@ -2254,9 +2780,8 @@ term:
 TEXT ·tile3AVX512(SB), NOSPLIT, $0-56
 	MOVQ dst+0(FP), AX
 	MOVQ a+8(FP), CX
-	MOVQ aStride+16(FP), DX
-	MOVQ fade+48(FP), BX
-	MOVQ rows+32(FP), SI
+	MOVQ fade+48(FP), DX
+	MOVQ rows+32(FP), BX
 
 block:
 	VXORPS  Z0, Z0, Z0
@@ -2283,9 +2808,9 @@ block:
 	VXORPS  Z21, Z21, Z21
 	VXORPS  Z22, Z22, Z22
 	VXORPS  Z23, Z23, Z23
-	TESTQ   BX, BX
+	TESTQ   DX, DX
 	JZ      started
-	VMOVUPS (BX), Z1
+	VMOVUPS (DX), Z1
 	VMULPS  (AX), Z1, Z0
 	VMULPS  192(AX), Z1, Z3
 	VMULPS  384(AX), Z1, Z6
@@ -2294,7 +2819,7 @@ block:
 	VMULPS  960(AX), Z1, Z15
 	VMULPS  1152(AX), Z1, Z18
 	VMULPS  1344(AX), Z1, Z21
-	VMOVUPS 64(BX), Z2
+	VMOVUPS 64(DX), Z2
 	VMULPS  64(AX), Z2, Z1
 	VMULPS  256(AX), Z2, Z4
 	VMULPS  448(AX), Z2, Z7
@@ -2303,7 +2828,7 @@ block:
 	VMULPS  1024(AX), Z2, Z16
 	VMULPS  1216(AX), Z2, Z19
 	VMULPS  1408(AX), Z2, Z22
-	VMOVUPS 128(BX), Z23
+	VMOVUPS 128(DX), Z23
 	VMULPS  128(AX), Z23, Z2
 	VMULPS  320(AX), Z23, Z5
 	VMULPS  512(AX), Z23, Z8
@@ -2314,47 +2839,48 @@ block:
 	VMULPS  1472(AX), Z23, Z23
 
 started:
+	MOVQ aStride+16(FP), DI
 	MOVQ b+24(FP), R8
-	MOVQ CX, DI
+	MOVQ CX, SI
 	MOVQ depth+40(FP), R9
 
 term:
 	VMOVUPS      (R8), Z24
 	VMOVUPS      64(R8), Z25
 	VMOVUPS      128(R8), Z26
-	VBROADCASTSS (DI), Z27
+	VBROADCASTSS (SI), Z27
 	VFMADD231PS  Z24, Z27, Z0
 	VFMADD231PS  Z25, Z27, Z1
 	VFMADD231PS  Z26, Z27, Z2
-	VBROADCASTSS 4(DI), Z27
+	VBROADCASTSS 4(SI), Z27
 	VFMADD231PS  Z24, Z27, Z3
 	VFMADD231PS  Z25, Z27, Z4
 	VFMADD231PS  Z26, Z27, Z5
-	VBROADCASTSS 8(DI), Z27
+	VBROADCASTSS 8(SI), Z27
 	VFMADD231PS  Z24, Z27, Z6
 	VFMADD231PS  Z25, Z27, Z7
 	VFMADD231PS  Z26, Z27, Z8
-	VBROADCASTSS 12(DI), Z27
+	VBROADCASTSS 12(SI), Z27
 	VFMADD231PS  Z24, Z27, Z9
 	VFMADD231PS  Z25, Z27, Z10
 	VFMADD231PS  Z26, Z27, Z11
-	VBROADCASTSS 16(DI), Z27
+	VBROADCASTSS 16(SI), Z27
 	VFMADD231PS  Z24, Z27, Z12
 	VFMADD231PS  Z25, Z27, Z13
 	VFMADD231PS  Z26, Z27, Z14
-	VBROADCASTSS 20(DI), Z27
+	VBROADCASTSS 20(SI), Z27
 	VFMADD231PS  Z24, Z27, Z15
 	VFMADD231PS  Z25, Z27, Z16
 	VFMADD231PS  Z26, Z27, Z17
-	VBROADCASTSS 24(DI), Z27
+	VBROADCASTSS 24(SI), Z27
 	VFMADD231PS  Z24, Z27, Z18
 	VFMADD231PS  Z25, Z27, Z19
 	VFMADD231PS  Z26, Z27, Z20
-	VBROADCASTSS 28(DI), Z27
+	VBROADCASTSS 28(SI), Z27
 	VFMADD231PS  Z24, Z27, Z21
 	VFMADD231PS  Z25, Z27, Z22
 	VFMADD231PS  Z26, Z27, Z23
-	ADDQ         DX, DI
+	ADDQ         DI, SI
 	ADDQ         $+192, R8
 	SUBQ         $+1, R9
 	JG           term
@@ -2384,7 +2910,7 @@ term:
 	VMOVUPS      Z23, 1472(AX)
 	ADDQ         $+1536, AX
 	ADDQ         $+32, CX
-	SUBQ         $+8, SI
+	SUBQ         $+8, BX
 	JG           block
 	VZEROUPPER
 	RET
@@ -2456,8 +2982,8 @@ weigh:
 	VFMADD213PS Z5, Z10, Z11
 	VFMADD213PS Z6, Z10, Z11
 	VSCALEFPS.Z Z9, Z11, K1, Z11
-	VMOVUPS     Z11, (DX)
 	VADDPS      Z11, Z8, Z8
+	VMOVUPS     Z11, (DX)
 	ADDQ        $+192, DX
 	SUBQ        $+1, BX
 	JG          weigh
@@ -2480,9 +3006,9 @@ weigh:
 	VZEROUPPER
 	RET
 
-// func combineF32x1x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+// func combineF32x1x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·combineF32x1x1AVX512(SB), NOSPLIT, $0-72
+TEXT ·combineF32x1x1AVX512(SB), NOSPLIT, $0-88
 	MOVQ    dst+0(FP), AX
 	MOVQ    dstStride+8(FP), CX
 	VMOVUPS (AX), Z0
@@ -2511,9 +3037,9 @@ row:
 	VZEROUPPER
 	RET
 
-// func combineF32x2x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+// func combineF32x2x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·combineF32x2x1AVX512(SB), NOSPLIT, $0-72
+TEXT ·combineF32x2x1AVX512(SB), NOSPLIT, $0-88
 	MOVQ    dst+0(FP), AX
 	MOVQ    dstStride+8(FP), CX
 	MOVQ    AX, DX
@@ -2552,9 +3078,9 @@ row:
 	VZEROUPPER
 	RET
 
-// func combineF32x3x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+// func combineF32x3x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·combineF32x3x1AVX512(SB), NOSPLIT, $0-72
+TEXT ·combineF32x3x1AVX512(SB), NOSPLIT, $0-88
 	MOVQ    dst+0(FP), AX
 	MOVQ    dstStride+8(FP), CX
 	MOVQ    AX, DX
@@ -2603,9 +3129,9 @@ row:
 	VZEROUPPER
 	RET
 
-// func combineF32x4x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+// func combineF32x4x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·combineF32x4x1AVX512(SB), NOSPLIT, $0-72
+TEXT ·combineF32x4x1AVX512(SB), NOSPLIT, $0-88
 	MOVQ    dst+0(FP), AX
 	MOVQ    dstStride+8(FP), CX
 	MOVQ    AX, DX
@@ -2664,9 +3190,9 @@ row:
 	VZEROUPPER
 	RET
 
-// func combineF32x1x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+// func combineF32x1x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·combineF32x1x4AVX512(SB), NOSPLIT, $0-72
+TEXT ·combineF32x1x4AVX512(SB), NOSPLIT, $0-88
 	MOVQ    dst+0(FP), AX
 	MOVQ    dstStride+8(FP), CX
 	VMOVUPS (AX), Z0
@@ -2710,9 +3236,9 @@ row:
 	VZEROUPPER
 	RET
 
-// func combineF32x2x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+// func combineF32x2x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·combineF32x2x4AVX512(SB), NOSPLIT, $0-72
+TEXT ·combineF32x2x4AVX512(SB), NOSPLIT, $0-88
 	MOVQ    dst+0(FP), AX
 	MOVQ    dstStride+8(FP), CX
 	MOVQ    AX, DX
@@ -2775,9 +3301,9 @@ row:
 	VZEROUPPER
 	RET
 
-// func combineF32x3x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+// func combineF32x3x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·combineF32x3x4AVX512(SB), NOSPLIT, $0-72
+TEXT ·combineF32x3x4AVX512(SB), NOSPLIT, $0-88
 	MOVQ    dst+0(FP), AX
 	MOVQ    dstStride+8(FP), CX
 	MOVQ    AX, DX
@@ -2859,9 +3385,9 @@ row:
 	VZEROUPPER
 	RET
 
-// func combineF32x4x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+// func combineF32x4x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·combineF32x4x4AVX512(SB), NOSPLIT, $0-72
+TEXT ·combineF32x4x4AVX512(SB), NOSPLIT, $0-88
 	MOVQ    dst+0(FP), AX
 	MOVQ    dstStride+8(FP), CX
 	MOVQ    AX, DX
@@ -2962,9 +3488,9 @@ row:
 	VZEROUPPER
 	RET
 
-// func combineF16x1x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+// func combineF16x1x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·combineF16x1x1AVX512(SB), NOSPLIT, $0-72
+TEXT ·combineF16x1x1AVX512(SB), NOSPLIT, $0-88
 	MOVQ    dst+0(FP), AX
 	MOVQ    dstStride+8(FP), CX
 	VMOVUPS (AX), Z0
@@ -2993,9 +3519,9 @@ row:
 	VZEROUPPER
 	RET
 
-// func combineF16x2x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+// func combineF16x2x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·combineF16x2x1AVX512(SB), NOSPLIT, $0-72
+TEXT ·combineF16x2x1AVX512(SB), NOSPLIT, $0-88
 	MOVQ    dst+0(FP), AX
 	MOVQ    dstStride+8(FP), CX
 	MOVQ    AX, DX
@@ -3034,9 +3560,9 @@ row:
 	VZEROUPPER
 	RET
 
-// func combineF16x3x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+// func combineF16x3x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·combineF16x3x1AVX512(SB), NOSPLIT, $0-72
+TEXT ·combineF16x3x1AVX512(SB), NOSPLIT, $0-88
 	MOVQ    dst+0(FP), AX
 	MOVQ    dstStride+8(FP), CX
 	MOVQ    AX, DX
@@ -3085,9 +3611,9 @@ row:
 	VZEROUPPER
 	RET
 
-// func combineF16x4x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+// func combineF16x4x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·combineF16x4x1AVX512(SB), NOSPLIT, $0-72
+TEXT ·combineF16x4x1AVX512(SB), NOSPLIT, $0-88
 	MOVQ    dst+0(FP), AX
 	MOVQ    dstStride+8(FP), CX
 	MOVQ    AX, DX
@@ -3146,9 +3672,9 @@ row:
 	VZEROUPPER
 	RET
 
-// func combineF16x1x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+// func combineF16x1x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·combineF16x1x4AVX512(SB), NOSPLIT, $0-72
+TEXT ·combineF16x1x4AVX512(SB), NOSPLIT, $0-88
 	MOVQ    dst+0(FP), AX
 	MOVQ    dstStride+8(FP), CX
 	VMOVUPS (AX), Z0
@@ -3190,9 +3716,9 @@ row:
 	VZEROUPPER
 	RET
 
-// func combineF16x2x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+// func combineF16x2x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·combineF16x2x4AVX512(SB), NOSPLIT, $0-72
+TEXT ·combineF16x2x4AVX512(SB), NOSPLIT, $0-88
 	MOVQ    dst+0(FP), AX
 	MOVQ    dstStride+8(FP), CX
 	MOVQ    AX, DX
@@ -3253,9 +3779,9 @@ row:
 	VZEROUPPER
 	RET
 
-// func combineF16x3x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+// func combineF16x3x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·combineF16x3x4AVX512(SB), NOSPLIT, $0-72
+TEXT ·combineF16x3x4AVX512(SB), NOSPLIT, $0-88
 	MOVQ    dst+0(FP), AX
 	MOVQ    dstStride+8(FP), CX
 	MOVQ    AX, DX
@@ -3335,9 +3861,9 @@ row:
 	VZEROUPPER
 	RET
 
-// func combineF16x4x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int)
+// func combineF16x4x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 // Requires: AVX, AVX512F, MMX+
-TEXT ·combineF16x4x4AVX512(SB), NOSPLIT, $0-72
+TEXT ·combineF16x4x4AVX512(SB), NOSPLIT, $0-88
 	MOVQ    dst+0(FP), AX
 	MOVQ    dstStride+8(FP), CX
 	MOVQ    AX, DX
@@ -3433,5 +3959,1594 @@ row:
 	VMOVUPS      Z13, 64(SI)
 	VMOVUPS      Z14, 128(SI)
 	VMOVUPS      Z15, 192(SI)
+	VZEROUPPER
+	RET
+
+// func combineColumnsx1x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·combineColumnsx1x4AVX512(SB), NOSPLIT, $0-88
+	MOVQ    dst+0(FP), AX
+	MOVQ    dstStride+8(FP), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS 192(AX), Z3
+	MOVQ    a+16(FP), AX
+	MOVQ    aStride+24(FP), CX
+	MOVQ    b+32(FP), CX
+	MOVQ    bStride+40(FP), DX
+	MOVQ    ahead+56(FP), BX
+	MOVQ    step+64(FP), SI
+	MOVQ    scales+72(FP), R8
+	XORQ    DI, DI
+	MOVQ    depth+48(FP), R9
+
+row:
+	PREFETCHT0   (BX)
+	VBROADCASTSS (AX)(DI*4), Z4
+	VPMOVSXBD    (CX), Z5
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       (R8), Z5, Z5
+	VFMADD231PS  Z5, Z4, Z0
+	VPMOVSXBD    16(CX), Z5
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       64(R8), Z5, Z5
+	VFMADD231PS  Z5, Z4, Z1
+	VPMOVSXBD    32(CX), Z5
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       128(R8), Z5, Z5
+	VFMADD231PS  Z5, Z4, Z2
+	VPMOVSXBD    48(CX), Z5
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       192(R8), Z5, Z5
+	VFMADD231PS  Z5, Z4, Z3
+	ADDQ         DX, CX
+	ADDQ         SI, BX
+	INCQ         DI
+	SUBQ         $+1, R9
+	JG           row
+	MOVQ         dst+0(FP), AX
+	MOVQ         dstStride+8(FP), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	VZEROUPPER
+	RET
+
+// func combineColumnsx2x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·combineColumnsx2x4AVX512(SB), NOSPLIT, $0-88
+	MOVQ    dst+0(FP), AX
+	MOVQ    dstStride+8(FP), CX
+	MOVQ    AX, DX
+	ADDQ    CX, DX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS 192(AX), Z3
+	VMOVUPS (DX), Z4
+	VMOVUPS 64(DX), Z5
+	VMOVUPS 128(DX), Z6
+	VMOVUPS 192(DX), Z7
+	MOVQ    a+16(FP), AX
+	MOVQ    aStride+24(FP), CX
+	MOVQ    AX, DX
+	ADDQ    CX, DX
+	MOVQ    b+32(FP), CX
+	MOVQ    bStride+40(FP), BX
+	MOVQ    ahead+56(FP), SI
+	MOVQ    step+64(FP), DI
+	MOVQ    scales+72(FP), R9
+	XORQ    R8, R8
+	MOVQ    depth+48(FP), R10
+
+row:
+	PREFETCHT0   (SI)
+	VBROADCASTSS (AX)(R8*4), Z8
+	VBROADCASTSS (DX)(R8*4), Z9
+	VPMOVSXBD    (CX), Z10
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       (R9), Z10, Z10
+	VFMADD231PS  Z10, Z8, Z0
+	VFMADD231PS  Z10, Z9, Z4
+	VPMOVSXBD    16(CX), Z10
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       64(R9), Z10, Z10
+	VFMADD231PS  Z10, Z8, Z1
+	VFMADD231PS  Z10, Z9, Z5
+	VPMOVSXBD    32(CX), Z10
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       128(R9), Z10, Z10
+	VFMADD231PS  Z10, Z8, Z2
+	VFMADD231PS  Z10, Z9, Z6
+	VPMOVSXBD    48(CX), Z10
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       192(R9), Z10, Z10
+	VFMADD231PS  Z10, Z8, Z3
+	VFMADD231PS  Z10, Z9, Z7
+	ADDQ         BX, CX
+	ADDQ         DI, SI
+	INCQ         R8
+	SUBQ         $+1, R10
+	JG           row
+	MOVQ         dst+0(FP), AX
+	MOVQ         dstStride+8(FP), CX
+	MOVQ         AX, DX
+	ADDQ         CX, DX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	VMOVUPS      Z4, (DX)
+	VMOVUPS      Z5, 64(DX)
+	VMOVUPS      Z6, 128(DX)
+	VMOVUPS      Z7, 192(DX)
+	VZEROUPPER
+	RET
+
+// func combineColumnsx3x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·combineColumnsx3x4AVX512(SB), NOSPLIT, $0-88
+	MOVQ    dst+0(FP), AX
+	MOVQ    dstStride+8(FP), CX
+	MOVQ    AX, DX
+	ADDQ    CX, DX
+	MOVQ    DX, BX
+	ADDQ    CX, BX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS 192(AX), Z3
+	VMOVUPS (DX), Z4
+	VMOVUPS 64(DX), Z5
+	VMOVUPS 128(DX), Z6
+	VMOVUPS 192(DX), Z7
+	VMOVUPS (BX), Z8
+	VMOVUPS 64(BX), Z9
+	VMOVUPS 128(BX), Z10
+	VMOVUPS 192(BX), Z11
+	MOVQ    a+16(FP), AX
+	MOVQ    aStride+24(FP), CX
+	MOVQ    AX, DX
+	ADDQ    CX, DX
+	MOVQ    DX, BX
+	ADDQ    CX, BX
+	MOVQ    b+32(FP), CX
+	MOVQ    bStride+40(FP), SI
+	MOVQ    ahead+56(FP), DI
+	MOVQ    step+64(FP), R8
+	MOVQ    scales+72(FP), R10
+	XORQ    R9, R9
+	MOVQ    depth+48(FP), R11
+
+row:
+	PREFETCHT0   (DI)
+	VBROADCASTSS (AX)(R9*4), Z12
+	VBROADCASTSS (DX)(R9*4), Z13
+	VBROADCASTSS (BX)(R9*4), Z14
+	VPMOVSXBD    (CX), Z15
+	VCVTDQ2PS    Z15, Z15
+	VMULPS       (R10), Z15, Z15
+	VFMADD231PS  Z15, Z12, Z0
+	VFMADD231PS  Z15, Z13, Z4
+	VFMADD231PS  Z15, Z14, Z8
+	VPMOVSXBD    16(CX), Z15
+	VCVTDQ2PS    Z15, Z15
+	VMULPS       64(R10), Z15, Z15
+	VFMADD231PS  Z15, Z12, Z1
+	VFMADD231PS  Z15, Z13, Z5
+	VFMADD231PS  Z15, Z14, Z9
+	VPMOVSXBD    32(CX), Z15
+	VCVTDQ2PS    Z15, Z15
+	VMULPS       128(R10), Z15, Z15
+	VFMADD231PS  Z15, Z12, Z2
+	VFMADD231PS  Z15, Z13, Z6
+	VFMADD231PS  Z15, Z14, Z10
+	VPMOVSXBD    48(CX), Z15
+	VCVTDQ2PS    Z15, Z15
+	VMULPS       192(R10), Z15, Z15
+	VFMADD231PS  Z15, Z12, Z3
+	VFMADD231PS  Z15, Z13, Z7
+	VFMADD231PS  Z15, Z14, Z11
+	ADDQ         SI, CX
+	ADDQ         R8, DI
+	INCQ         R9
+	SUBQ         $+1, R11
+	JG           row
+	MOVQ         dst+0(FP), AX
+	MOVQ         dstStride+8(FP), CX
+	MOVQ         AX, DX
+	ADDQ         CX, DX
+	MOVQ         DX, BX
+	ADDQ         CX, BX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	VMOVUPS      Z4, (DX)
+	VMOVUPS      Z5, 64(DX)
+	VMOVUPS      Z6, 128(DX)
+	VMOVUPS      Z7, 192(DX)
+	VMOVUPS      Z8, (BX)
+	VMOVUPS      Z9, 64(BX)
+	VMOVUPS      Z10, 128(BX)
+	VMOVUPS      Z11, 192(BX)
+	VZEROUPPER
+	RET
+
+// func combineColumnsx4x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·combineColumnsx4x4AVX512(SB), NOSPLIT, $0-88
+	MOVQ    dst+0(FP), AX
+	MOVQ    dstStride+8(FP), CX
+	MOVQ    AX, DX
+	ADDQ    CX, DX
+	MOVQ    DX, BX
+	ADDQ    CX, BX
+	MOVQ    BX, SI
+	ADDQ    CX, SI
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS 192(AX), Z3
+	VMOVUPS (DX), Z4
+	VMOVUPS 64(DX), Z5
+	VMOVUPS 128(DX), Z6
+	VMOVUPS 192(DX), Z7
+	VMOVUPS (BX), Z8
+	VMOVUPS 64(BX), Z9
+	VMOVUPS 128(BX), Z10
+	VMOVUPS 192(BX), Z11
+	VMOVUPS (SI), Z12
+	VMOVUPS 64(SI), Z13
+	VMOVUPS 128(SI), Z14
+	VMOVUPS 192(SI), Z15
+	MOVQ    a+16(FP), AX
+	MOVQ    aStride+24(FP), CX
+	MOVQ    AX, DX
+	ADDQ    CX, DX
+	MOVQ    DX, BX
+	ADDQ    CX, BX
+	MOVQ    BX, SI
+	ADDQ    CX, SI
+	MOVQ    b+32(FP), CX
+	MOVQ    bStride+40(FP), DI
+	MOVQ    ahead+56(FP), R8
+	MOVQ    step+64(FP), R9
+	MOVQ    scales+72(FP), R11
+	XORQ    R10, R10
+	MOVQ    depth+48(FP), R12
+
+row:
+	PREFETCHT0   (R8)
+	VBROADCASTSS (AX)(R10*4), Z16
+	VBROADCASTSS (DX)(R10*4), Z17
+	VBROADCASTSS (BX)(R10*4), Z18
+	VBROADCASTSS (SI)(R10*4), Z19
+	VPMOVSXBD    (CX), Z20
+	VCVTDQ2PS    Z20, Z20
+	VMULPS       (R11), Z20, Z20
+	VFMADD231PS  Z20, Z16, Z0
+	VFMADD231PS  Z20, Z17, Z4
+	VFMADD231PS  Z20, Z18, Z8
+	VFMADD231PS  Z20, Z19, Z12
+	VPMOVSXBD    16(CX), Z20
+	VCVTDQ2PS    Z20, Z20
+	VMULPS       64(R11), Z20, Z20
+	VFMADD231PS  Z20, Z16, Z1
+	VFMADD231PS  Z20, Z17, Z5
+	VFMADD231PS  Z20, Z18, Z9
+	VFMADD231PS  Z20, Z19, Z13
+	VPMOVSXBD    32(CX), Z20
+	VCVTDQ2PS    Z20, Z20
+	VMULPS       128(R11), Z20, Z20
+	VFMADD231PS  Z20, Z16, Z2
+	VFMADD231PS  Z20, Z17, Z6
+	VFMADD231PS  Z20, Z18, Z10
+	VFMADD231PS  Z20, Z19, Z14
+	VPMOVSXBD    48(CX), Z20
+	VCVTDQ2PS    Z20, Z20
+	VMULPS       192(R11), Z20, Z20
+	VFMADD231PS  Z20, Z16, Z3
+	VFMADD231PS  Z20, Z17, Z7
+	VFMADD231PS  Z20, Z18, Z11
+	VFMADD231PS  Z20, Z19, Z15
+	ADDQ         DI, CX
+	ADDQ         R9, R8
+	INCQ         R10
+	SUBQ         $+1, R12
+	JG           row
+	MOVQ         dst+0(FP), AX
+	MOVQ         dstStride+8(FP), CX
+	MOVQ         AX, DX
+	ADDQ         CX, DX
+	MOVQ         DX, BX
+	ADDQ         CX, BX
+	MOVQ         BX, SI
+	ADDQ         CX, SI
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	VMOVUPS      Z4, (DX)
+	VMOVUPS      Z5, 64(DX)
+	VMOVUPS      Z6, 128(DX)
+	VMOVUPS      Z7, 192(DX)
+	VMOVUPS      Z8, (BX)
+	VMOVUPS      Z9, 64(BX)
+	VMOVUPS      Z10, 128(BX)
+	VMOVUPS      Z11, 192(BX)
+	VMOVUPS      Z12, (SI)
+	VMOVUPS      Z13, 64(SI)
+	VMOVUPS      Z14, 128(SI)
+	VMOVUPS      Z15, 192(SI)
+	VZEROUPPER
+	RET
+
+// func combineBlocksx1x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·combineBlocksx1x1AVX512(SB), NOSPLIT, $0-88
+	MOVQ    dst+0(FP), AX
+	MOVQ    dstStride+8(FP), CX
+	VMOVUPS (AX), Z0
+	MOVQ    a+16(FP), AX
+	MOVQ    aStride+24(FP), CX
+	MOVQ    b+32(FP), CX
+	MOVQ    bStride+40(FP), DX
+	MOVQ    ahead+56(FP), BX
+	MOVQ    step+64(FP), SI
+	MOVQ    scales+72(FP), R8
+	XORQ    DI, DI
+	MOVQ    depth+48(FP), R9
+
+row:
+	PREFETCHT0   (BX)
+	VBROADCASTSS (AX)(DI*4), Z1
+	VPMOVSXBD    (CX), Z2
+	VCVTDQ2PS    Z2, Z2
+	VMULPS.BCST  (R8), Z2, Z2
+	VFMADD231PS  Z2, Z1, Z0
+	ADDQ         scaleStride+80(FP), R8
+	ADDQ         DX, CX
+	ADDQ         SI, BX
+	INCQ         DI
+	SUBQ         $+1, R9
+	JG           row
+	MOVQ         dst+0(FP), AX
+	MOVQ         dstStride+8(FP), CX
+	VMOVUPS      Z0, (AX)
+	VZEROUPPER
+	RET
+
+// func combineBlocksx2x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·combineBlocksx2x1AVX512(SB), NOSPLIT, $0-88
+	MOVQ    dst+0(FP), AX
+	MOVQ    dstStride+8(FP), CX
+	MOVQ    AX, DX
+	ADDQ    CX, DX
+	VMOVUPS (AX), Z0
+	VMOVUPS (DX), Z1
+	MOVQ    a+16(FP), AX
+	MOVQ    aStride+24(FP), CX
+	MOVQ    AX, DX
+	ADDQ    CX, DX
+	MOVQ    b+32(FP), CX
+	MOVQ    bStride+40(FP), BX
+	MOVQ    ahead+56(FP), SI
+	MOVQ    step+64(FP), DI
+	MOVQ    scales+72(FP), R9
+	XORQ    R8, R8
+	MOVQ    depth+48(FP), R10
+
+row:
+	PREFETCHT0   (SI)
+	VBROADCASTSS (AX)(R8*4), Z2
+	VBROADCASTSS (DX)(R8*4), Z3
+	VPMOVSXBD    (CX), Z4
+	VCVTDQ2PS    Z4, Z4
+	VMULPS.BCST  (R9), Z4, Z4
+	VFMADD231PS  Z4, Z2, Z0
+	VFMADD231PS  Z4, Z3, Z1
+	ADDQ         scaleStride+80(FP), R9
+	ADDQ         BX, CX
+	ADDQ         DI, SI
+	INCQ         R8
+	SUBQ         $+1, R10
+	JG           row
+	MOVQ         dst+0(FP), AX
+	MOVQ         dstStride+8(FP), CX
+	MOVQ         AX, DX
+	ADDQ         CX, DX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, (DX)
+	VZEROUPPER
+	RET
+
+// func combineBlocksx3x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·combineBlocksx3x1AVX512(SB), NOSPLIT, $0-88
+	MOVQ    dst+0(FP), AX
+	MOVQ    dstStride+8(FP), CX
+	MOVQ    AX, DX
+	ADDQ    CX, DX
+	MOVQ    DX, BX
+	ADDQ    CX, BX
+	VMOVUPS (AX), Z0
+	VMOVUPS (DX), Z1
+	VMOVUPS (BX), Z2
+	MOVQ    a+16(FP), AX
+	MOVQ    aStride+24(FP), CX
+	MOVQ    AX, DX
+	ADDQ    CX, DX
+	MOVQ    DX, BX
+	ADDQ    CX, BX
+	MOVQ    b+32(FP), CX
+	MOVQ    bStride+40(FP), SI
+	MOVQ    ahead+56(FP), DI
+	MOVQ    step+64(FP), R8
+	MOVQ    scales+72(FP), R10
+	XORQ    R9, R9
+	MOVQ    depth+48(FP), R11
+
+row:
+	PREFETCHT0   (DI)
+	VBROADCASTSS (AX)(R9*4), Z3
+	VBROADCASTSS (DX)(R9*4), Z4
+	VBROADCASTSS (BX)(R9*4), Z5
+	VPMOVSXBD    (CX), Z6
+	VCVTDQ2PS    Z6, Z6
+	VMULPS.BCST  (R10), Z6, Z6
+	VFMADD231PS  Z6, Z3, Z0
+	VFMADD231PS  Z6, Z4, Z1
+	VFMADD231PS  Z6, Z5, Z2
+	ADDQ         scaleStride+80(FP), R10
+	ADDQ         SI, CX
+	ADDQ         R8, DI
+	INCQ         R9
+	SUBQ         $+1, R11
+	JG           row
+	MOVQ         dst+0(FP), AX
+	MOVQ         dstStride+8(FP), CX
+	MOVQ         AX, DX
+	ADDQ         CX, DX
+	MOVQ         DX, BX
+	ADDQ         CX, BX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, (DX)
+	VMOVUPS      Z2, (BX)
+	VZEROUPPER
+	RET
+
+// func combineBlocksx4x1AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·combineBlocksx4x1AVX512(SB), NOSPLIT, $0-88
+	MOVQ    dst+0(FP), AX
+	MOVQ    dstStride+8(FP), CX
+	MOVQ    AX, DX
+	ADDQ    CX, DX
+	MOVQ    DX, BX
+	ADDQ    CX, BX
+	MOVQ    BX, SI
+	ADDQ    CX, SI
+	VMOVUPS (AX), Z0
+	VMOVUPS (DX), Z1
+	VMOVUPS (BX), Z2
+	VMOVUPS (SI), Z3
+	MOVQ    a+16(FP), AX
+	MOVQ    aStride+24(FP), CX
+	MOVQ    AX, DX
+	ADDQ    CX, DX
+	MOVQ    DX, BX
+	ADDQ    CX, BX
+	MOVQ    BX, SI
+	ADDQ    CX, SI
+	MOVQ    b+32(FP), CX
+	MOVQ    bStride+40(FP), DI
+	MOVQ    ahead+56(FP), R8
+	MOVQ    step+64(FP), R9
+	MOVQ    scales+72(FP), R11
+	XORQ    R10, R10
+	MOVQ    depth+48(FP), R12
+
+row:
+	PREFETCHT0   (R8)
+	VBROADCASTSS (AX)(R10*4), Z4
+	VBROADCASTSS (DX)(R10*4), Z5
+	VBROADCASTSS (BX)(R10*4), Z6
+	VBROADCASTSS (SI)(R10*4), Z7
+	VPMOVSXBD    (CX), Z8
+	VCVTDQ2PS    Z8, Z8
+	VMULPS.BCST  (R11), Z8, Z8
+	VFMADD231PS  Z8, Z4, Z0
+	VFMADD231PS  Z8, Z5, Z1
+	VFMADD231PS  Z8, Z6, Z2
+	VFMADD231PS  Z8, Z7, Z3
+	ADDQ         scaleStride+80(FP), R11
+	ADDQ         DI, CX
+	ADDQ         R9, R8
+	INCQ         R10
+	SUBQ         $+1, R12
+	JG           row
+	MOVQ         dst+0(FP), AX
+	MOVQ         dstStride+8(FP), CX
+	MOVQ         AX, DX
+	ADDQ         CX, DX
+	MOVQ         DX, BX
+	ADDQ         CX, BX
+	MOVQ         BX, SI
+	ADDQ         CX, SI
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, (DX)
+	VMOVUPS      Z2, (BX)
+	VMOVUPS      Z3, (SI)
+	VZEROUPPER
+	RET
+
+// func combineBlocksx1x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·combineBlocksx1x4AVX512(SB), NOSPLIT, $0-88
+	MOVQ    dst+0(FP), AX
+	MOVQ    dstStride+8(FP), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS 192(AX), Z3
+	MOVQ    a+16(FP), AX
+	MOVQ    aStride+24(FP), CX
+	MOVQ    b+32(FP), CX
+	MOVQ    bStride+40(FP), DX
+	MOVQ    ahead+56(FP), BX
+	MOVQ    step+64(FP), SI
+	MOVQ    scales+72(FP), R8
+	XORQ    DI, DI
+	MOVQ    depth+48(FP), R9
+
+row:
+	PREFETCHT0   (BX)
+	VBROADCASTSS (AX)(DI*4), Z4
+	VPMOVSXBD    (CX), Z5
+	VCVTDQ2PS    Z5, Z5
+	VMULPS.BCST  (R8), Z5, Z5
+	VFMADD231PS  Z5, Z4, Z0
+	VPMOVSXBD    16(CX), Z5
+	VCVTDQ2PS    Z5, Z5
+	VMULPS.BCST  (R8), Z5, Z5
+	VFMADD231PS  Z5, Z4, Z1
+	VPMOVSXBD    32(CX), Z5
+	VCVTDQ2PS    Z5, Z5
+	VMULPS.BCST  4(R8), Z5, Z5
+	VFMADD231PS  Z5, Z4, Z2
+	VPMOVSXBD    48(CX), Z5
+	VCVTDQ2PS    Z5, Z5
+	VMULPS.BCST  4(R8), Z5, Z5
+	VFMADD231PS  Z5, Z4, Z3
+	ADDQ         scaleStride+80(FP), R8
+	ADDQ         DX, CX
+	ADDQ         SI, BX
+	INCQ         DI
+	SUBQ         $+1, R9
+	JG           row
+	MOVQ         dst+0(FP), AX
+	MOVQ         dstStride+8(FP), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	VZEROUPPER
+	RET
+
+// func combineBlocksx2x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·combineBlocksx2x4AVX512(SB), NOSPLIT, $0-88
+	MOVQ    dst+0(FP), AX
+	MOVQ    dstStride+8(FP), CX
+	MOVQ    AX, DX
+	ADDQ    CX, DX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS 192(AX), Z3
+	VMOVUPS (DX), Z4
+	VMOVUPS 64(DX), Z5
+	VMOVUPS 128(DX), Z6
+	VMOVUPS 192(DX), Z7
+	MOVQ    a+16(FP), AX
+	MOVQ    aStride+24(FP), CX
+	MOVQ    AX, DX
+	ADDQ    CX, DX
+	MOVQ    b+32(FP), CX
+	MOVQ    bStride+40(FP), BX
+	MOVQ    ahead+56(FP), SI
+	MOVQ    step+64(FP), DI
+	MOVQ    scales+72(FP), R9
+	XORQ    R8, R8
+	MOVQ    depth+48(FP), R10
+
+row:
+	PREFETCHT0   (SI)
+	VBROADCASTSS (AX)(R8*4), Z8
+	VBROADCASTSS (DX)(R8*4), Z9
+	VPMOVSXBD    (CX), Z10
+	VCVTDQ2PS    Z10, Z10
+	VMULPS.BCST  (R9), Z10, Z10
+	VFMADD231PS  Z10, Z8, Z0
+	VFMADD231PS  Z10, Z9, Z4
+	VPMOVSXBD    16(CX), Z10
+	VCVTDQ2PS    Z10, Z10
+	VMULPS.BCST  (R9), Z10, Z10
+	VFMADD231PS  Z10, Z8, Z1
+	VFMADD231PS  Z10, Z9, Z5
+	VPMOVSXBD    32(CX), Z10
+	VCVTDQ2PS    Z10, Z10
+	VMULPS.BCST  4(R9), Z10, Z10
+	VFMADD231PS  Z10, Z8, Z2
+	VFMADD231PS  Z10, Z9, Z6
+	VPMOVSXBD    48(CX), Z10
+	VCVTDQ2PS    Z10, Z10
+	VMULPS.BCST  4(R9), Z10, Z10
+	VFMADD231PS  Z10, Z8, Z3
+	VFMADD231PS  Z10, Z9, Z7
+	ADDQ         scaleStride+80(FP), R9
+	ADDQ         BX, CX
+	ADDQ         DI, SI
+	INCQ         R8
+	SUBQ         $+1, R10
+	JG           row
+	MOVQ         dst+0(FP), AX
+	MOVQ         dstStride+8(FP), CX
+	MOVQ         AX, DX
+	ADDQ         CX, DX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	VMOVUPS      Z4, (DX)
+	VMOVUPS      Z5, 64(DX)
+	VMOVUPS      Z6, 128(DX)
+	VMOVUPS      Z7, 192(DX)
+	VZEROUPPER
+	RET
+
+// func combineBlocksx3x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·combineBlocksx3x4AVX512(SB), NOSPLIT, $0-88
+	MOVQ    dst+0(FP), AX
+	MOVQ    dstStride+8(FP), CX
+	MOVQ    AX, DX
+	ADDQ    CX, DX
+	MOVQ    DX, BX
+	ADDQ    CX, BX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS 192(AX), Z3
+	VMOVUPS (DX), Z4
+	VMOVUPS 64(DX), Z5
+	VMOVUPS 128(DX), Z6
+	VMOVUPS 192(DX), Z7
+	VMOVUPS (BX), Z8
+	VMOVUPS 64(BX), Z9
+	VMOVUPS 128(BX), Z10
+	VMOVUPS 192(BX), Z11
+	MOVQ    a+16(FP), AX
+	MOVQ    aStride+24(FP), CX
+	MOVQ    AX, DX
+	ADDQ    CX, DX
+	MOVQ    DX, BX
+	ADDQ    CX, BX
+	MOVQ    b+32(FP), CX
+	MOVQ    bStride+40(FP), SI
+	MOVQ    ahead+56(FP), DI
+	MOVQ    step+64(FP), R8
+	MOVQ    scales+72(FP), R10
+	XORQ    R9, R9
+	MOVQ    depth+48(FP), R11
+
+row:
+	PREFETCHT0   (DI)
+	VBROADCASTSS (AX)(R9*4), Z12
+	VBROADCASTSS (DX)(R9*4), Z13
+	VBROADCASTSS (BX)(R9*4), Z14
+	VPMOVSXBD    (CX), Z15
+	VCVTDQ2PS    Z15, Z15
+	VMULPS.BCST  (R10), Z15, Z15
+	VFMADD231PS  Z15, Z12, Z0
+	VFMADD231PS  Z15, Z13, Z4
+	VFMADD231PS  Z15, Z14, Z8
+	VPMOVSXBD    16(CX), Z15
+	VCVTDQ2PS    Z15, Z15
+	VMULPS.BCST  (R10), Z15, Z15
+	VFMADD231PS  Z15, Z12, Z1
+	VFMADD231PS  Z15, Z13, Z5
+	VFMADD231PS  Z15, Z14, Z9
+	VPMOVSXBD    32(CX), Z15
+	VCVTDQ2PS    Z15, Z15
+	VMULPS.BCST  4(R10), Z15, Z15
+	VFMADD231PS  Z15, Z12, Z2
+	VFMADD231PS  Z15, Z13, Z6
+	VFMADD231PS  Z15, Z14, Z10
+	VPMOVSXBD    48(CX), Z15
+	VCVTDQ2PS    Z15, Z15
+	VMULPS.BCST  4(R10), Z15, Z15
+	VFMADD231PS  Z15, Z12, Z3
+	VFMADD231PS  Z15, Z13, Z7
+	VFMADD231PS  Z15, Z14, Z11
+	ADDQ         scaleStride+80(FP), R10
+	ADDQ         SI, CX
+	ADDQ         R8, DI
+	INCQ         R9
+	SUBQ         $+1, R11
+	JG           row
+	MOVQ         dst+0(FP), AX
+	MOVQ         dstStride+8(FP), CX
+	MOVQ         AX, DX
+	ADDQ         CX, DX
+	MOVQ         DX, BX
+	ADDQ         CX, BX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	VMOVUPS      Z4, (DX)
+	VMOVUPS      Z5, 64(DX)
+	VMOVUPS      Z6, 128(DX)
+	VMOVUPS      Z7, 192(DX)
+	VMOVUPS      Z8, (BX)
+	VMOVUPS      Z9, 64(BX)
+	VMOVUPS      Z10, 128(BX)
+	VMOVUPS      Z11, 192(BX)
+	VZEROUPPER
+	RET
+
+// func combineBlocksx4x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·combineBlocksx4x4AVX512(SB), NOSPLIT, $0-88
+	MOVQ    dst+0(FP), AX
+	MOVQ    dstStride+8(FP), CX
+	MOVQ    AX, DX
+	ADDQ    CX, DX
+	MOVQ    DX, BX
+	ADDQ    CX, BX
+	MOVQ    BX, SI
+	ADDQ    CX, SI
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS 192(AX), Z3
+	VMOVUPS (DX), Z4
+	VMOVUPS 64(DX), Z5
+	VMOVUPS 128(DX), Z6
+	VMOVUPS 192(DX), Z7
+	VMOVUPS (BX), Z8
+	VMOVUPS 64(BX), Z9
+	VMOVUPS 128(BX), Z10
+	VMOVUPS 192(BX), Z11
+	VMOVUPS (SI), Z12
+	VMOVUPS 64(SI), Z13
+	VMOVUPS 128(SI), Z14
+	VMOVUPS 192(SI), Z15
+	MOVQ    a+16(FP), AX
+	MOVQ    aStride+24(FP), CX
+	MOVQ    AX, DX
+	ADDQ    CX, DX
+	MOVQ    DX, BX
+	ADDQ    CX, BX
+	MOVQ    BX, SI
+	ADDQ    CX, SI
+	MOVQ    b+32(FP), CX
+	MOVQ    bStride+40(FP), DI
+	MOVQ    ahead+56(FP), R8
+	MOVQ    step+64(FP), R9
+	MOVQ    scales+72(FP), R11
+	XORQ    R10, R10
+	MOVQ    depth+48(FP), R12
+
+row:
+	PREFETCHT0   (R8)
+	VBROADCASTSS (AX)(R10*4), Z16
+	VBROADCASTSS (DX)(R10*4), Z17
+	VBROADCASTSS (BX)(R10*4), Z18
+	VBROADCASTSS (SI)(R10*4), Z19
+	VPMOVSXBD    (CX), Z20
+	VCVTDQ2PS    Z20, Z20
+	VMULPS.BCST  (R11), Z20, Z20
+	VFMADD231PS  Z20, Z16, Z0
+	VFMADD231PS  Z20, Z17, Z4
+	VFMADD231PS  Z20, Z18, Z8
+	VFMADD231PS  Z20, Z19, Z12
+	VPMOVSXBD    16(CX), Z20
+	VCVTDQ2PS    Z20, Z20
+	VMULPS.BCST  (R11), Z20, Z20
+	VFMADD231PS  Z20, Z16, Z1
+	VFMADD231PS  Z20, Z17, Z5
+	VFMADD231PS  Z20, Z18, Z9
+	VFMADD231PS  Z20, Z19, Z13
+	VPMOVSXBD    32(CX), Z20
+	VCVTDQ2PS    Z20, Z20
+	VMULPS.BCST  4(R11), Z20, Z20
+	VFMADD231PS  Z20, Z16, Z2
+	VFMADD231PS  Z20, Z17, Z6
+	VFMADD231PS  Z20, Z18, Z10
+	VFMADD231PS  Z20, Z19, Z14
+	VPMOVSXBD    48(CX), Z20
+	VCVTDQ2PS    Z20, Z20
+	VMULPS.BCST  4(R11), Z20, Z20
+	VFMADD231PS  Z20, Z16, Z3
+	VFMADD231PS  Z20, Z17, Z7
+	VFMADD231PS  Z20, Z18, Z11
+	VFMADD231PS  Z20, Z19, Z15
+	ADDQ         scaleStride+80(FP), R11
+	ADDQ         DI, CX
+	ADDQ         R9, R8
+	INCQ         R10
+	SUBQ         $+1, R12
+	JG           row
+	MOVQ         dst+0(FP), AX
+	MOVQ         dstStride+8(FP), CX
+	MOVQ         AX, DX
+	ADDQ         CX, DX
+	MOVQ         DX, BX
+	ADDQ         CX, BX
+	MOVQ         BX, SI
+	ADDQ         CX, SI
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	VMOVUPS      Z4, (DX)
+	VMOVUPS      Z5, 64(DX)
+	VMOVUPS      Z6, 128(DX)
+	VMOVUPS      Z7, 192(DX)
+	VMOVUPS      Z8, (BX)
+	VMOVUPS      Z9, 64(BX)
+	VMOVUPS      Z10, 128(BX)
+	VMOVUPS      Z11, 192(BX)
+	VMOVUPS      Z12, (SI)
+	VMOVUPS      Z13, 64(SI)
+	VMOVUPS      Z14, 128(SI)
+	VMOVUPS      Z15, 192(SI)
+	VZEROUPPER
+	RET
+
+DATA interleave<>+0(SB)/4, $0x00200000
+DATA interleave<>+4(SB)/4, $0x00220002
+DATA interleave<>+8(SB)/4, $0x00240004
+DATA interleave<>+12(SB)/4, $0x00260006
+DATA interleave<>+16(SB)/4, $0x00280008
+DATA interleave<>+20(SB)/4, $0x002a000a
+DATA interleave<>+24(SB)/4, $0x002c000c
+DATA interleave<>+28(SB)/4, $0x002e000e
+DATA interleave<>+32(SB)/4, $0x00300010
+DATA interleave<>+36(SB)/4, $0x00320012
+DATA interleave<>+40(SB)/4, $0x00340014
+DATA interleave<>+44(SB)/4, $0x00360016
+DATA interleave<>+48(SB)/4, $0x00380018
+DATA interleave<>+52(SB)/4, $0x003a001a
+DATA interleave<>+56(SB)/4, $0x003c001c
+DATA interleave<>+60(SB)/4, $0x003e001e
+GLOBL interleave<>(SB), RODATA|NOPTR, $64
+
+// func packColumnsAVX512(dst *int32, src *float32, pitch int, rows int, units *float32)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·packColumnsAVX512(SB), NOSPLIT, $0-40
+	MOVQ         src+8(FP), AX
+	MOVQ         pitch+16(FP), CX
+	VBROADCASTSS f0da24260<>+0(SB), Z0
+	VBROADCASTSS f0da24260<>+0(SB), Z1
+	MOVQ         rows+24(FP), DX
+
+square:
+	VMOVUPS      (AX), Z2
+	VFMADD231PS  Z2, Z2, Z0
+	ADDQ         CX, AX
+	VMOVUPS      (AX), Z2
+	VFMADD231PS  Z2, Z2, Z1
+	ADDQ         CX, AX
+	SUBQ         $+2, DX
+	JG           square
+	VADDPS       Z1, Z0, Z0
+	MOVQ         src+8(FP), AX
+	MOVQ         rows+24(FP), DX
+	MOVQ         dst+0(FP), BX
+	VMOVUPS      interleave<>+0(SB), Z2
+	VBROADCASTSS f4b400000<>+0(SB), Z3
+	VSQRTPS      Z0, Z0
+	VBROADCASTSS f46ff7800<>+0(SB), Z1
+	VDIVPS       Z0, Z1, Z1
+	VBROADCASTSS f38004424<>+0(SB), Z4
+	VMULPS       Z4, Z0, Z0
+	MOVQ         units+32(FP), SI
+	VMOVUPS      Z0, (SI)
+
+pack:
+	VMOVUPS     (AX), Z0
+	VMOVUPS     (AX)(CX*1), Z4
+	VFMADD213PS Z3, Z1, Z0
+	VFMADD213PS Z3, Z1, Z4
+	VPERMT2W    Z4, Z2, Z0
+	VMOVUPS     Z0, (BX)
+	LEAQ        (AX)(CX*2), AX
+	ADDQ        CX, BX
+	SUBQ        $+2, DX
+	JG          pack
+	VZEROUPPER
+	RET
+
+DATA f0da24260<>+0(SB)/4, $0x0da24260
+GLOBL f0da24260<>(SB), RODATA|NOPTR, $4
+
+DATA f4b400000<>+0(SB)/4, $0x4b400000
+GLOBL f4b400000<>(SB), RODATA|NOPTR, $4
+
+DATA f46ff7800<>+0(SB)/4, $0x46ff7800
+GLOBL f46ff7800<>(SB), RODATA|NOPTR, $4
+
+DATA f38004424<>+0(SB)/4, $0x38004424
+GLOBL f38004424<>(SB), RODATA|NOPTR, $4
+
+// func packRowsAVX512(dst *int32, src *float32, rows int, n int, units *float32)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL
+TEXT ·packRowsAVX512(SB), NOSPLIT, $0-40
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         units+32(FP), DX
+	VMOVUPS      interleave<>+0(SB), Z0
+	VBROADCASTSS f4b400000<>+0(SB), Z1
+	VBROADCASTSS f0da24260<>+0(SB), Z2
+	VBROADCASTSS f45fa0000<>+0(SB), Z3
+	VBROADCASTSS f3903126f<>+0(SB), Z4
+	MOVQ         n+24(FP), BX
+	MOVQ         rows+16(FP), SI
+
+pair:
+	VMOVAPS Z2, Z5
+	VMOVAPS Z2, Z6
+	MOVQ    CX, DI
+	MOVQ    n+24(FP), R8
+
+measure:
+	VRANGEPS      $0x0b, (DI), Z5, Z5
+	VRANGEPS      $0x0b, (DI)(BX*4), Z6, Z6
+	ADDQ          $+64, DI
+	SUBQ          $+16, R8
+	JG            measure
+	VEXTRACTF64X4 $0x01, Z5, Y7
+	VMAXPS        Y7, Y5, Y5
+	VEXTRACTF32X4 $0x01, Y5, X7
+	VMAXPS        X7, X5, X5
+	VPERMILPS     $0x4e, X5, X7
+	VMAXPS        X7, X5, X5
+	VPERMILPS     $0xb1, X5, X7
+	VMAXPS        X7, X5, X5
+	VMULSS        X4, X5, X7
+	VMOVSS        X7, (DX)
+	VDIVSS        X5, X3, X5
+	VBROADCASTSS  X5, Z5
+	VEXTRACTF64X4 $0x01, Z6, Y7
+	VMAXPS        Y7, Y6, Y6
+	VEXTRACTF32X4 $0x01, Y6, X7
+	VMAXPS        X7, X6, X6
+	VPERMILPS     $0x4e, X6, X7
+	VMAXPS        X7, X6, X6
+	VPERMILPS     $0xb1, X6, X7
+	VMAXPS        X7, X6, X6
+	VMULSS        X4, X6, X7
+	VMOVSS        X7, 4(DX)
+	VDIVSS        X6, X3, X6
+	VBROADCASTSS  X6, Z6
+	MOVQ          n+24(FP), DI
+
+pack:
+	VMOVUPS     (CX), Z7
+	VMOVUPS     (CX)(BX*4), Z8
+	VFMADD213PS Z1, Z5, Z7
+	VFMADD213PS Z1, Z6, Z8
+	VPERMT2W    Z8, Z0, Z7
+	VMOVUPS     Z7, (AX)
+	ADDQ        $+64, CX
+	ADDQ        $+64, AX
+	SUBQ        $+16, DI
+	JG          pack
+	LEAQ        (CX)(BX*4), CX
+	ADDQ        $+8, DX
+	SUBQ        $+2, SI
+	JG          pair
+	VZEROUPPER
+	RET
+
+DATA f45fa0000<>+0(SB)/4, $0x45fa0000
+GLOBL f45fa0000<>(SB), RODATA|NOPTR, $4
+
+DATA f3903126f<>+0(SB)/4, $0x3903126f
+GLOBL f3903126f<>(SB), RODATA|NOPTR, $4
+
+// func packSoftmaxAVX512(scores *float32, keys int, top *float32, total *float32, fade *float32, rowUnits *float32, dst *int32, units *float32)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·packSoftmaxAVX512(SB), NOSPLIT, $0-64
+	MOVQ         rowUnits+40(FP), AX
+	VBROADCASTSS f0da24260<>+0(SB), Z0
+	MOVQ         top+16(FP), CX
+	MOVQ         total+24(FP), DX
+	MOVQ         scores+0(FP), BX
+	VMOVUPS      (CX), Z1
+	VMOVUPS      (CX), Z2
+	MOVQ         keys+8(FP), SI
+	IMUL3Q       $+192, SI, SI
+	ADDQ         BX, SI
+	MOVQ         keys+8(FP), DI
+
+highest:
+	ADDQ         $-192, SI
+	VMAXPS       (BX), Z1, Z1
+	VMAXPS       (SI), Z2, Z2
+	ADDQ         $+192, BX
+	SUBQ         $+2, DI
+	JG           highest
+	VMAXPS       Z2, Z1, Z1
+	VBROADCASTSS f3af4ba7d<>+0(SB), Z2
+	VBROADCASTSS f3c13bc2b<>+0(SB), Z3
+	VBROADCASTSS f3d648e73<>+0(SB), Z4
+	VBROADCASTSS f3e75edab<>+0(SB), Z5
+	VBROADCASTSS f3f31725d<>+0(SB), Z6
+	VBROADCASTSS f3f800000<>+0(SB), Z7
+	VBROADCASTSS fc2700000<>+0(SB), Z8
+	VBROADCASTSS f00000000<>+0(SB), Z9
+	MOVQ         scores+0(FP), BX
+	MOVQ         keys+8(FP), SI
+
+weigh:
+	VMOVUPS      (BX), Z10
+	VSUBPS       Z1, Z10, Z10
+	VCMPPS       $0x15, Z8, Z10, K1
+	VREDUCEPS    $0x09, Z10, Z11
+	VMOVAPS      Z2, Z12
+	VFMADD213PS  Z3, Z11, Z12
+	VFMADD213PS  Z4, Z11, Z12
+	VFMADD213PS  Z5, Z11, Z12
+	VFMADD213PS  Z6, Z11, Z12
+	VFMADD213PS  Z7, Z11, Z12
+	VSCALEFPS.Z  Z10, Z12, K1, Z12
+	VADDPS       Z12, Z9, Z9
+	VMULPS.BCST  (AX), Z12, Z12
+	VFMADD231PS  Z12, Z12, Z0
+	ADDQ         $+4, AX
+	VMOVUPS      Z12, (BX)
+	ADDQ         $+192, BX
+	SUBQ         $+1, SI
+	JG           weigh
+	VMOVUPS      (CX), Z10
+	VSUBPS       Z1, Z10, Z10
+	VCMPPS       $0x15, Z8, Z10, K1
+	VREDUCEPS    $0x09, Z10, Z8
+	VMOVAPS      Z2, Z2
+	VFMADD213PS  Z3, Z8, Z2
+	VFMADD213PS  Z4, Z8, Z2
+	VFMADD213PS  Z5, Z8, Z2
+	VFMADD213PS  Z6, Z8, Z2
+	VFMADD213PS  Z7, Z8, Z2
+	VSCALEFPS.Z  Z10, Z2, K1, Z2
+	VFMADD231PS  (DX), Z2, Z9
+	VMOVUPS      Z1, (CX)
+	VMOVUPS      Z9, (DX)
+	MOVQ         fade+32(FP), AX
+	VMOVUPS      Z2, (AX)
+	VBROADCASTSS f00000000<>+0(SB), Z1
+	VMOVUPS      Z1, (BX)
+	MOVQ         $+192, AX
+	MOVQ         scores+0(FP), CX
+	MOVQ         keys+8(FP), DX
+	MOVQ         dst+48(FP), BX
+	VMOVUPS      interleave<>+0(SB), Z2
+	VBROADCASTSS f4b400000<>+0(SB), Z3
+	VSQRTPS      Z0, Z0
+	VBROADCASTSS f46ff7800<>+0(SB), Z1
+	VDIVPS       Z0, Z1, Z1
+	VBROADCASTSS f38004424<>+0(SB), Z4
+	VMULPS       Z4, Z0, Z0
+	MOVQ         units+56(FP), SI
+	VMOVUPS      Z0, (SI)
+
+pack:
+	VMOVUPS     (CX), Z0
+	VMOVUPS     (CX)(AX*1), Z4
+	VFMADD213PS Z3, Z1, Z0
+	VFMADD213PS Z3, Z1, Z4
+	VPERMT2W    Z4, Z2, Z0
+	VMOVUPS     Z0, (BX)
+	LEAQ        (CX)(AX*2), CX
+	ADDQ        AX, BX
+	SUBQ        $+2, DX
+	JG          pack
+	VZEROUPPER
+	RET
+
+DATA fc2700000<>+0(SB)/4, $0xc2700000
+GLOBL fc2700000<>(SB), RODATA|NOPTR, $4
+
+// func fixedTile1AVX512(dst *float32, a *int32, aStride int, b *int32, rows int, depth int, units *float32, rowUnits *float32, fade *float32)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI
+TEXT ·fixedTile1AVX512(SB), NOSPLIT, $0-72
+	MOVQ dst+0(FP), AX
+	MOVQ a+8(FP), CX
+	MOVQ units+48(FP), DX
+	MOVQ rowUnits+56(FP), BX
+	MOVQ fade+64(FP), SI
+	MOVQ rows+32(FP), DI
+
+block:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   aStride+16(FP), R9
+	MOVQ   b+24(FP), R10
+	MOVQ   CX, R8
+	MOVQ   depth+40(FP), R11
+
+term:
+	VMOVUPS      (R10), Z8
+	VBROADCASTSS (R8), Z9
+	VPDPWSSD     Z8, Z9, Z0
+	VBROADCASTSS 4(R8), Z9
+	VPDPWSSD     Z8, Z9, Z1
+	VBROADCASTSS 8(R8), Z9
+	VPDPWSSD     Z8, Z9, Z2
+	VBROADCASTSS 12(R8), Z9
+	VPDPWSSD     Z8, Z9, Z3
+	VBROADCASTSS 16(R8), Z9
+	VPDPWSSD     Z8, Z9, Z4
+	VBROADCASTSS 20(R8), Z9
+	VPDPWSSD     Z8, Z9, Z5
+	VBROADCASTSS 24(R8), Z9
+	VPDPWSSD     Z8, Z9, Z6
+	VBROADCASTSS 28(R8), Z9
+	VPDPWSSD     Z8, Z9, Z7
+	ADDQ         R9, R8
+	ADDQ         $+192, R10
+	SUBQ         $+1, R11
+	JG           term
+	VMOVUPS      (DX), Z8
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z8, Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z8, Z1, Z1
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z8, Z2, Z2
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z8, Z3, Z3
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z8, Z4, Z4
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z8, Z5, Z5
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z8, Z6, Z6
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z8, Z7, Z7
+	TESTQ        SI, SI
+	JZ           rows
+	VMOVUPS      (SI), Z8
+	VFMADD231PS  (AX), Z8, Z0
+	VFMADD231PS  192(AX), Z8, Z1
+	VFMADD231PS  384(AX), Z8, Z2
+	VFMADD231PS  576(AX), Z8, Z3
+	VFMADD231PS  768(AX), Z8, Z4
+	VFMADD231PS  960(AX), Z8, Z5
+	VFMADD231PS  1152(AX), Z8, Z6
+	VFMADD231PS  1344(AX), Z8, Z7
+	JMP          store
+
+rows:
+	VMULPS.BCST (BX), Z0, Z0
+	VMULPS.BCST 4(BX), Z1, Z1
+	VMULPS.BCST 8(BX), Z2, Z2
+	VMULPS.BCST 12(BX), Z3, Z3
+	VMULPS.BCST 16(BX), Z4, Z4
+	VMULPS.BCST 20(BX), Z5, Z5
+	VMULPS.BCST 24(BX), Z6, Z6
+	VMULPS.BCST 28(BX), Z7, Z7
+	ADDQ        $+32, BX
+
+store:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 192(AX)
+	VMOVUPS Z2, 384(AX)
+	VMOVUPS Z3, 576(AX)
+	VMOVUPS Z4, 768(AX)
+	VMOVUPS Z5, 960(AX)
+	VMOVUPS Z6, 1152(AX)
+	VMOVUPS Z7, 1344(AX)
+	ADDQ    $+1536, AX
+	ADDQ    $+32, CX
+	SUBQ    $+8, DI
+	JG      block
+	VZEROUPPER
+	RET
+
+// func fixedTile2AVX512(dst *float32, a *int32, aStride int, b *int32, rows int, depth int, units *float32, rowUnits *float32, fade *float32)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI
+TEXT ·fixedTile2AVX512(SB), NOSPLIT, $0-72
+	MOVQ dst+0(FP), AX
+	MOVQ a+8(FP), CX
+	MOVQ units+48(FP), DX
+	MOVQ rowUnits+56(FP), BX
+	MOVQ fade+64(FP), SI
+	MOVQ rows+32(FP), DI
+
+block:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	MOVQ   aStride+16(FP), R9
+	MOVQ   b+24(FP), R10
+	MOVQ   CX, R8
+	MOVQ   depth+40(FP), R11
+
+term:
+	VMOVUPS      (R10), Z16
+	VMOVUPS      64(R10), Z17
+	VBROADCASTSS (R8), Z18
+	VPDPWSSD     Z16, Z18, Z0
+	VPDPWSSD     Z17, Z18, Z1
+	VBROADCASTSS 4(R8), Z18
+	VPDPWSSD     Z16, Z18, Z2
+	VPDPWSSD     Z17, Z18, Z3
+	VBROADCASTSS 8(R8), Z18
+	VPDPWSSD     Z16, Z18, Z4
+	VPDPWSSD     Z17, Z18, Z5
+	VBROADCASTSS 12(R8), Z18
+	VPDPWSSD     Z16, Z18, Z6
+	VPDPWSSD     Z17, Z18, Z7
+	VBROADCASTSS 16(R8), Z18
+	VPDPWSSD     Z16, Z18, Z8
+	VPDPWSSD     Z17, Z18, Z9
+	VBROADCASTSS 20(R8), Z18
+	VPDPWSSD     Z16, Z18, Z10
+	VPDPWSSD     Z17, Z18, Z11
+	VBROADCASTSS 24(R8), Z18
+	VPDPWSSD     Z16, Z18, Z12
+	VPDPWSSD     Z17, Z18, Z13
+	VBROADCASTSS 28(R8), Z18
+	VPDPWSSD     Z16, Z18, Z14
+	VPDPWSSD     Z17, Z18, Z15
+	ADDQ         R9, R8
+	ADDQ         $+192, R10
+	SUBQ         $+1, R11
+	JG           term
+	VMOVUPS      (DX), Z16
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z16, Z0, Z0
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z16, Z2, Z2
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z16, Z4, Z4
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z16, Z6, Z6
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z16, Z8, Z8
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       Z16, Z10, Z10
+	VCVTDQ2PS    Z12, Z12
+	VMULPS       Z16, Z12, Z12
+	VCVTDQ2PS    Z14, Z14
+	VMULPS       Z16, Z14, Z14
+	VMOVUPS      64(DX), Z16
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z16, Z1, Z1
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z16, Z3, Z3
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z16, Z5, Z5
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z16, Z7, Z7
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z16, Z9, Z9
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z16, Z11, Z11
+	VCVTDQ2PS    Z13, Z13
+	VMULPS       Z16, Z13, Z13
+	VCVTDQ2PS    Z15, Z15
+	VMULPS       Z16, Z15, Z15
+	TESTQ        SI, SI
+	JZ           rows
+	VMOVUPS      (SI), Z16
+	VFMADD231PS  (AX), Z16, Z0
+	VFMADD231PS  192(AX), Z16, Z2
+	VFMADD231PS  384(AX), Z16, Z4
+	VFMADD231PS  576(AX), Z16, Z6
+	VFMADD231PS  768(AX), Z16, Z8
+	VFMADD231PS  960(AX), Z16, Z10
+	VFMADD231PS  1152(AX), Z16, Z12
+	VFMADD231PS  1344(AX), Z16, Z14
+	VMOVUPS      64(SI), Z16
+	VFMADD231PS  64(AX), Z16, Z1
+	VFMADD231PS  256(AX), Z16, Z3
+	VFMADD231PS  448(AX), Z16, Z5
+	VFMADD231PS  640(AX), Z16, Z7
+	VFMADD231PS  832(AX), Z16, Z9
+	VFMADD231PS  1024(AX), Z16, Z11
+	VFMADD231PS  1216(AX), Z16, Z13
+	VFMADD231PS  1408(AX), Z16, Z15
+	JMP          store
+
+rows:
+	VMULPS.BCST (BX), Z0, Z0
+	VMULPS.BCST 4(BX), Z2, Z2
+	VMULPS.BCST 8(BX), Z4, Z4
+	VMULPS.BCST 12(BX), Z6, Z6
+	VMULPS.BCST 16(BX), Z8, Z8
+	VMULPS.BCST 20(BX), Z10, Z10
+	VMULPS.BCST 24(BX), Z12, Z12
+	VMULPS.BCST 28(BX), Z14, Z14
+	VMULPS.BCST (BX), Z1, Z1
+	VMULPS.BCST 4(BX), Z3, Z3
+	VMULPS.BCST 8(BX), Z5, Z5
+	VMULPS.BCST 12(BX), Z7, Z7
+	VMULPS.BCST 16(BX), Z9, Z9
+	VMULPS.BCST 20(BX), Z11, Z11
+	VMULPS.BCST 24(BX), Z13, Z13
+	VMULPS.BCST 28(BX), Z15, Z15
+	ADDQ        $+32, BX
+
+store:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 192(AX)
+	VMOVUPS Z3, 256(AX)
+	VMOVUPS Z4, 384(AX)
+	VMOVUPS Z5, 448(AX)
+	VMOVUPS Z6, 576(AX)
+	VMOVUPS Z7, 640(AX)
+	VMOVUPS Z8, 768(AX)
+	VMOVUPS Z9, 832(AX)
+	VMOVUPS Z10, 960(AX)
+	VMOVUPS Z11, 1024(AX)
+	VMOVUPS Z12, 1152(AX)
+	VMOVUPS Z13, 1216(AX)
+	VMOVUPS Z14, 1344(AX)
+	VMOVUPS Z15, 1408(AX)
+	ADDQ    $+1536, AX
+	ADDQ    $+32, CX
+	SUBQ    $+8, DI
+	JG      block
+	VZEROUPPER
+	RET
+
+// func fixedTile3AVX512(dst *float32, a *int32, aStride int, b *int32, rows int, depth int, units *float32, rowUnits *float32, fade *float32)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI
+TEXT ·fixedTile3AVX512(SB), NOSPLIT, $0-72
+	MOVQ dst+0(FP), AX
+	MOVQ a+8(FP), CX
+	MOVQ units+48(FP), DX
+	MOVQ rowUnits+56(FP), BX
+	MOVQ fade+64(FP), SI
+	MOVQ rows+32(FP), DI
+
+block:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   aStride+16(FP), R9
+	MOVQ   b+24(FP), R10
+	MOVQ   CX, R8
+	MOVQ   depth+40(FP), R11
+
+term:
+	VMOVUPS      (R10), Z24
+	VMOVUPS      64(R10), Z25
+	VMOVUPS      128(R10), Z26
+	VBROADCASTSS (R8), Z27
+	VPDPWSSD     Z24, Z27, Z0
+	VPDPWSSD     Z25, Z27, Z1
+	VPDPWSSD     Z26, Z27, Z2
+	VBROADCASTSS 4(R8), Z27
+	VPDPWSSD     Z24, Z27, Z3
+	VPDPWSSD     Z25, Z27, Z4
+	VPDPWSSD     Z26, Z27, Z5
+	VBROADCASTSS 8(R8), Z27
+	VPDPWSSD     Z24, Z27, Z6
+	VPDPWSSD     Z25, Z27, Z7
+	VPDPWSSD     Z26, Z27, Z8
+	VBROADCASTSS 12(R8), Z27
+	VPDPWSSD     Z24, Z27, Z9
+	VPDPWSSD     Z25, Z27, Z10
+	VPDPWSSD     Z26, Z27, Z11
+	VBROADCASTSS 16(R8), Z27
+	VPDPWSSD     Z24, Z27, Z12
+	VPDPWSSD     Z25, Z27, Z13
+	VPDPWSSD     Z26, Z27, Z14
+	VBROADCASTSS 20(R8), Z27
+	VPDPWSSD     Z24, Z27, Z15
+	VPDPWSSD     Z25, Z27, Z16
+	VPDPWSSD     Z26, Z27, Z17
+	VBROADCASTSS 24(R8), Z27
+	VPDPWSSD     Z24, Z27, Z18
+	VPDPWSSD     Z25, Z27, Z19
+	VPDPWSSD     Z26, Z27, Z20
+	VBROADCASTSS 28(R8), Z27
+	VPDPWSSD     Z24, Z27, Z21
+	VPDPWSSD     Z25, Z27, Z22
+	VPDPWSSD     Z26, Z27, Z23
+	ADDQ         R9, R8
+	ADDQ         $+192, R10
+	SUBQ         $+1, R11
+	JG           term
+	VMOVUPS      (DX), Z24
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z24, Z0, Z0
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z24, Z3, Z3
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z24, Z6, Z6
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z24, Z9, Z9
+	VCVTDQ2PS    Z12, Z12
+	VMULPS       Z24, Z12, Z12
+	VCVTDQ2PS    Z15, Z15
+	VMULPS       Z24, Z15, Z15
+	VCVTDQ2PS    Z18, Z18
+	VMULPS       Z24, Z18, Z18
+	VCVTDQ2PS    Z21, Z21
+	VMULPS       Z24, Z21, Z21
+	VMOVUPS      64(DX), Z24
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z24, Z1, Z1
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z24, Z4, Z4
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z24, Z7, Z7
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       Z24, Z10, Z10
+	VCVTDQ2PS    Z13, Z13
+	VMULPS       Z24, Z13, Z13
+	VCVTDQ2PS    Z16, Z16
+	VMULPS       Z24, Z16, Z16
+	VCVTDQ2PS    Z19, Z19
+	VMULPS       Z24, Z19, Z19
+	VCVTDQ2PS    Z22, Z22
+	VMULPS       Z24, Z22, Z22
+	VMOVUPS      128(DX), Z24
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z24, Z2, Z2
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z24, Z5, Z5
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z24, Z8, Z8
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z24, Z11, Z11
+	VCVTDQ2PS    Z14, Z14
+	VMULPS       Z24, Z14, Z14
+	VCVTDQ2PS    Z17, Z17
+	VMULPS       Z24, Z17, Z17
+	VCVTDQ2PS    Z20, Z20
+	VMULPS       Z24, Z20, Z20
+	VCVTDQ2PS    Z23, Z23
+	VMULPS       Z24, Z23, Z23
+	TESTQ        SI, SI
+	JZ           rows
+	VMOVUPS      (SI), Z24
+	VFMADD231PS  (AX), Z24, Z0
+	VFMADD231PS  192(AX), Z24, Z3
+	VFMADD231PS  384(AX), Z24, Z6
+	VFMADD231PS  576(AX), Z24, Z9
+	VFMADD231PS  768(AX), Z24, Z12
+	VFMADD231PS  960(AX), Z24, Z15
+	VFMADD231PS  1152(AX), Z24, Z18
+	VFMADD231PS  1344(AX), Z24, Z21
+	VMOVUPS      64(SI), Z24
+	VFMADD231PS  64(AX), Z24, Z1
+	VFMADD231PS  256(AX), Z24, Z4
+	VFMADD231PS  448(AX), Z24, Z7
+	VFMADD231PS  640(AX), Z24, Z10
+	VFMADD231PS  832(AX), Z24, Z13
+	VFMADD231PS  1024(AX), Z24, Z16
+	VFMADD231PS  1216(AX), Z24, Z19
+	VFMADD231PS  1408(AX), Z24, Z22
+	VMOVUPS      128(SI), Z24
+	VFMADD231PS  128(AX), Z24, Z2
+	VFMADD231PS  320(AX), Z24, Z5
+	VFMADD231PS  512(AX), Z24, Z8
+	VFMADD231PS  704(AX), Z24, Z11
+	VFMADD231PS  896(AX), Z24, Z14
+	VFMADD231PS  1088(AX), Z24, Z17
+	VFMADD231PS  1280(AX), Z24, Z20
+	VFMADD231PS  1472(AX), Z24, Z23
+	JMP          store
+
+rows:
+	VMULPS.BCST (BX), Z0, Z0
+	VMULPS.BCST 4(BX), Z3, Z3
+	VMULPS.BCST 8(BX), Z6, Z6
+	VMULPS.BCST 12(BX), Z9, Z9
+	VMULPS.BCST 16(BX), Z12, Z12
+	VMULPS.BCST 20(BX), Z15, Z15
+	VMULPS.BCST 24(BX), Z18, Z18
+	VMULPS.BCST 28(BX), Z21, Z21
+	VMULPS.BCST (BX), Z1, Z1
+	VMULPS.BCST 4(BX), Z4, Z4
+	VMULPS.BCST 8(BX), Z7, Z7
+	VMULPS.BCST 12(BX), Z10, Z10
+	VMULPS.BCST 16(BX), Z13, Z13
+	VMULPS.BCST 20(BX), Z16, Z16
+	VMULPS.BCST 24(BX), Z19, Z19
+	VMULPS.BCST 28(BX), Z22, Z22
+	VMULPS.BCST (BX), Z2, Z2
+	VMULPS.BCST 4(BX), Z5, Z5
+	VMULPS.BCST 8(BX), Z8, Z8
+	VMULPS.BCST 12(BX), Z11, Z11
+	VMULPS.BCST 16(BX), Z14, Z14
+	VMULPS.BCST 20(BX), Z17, Z17
+	VMULPS.BCST 24(BX), Z20, Z20
+	VMULPS.BCST 28(BX), Z23, Z23
+	ADDQ        $+32, BX
+
+store:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
+	VMOVUPS Z4, 256(AX)
+	VMOVUPS Z5, 320(AX)
+	VMOVUPS Z6, 384(AX)
+	VMOVUPS Z7, 448(AX)
+	VMOVUPS Z8, 512(AX)
+	VMOVUPS Z9, 576(AX)
+	VMOVUPS Z10, 640(AX)
+	VMOVUPS Z11, 704(AX)
+	VMOVUPS Z12, 768(AX)
+	VMOVUPS Z13, 832(AX)
+	VMOVUPS Z14, 896(AX)
+	VMOVUPS Z15, 960(AX)
+	VMOVUPS Z16, 1024(AX)
+	VMOVUPS Z17, 1088(AX)
+	VMOVUPS Z18, 1152(AX)
+	VMOVUPS Z19, 1216(AX)
+	VMOVUPS Z20, 1280(AX)
+	VMOVUPS Z21, 1344(AX)
+	VMOVUPS Z22, 1408(AX)
+	VMOVUPS Z23, 1472(AX)
+	ADDQ    $+1536, AX
+	ADDQ    $+32, CX
+	SUBQ    $+8, DI
+	JG      block
 	VZEROUPPER
 	RET

@@ -20,6 +20,7 @@ const Grain = 16
 type Unit struct {
 	lanes int
 	asm   *routines // nil for portable Go
+	fixed *Fixed
 }
 
 // routines is the assembly for one vector length. Each n is a positive multiple of that length, and
@@ -36,24 +37,27 @@ type routines struct {
 	gate      func(dst, gate, up *float32, n int)
 	gelu      func(x *float32, n int)
 
-	widen       func(dst *float32, src *byte, n int)
-	narrow      func(dst *byte, src *float32, n int)
-	widenRows   func(dst *float32, src *byte, scales *float32, n int)
-	widenBlocks func(dst *float32, src *byte, scales *float32, n int)
-	transpose   func(dst *float32, dstStride int, src *float32, srcStride, n int)
+	widen        func(dst *float32, src *byte, n int)
+	narrow       func(dst *byte, src *float32, n int)
+	widenRows    func(dst *float32, src *byte, scales *float32, n int)
+	widenBlocks  func(dst *float32, src *byte, scales *float32, n int)
+	encodeBlocks func(dst *byte, src *float32, n int)
+	prefetch     func(memory *byte, n int)
+	transpose    func(dst *float32, dstStride int, src *float32, srcStride, n int)
 
 	tile    [TileVectors]tileRoutine
 	mask    func(scores *float32, keys int, visible *float32)
 	softmax func(scores *float32, keys int, top, total, fade *float32)
 
-	// combine is indexed by whether the matrix is in half precision, by whether a call takes four
-	// vectors of columns or one, and by the number of outputs less one.
-	combine [2][2][]combineRoutine
+	// combine is indexed by the Form of the rows, by whether a call takes one vector of columns or
+	// four, and by the number of outputs less one.
+	combine [forms][2][]combineRoutine
 }
 
 type (
 	tileRoutine    = func(dst, a *float32, aStride int, b *float32, rows, depth int, fade *float32)
-	combineRoutine = func(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride, depth int, ahead *byte, step int)
+	combineRoutine = func(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride, depth int,
+		ahead *byte, step int, scales *float32, scaleStride int)
 )
 
 // New returns the Unit for a level that this processor has.
@@ -66,6 +70,16 @@ func New(level isa.Level) Unit {
 
 // Lanes returns the length of a vector.
 func (u Unit) Lanes() int { return u.lanes }
+
+// Portable reports whether the Unit has no assembly.
+func (u Unit) Portable() bool { return u.asm == nil }
+
+// Prefetch asks for memory to be brought into the cache. It never faults.
+func (u Unit) Prefetch(memory []byte) {
+	if u.asm != nil && len(memory) > 0 {
+		u.asm.prefetch(&memory[0], len(memory))
+	}
+}
 
 // whole returns how many of n elements assembly takes.
 func (u Unit) whole(n int) int {

@@ -1,9 +1,14 @@
 package main
 
 import (
+	"math"
+
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 )
+
+// nearestEven is an immediate of VCVTPS2PH.
+const nearestEven = operand.U8(0)
 
 func (t target) conversions() {
 	t.begin("widen", "(dst *float32, src *byte, n int)")
@@ -19,7 +24,6 @@ func (t target) conversions() {
 	t.begin("narrow", "(dst *byte, src *float32, n int)")
 	dst, src = pointer("dst"), pointer("src")
 	t.each(func() {
-		const nearestEven = operand.U8(0)
 		build.VCVTPS2PH(nearestEven, t.load(src), dst)
 		advance(dst, 2*t.lanes)
 	}, src)
@@ -43,7 +47,62 @@ func (t target) conversions() {
 
 	if !t.wide() {
 		t.transpose()
+		t.encodeBlocks()
+		t.prefetch()
 	}
+}
+
+func (t target) prefetch() {
+	t.begin("prefetch", "(memory *byte, n int)")
+	memory := pointer("memory")
+	repeat("next", integer("n"), 64, func() {
+		build.PREFETCHT0(memory)
+		advance(memory, 64)
+	})
+	build.RET()
+}
+
+// encodeBlocks follows the arithmetic of DType.Encode for Q8_0, rounding for rounding.
+func (t target) encodeBlocks() {
+	order := build.GLOBL("unpack", build.RODATA|build.NOPTR)
+	for lane := range 8 { // the packs work within each half of a register
+		build.DATA(4*lane, operand.U32(lane/2+lane%2*4))
+	}
+	t.begin("encodeBlocks", "(dst *byte, src *float32, n int)")
+	dst, src, unpack := pointer("dst"), pointer("src"), t.load(order)
+	sign, one, levels, belowHalf := t.constant(math.Copysign(0, -1)), t.constant(1), t.constant(127), t.constant(0.5-0x1p-25)
+	repeat("next", integer("n"), 32, func() {
+		block, scale, other := t.vecs(4), t.vec(), t.vec()
+		zero(scale)
+		for i := range block {
+			block[i] = t.load(src.Offset(i * t.bytes()))
+			build.VANDNPS(block[i], sign, other)
+			build.VPMAXSD(other, scale, scale)
+		}
+		t.fold(scale, build.VPMAXSD)
+		build.VDIVSS(levels.AsX(), scale.AsX(), scale.AsX())
+		build.VCVTPS2PH(nearestEven, scale.AsX(), other.AsX())
+		build.VPEXTRW(operand.U8(0), other.AsX(), dst)
+		build.VCMPSS(notEqual, sign.AsX(), scale.AsX(), other.AsX())
+		build.VDIVSS(scale.AsX(), one.AsX(), scale.AsX())
+		build.VANDPS(other.AsX(), scale.AsX(), scale.AsX())
+		build.VBROADCASTSS(scale.AsX(), scale)
+		for _, v := range block {
+			build.VMULPS(scale, v, v)
+			build.VANDPS(sign, v, other)
+			build.VORPS(belowHalf, other, other)
+			build.VADDPS(other, v, v)
+			build.VCVTTPS2DQ(v, v)
+		}
+		build.VPACKSSDW(block[1], block[0], block[0])
+		build.VPACKSSDW(block[3], block[2], block[2])
+		build.VPACKSSWB(block[2], block[0], block[0])
+		build.VPERMD(block[0], unpack, block[0])
+		build.VMOVUPS(block[0], dst.Offset(2))
+		advance(src, 4*32)
+		advance(dst, 2+32)
+	})
+	end()
 }
 
 // widenBytes emits the rest of a routine that scales groups of signed bytes.
@@ -52,9 +111,7 @@ func (t target) widenBytes(group int, nextScales func() []vec) {
 	repeat("next", integer("n"), group, func() {
 		scales := nextScales()
 		for i := range group / t.lanes {
-			v := t.vec()
-			build.VPMOVSXBD(src.Offset(i*t.lanes), v)
-			build.VCVTDQ2PS(v, v)
+			v := t.widen(blocks, src.Offset(i*t.lanes))
 			build.VMULPS(scales[i%len(scales)], v, v)
 			build.VMOVUPS(v, dst.Offset(i*t.bytes()))
 		}

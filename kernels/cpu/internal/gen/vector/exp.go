@@ -14,9 +14,12 @@ var polynomial = []float64{0.00186713007, 0.00901703032, 0.0557999131, 0.2401644
 // floor is the immediate of VROUNDPS and VREDUCEPS that rounds down quietly.
 const floor = operand.U8(9)
 
+// lowestNormal is the lowest power of two that is not subnormal, and so slow to multiply.
+const lowestNormal = -126
+
 // exp2 loads the constants of 2^x, and returns a function that emits it. The function clobbers x.
-// It keeps NaN, gives 0 in place of a subnormal, which is slow to multiply, and needs x below 128.
-func (t target) exp2() func(x vec) vec {
+// It keeps NaN, needs x below 128, and gives 0 below least, which for AVX2 must be lowestNormal.
+func (t target) exp2(least float64) func(x vec) vec {
 	var terms []vec
 	for _, c := range polynomial {
 		terms = append(terms, t.constant(c))
@@ -30,7 +33,7 @@ func (t target) exp2() func(x vec) vec {
 		return p
 	}
 	if t.wide() {
-		lowest := t.constant(-126)
+		lowest := t.constant(least)
 		return func(x vec) vec {
 			f := t.vec()
 			build.VCMPPS(notLess, lowest, x, reg.K1)
@@ -40,7 +43,7 @@ func (t target) exp2() func(x vec) vec {
 			return p
 		}
 	}
-	lowest := t.constant(-127) // its exponent field is 0
+	lowest := t.constant(least - 1) // its exponent field is 0
 	return func(x vec) vec {
 		whole := t.vec()
 		build.VMAXPS(x, lowest, x)
@@ -57,7 +60,7 @@ func (t target) exp2() func(x vec) vec {
 
 // logistic is like exp2, for a function that divides y by 1 + 2^x.
 func (t target) logistic() func(y, x vec) {
-	exp2, one, highest := t.exp2(), t.constant(1), t.constant(127)
+	exp2, one, highest := t.exp2(lowestNormal), t.constant(1), t.constant(127)
 	return func(y, x vec) {
 		build.VMINPS(x, highest, x)
 		p := exp2(x)
@@ -69,7 +72,7 @@ func (t target) logistic() func(y, x vec) {
 func (t target) exponentials() {
 	t.begin("exp2", "(dst, x *float32, n int, shift, factor float32) float32")
 	dst, x, shift, factor := pointer("dst"), pointer("x"), t.scalar("shift"), t.scalar("factor")
-	exp2, sum := t.exp2(), t.constant(0)
+	exp2, sum := t.exp2(lowestNormal), t.constant(0)
 	t.each(func() {
 		v := t.load(x)
 		build.VSUBPS(shift, v, v)

@@ -19,6 +19,9 @@ func main() {
 		t.conversions()
 		t.tiles()
 		t.combines()
+		if t.wide() {
+			t.fixed()
+		}
 	}
 	build.Generate()
 }
@@ -65,14 +68,17 @@ func end() {
 func integer(name string) reg.Register { return build.Load(build.Param(name), build.GP64()) }
 func pointer(name string) operand.Mem  { return operand.Mem{Base: integer(name)} }
 
-// scalar returns a float32 parameter in every lane.
-func (t target) scalar(name string) vec {
+// address returns where a parameter lies in the caller's frame.
+func address(name string) operand.Mem {
 	param, err := build.Param(name).Resolve()
 	if err != nil {
 		panic(err)
 	}
-	return t.broadcast(param.Addr)
+	return param.Addr
 }
+
+// scalar returns a float32 parameter in every lane.
+func (t target) scalar(name string) vec { return t.broadcast(address(name)) }
 
 func (t target) broadcast(m operand.Mem) vec {
 	v := t.vec()
@@ -119,26 +125,33 @@ func (t target) each(body func(), pointers ...operand.Mem) {
 	})
 }
 
-// returnFolded folds the lanes of v into one with op, returns it and ends the routine.
-func (t target) returnFolded(v vec, op func(...operand.Op)) {
+// fold folds the lanes of v into its first with op.
+func (t target) fold(v vec, op func(...operand.Op)) {
 	other := t.vec()
 	if t.wide() {
 		build.VEXTRACTF64X4(operand.U8(1), v, other.AsY())
 		op(other.AsY(), v.AsY(), v.AsY())
+		build.VEXTRACTF32X4(operand.U8(1), v.AsY(), other.AsX())
+	} else {
+		build.VEXTRACTF128(operand.U8(1), v, other.AsX())
 	}
-	build.VEXTRACTF128(operand.U8(1), v.AsY(), other.AsX())
 	op(other.AsX(), v.AsX(), v.AsX())
 	for _, order := range []operand.U8{0x4e, 0xb1} {
 		build.VPERMILPS(order, v.AsX(), other.AsX())
 		op(other.AsX(), v.AsX(), v.AsX())
 	}
-	build.VZEROUPPER()
+}
+
+// returnFolded ends a routine that returns the fold of v.
+func (t target) returnFolded(v vec, op func(...operand.Op)) {
+	t.fold(v, op)
 	build.Store(v.AsX(), build.ReturnIndex(0))
-	build.RET()
+	end()
 }
 
 // Predicates of VCMPPS.
 const (
+	notEqual       = operand.U8(0x04) // true of NaN
 	notLess        = operand.U8(0x15) // true of NaN
 	greaterOrEqual = operand.U8(0x1d) // false of NaN
 )

@@ -22,47 +22,74 @@ func (t target) tiles() {
 	t.softmax()
 }
 
-// tile holds lanes/2 rows of dst in registers, which at three vectors a row is 3/4 of them.
+// block is lanes/2 rows of the tile dst, held in registers. At three vectors a row that is 3/4 of them.
+type block struct {
+	target
+	dst           operand.Mem
+	rows, vectors int
+	sums          []vec
+}
+
+func (t target) newBlock(dst operand.Mem, vectors int) block {
+	return block{t, dst, t.lanes / 2, vectors, t.vecs(t.lanes / 2 * vectors)}
+}
+
+// eachRow calls f with vector v of each row, and its place in memory.
+func (b block) eachRow(v int, f func(row int, sum vec, place operand.Mem)) {
+	for row := range b.rows {
+		f(row, b.sums[row*b.vectors+v], b.dst.Offset(row*b.pitch()+v*b.bytes()))
+	}
+}
+
+func (b block) zero() {
+	for _, sum := range b.sums {
+		zero(sum)
+	}
+}
+
+// accumulate adds the product of the 32-bit elements at first with the tile in parameter b.
+func (b block) accumulate(first operand.Mem, multiplyAdd func(...operand.Op)) {
+	a, aStride, tile := operand.Mem{Base: build.GP64()}, integer("aStride"), pointer("b")
+	build.MOVQ(first.Base, a.Base)
+	repeat("term", integer("depth"), 1, func() {
+		var terms []vec
+		for v := range b.vectors {
+			terms = append(terms, b.load(tile.Offset(v*b.bytes())))
+		}
+		for row := range b.rows {
+			weight := b.broadcast(a.Offset(4 * row))
+			for v, term := range terms {
+				multiplyAdd(term, weight, b.sums[row*b.vectors+v])
+			}
+		}
+		build.ADDQ(aStride, a.Base)
+		advance(tile, b.pitch())
+	})
+}
+
+// store writes the block, and moves on to the next.
+func (b block) store() {
+	for i, sum := range b.sums {
+		build.VMOVUPS(sum, b.dst.Offset(i/b.vectors*b.pitch()+i%b.vectors*b.bytes()))
+	}
+	advance(b.dst, b.rows*b.pitch())
+}
+
 func (t target) tile(vectors int) {
 	t.begin(fmt.Sprint("tile", vectors), "(dst, a *float32, aStride int, b *float32, rows, depth int, fade *float32)")
-	dst, firstA, aStride, fade := pointer("dst"), pointer("a"), integer("aStride"), pointer("fade")
-	height := t.lanes / 2
-	accs := t.vecs(height * vectors)
-	place := func(i int) operand.Mem { return dst.Offset(i/vectors*t.pitch() + i%vectors*t.bytes()) }
-	repeat("block", integer("rows"), height, func() {
-		for _, acc := range accs {
-			zero(acc)
-		}
+	block, a, fade := t.newBlock(pointer("dst"), vectors), pointer("a"), pointer("fade")
+	repeat("block", integer("rows"), block.rows, func() {
+		block.zero()
 		build.TESTQ(fade.Base, fade.Base)
 		build.JZ(operand.LabelRef("started"))
 		for v := range vectors {
 			factor := t.load(fade.Offset(v * t.bytes()))
-			for i := v; i < len(accs); i += vectors {
-				build.VMULPS(place(i), factor, accs[i])
-			}
+			block.eachRow(v, func(_ int, sum vec, old operand.Mem) { build.VMULPS(old, factor, sum) })
 		}
 		build.Label("started")
-		a, b := operand.Mem{Base: build.GP64()}, pointer("b")
-		build.MOVQ(firstA.Base, a.Base)
-		repeat("term", integer("depth"), 1, func() {
-			var row []vec
-			for v := range vectors {
-				row = append(row, t.load(b.Offset(v*t.bytes())))
-			}
-			for r := range height {
-				weight := t.broadcast(a.Offset(4 * r))
-				for v := range vectors {
-					build.VFMADD231PS(row[v], weight, accs[r*vectors+v])
-				}
-			}
-			build.ADDQ(aStride, a.Base)
-			advance(b, t.pitch())
-		})
-		for i, acc := range accs {
-			build.VMOVUPS(acc, place(i))
-		}
-		advance(dst, height*t.pitch())
-		advance(firstA, 4*height)
+		block.accumulate(a, build.VFMADD231PS)
+		block.store()
+		advance(a, 4*block.rows)
 	})
 	end()
 }
@@ -90,6 +117,13 @@ func (t target) mask() {
 
 func (t target) softmax() {
 	t.begin("softmax", "(scores *float32, keys int, top, total, fade *float32)")
+	t.softmaxStep(lowestNormal, func(vec) {})
+	end()
+}
+
+// softmaxStep emits one step of the online softmax, and returns the row after the last. adjust may
+// change a weight between its being summed and stored.
+func (t target) softmaxStep(lowest float64, adjust func(weight vec)) operand.Mem {
 	top, total, scores := pointer("top"), pointer("total"), pointer("scores")
 
 	// Two maxima take turns, to halve the chain of dependent instructions. With an odd number of
@@ -105,14 +139,15 @@ func (t target) softmax() {
 	})
 	build.VMAXPS(other, high, high)
 
-	exp2, sum := t.exp2(), t.constant(0)
+	exp2, sum := t.exp2(lowest), t.constant(0)
 	scores = pointer("scores")
 	repeat("weigh", integer("keys"), 1, func() {
 		v := t.load(scores)
 		build.VSUBPS(high, v, v)
 		p := exp2(v)
-		build.VMOVUPS(p, scores)
 		build.VADDPS(p, sum, sum)
+		adjust(p)
+		build.VMOVUPS(p, scores)
 		advance(scores, t.pitch())
 	})
 
@@ -123,5 +158,5 @@ func (t target) softmax() {
 	build.VMOVUPS(high, top)
 	build.VMOVUPS(sum, total)
 	build.VMOVUPS(fade, pointer("fade"))
-	end()
+	return scores
 }
