@@ -24,35 +24,33 @@ type block struct {
 // address returns b as the assembly takes it.
 func (b *block) address() *byte { return (*byte)(unsafe.Pointer(b)) }
 
-// activations are a matrix's blocks in tiles of tileRows rows; the last tile may have fewer. Within
-// a tile, the rows' first blocks come first, then their second blocks, and so on.
-type activations struct {
-	blocks     []block
-	rows, cols int // cols counts blocks
-}
+// activations are room for a matrix's blocks, tile after tile.
+type activations []block
 
-// resize makes room for x.
-func (a *activations) resize(x *kernels.Matrix) {
-	a.rows, a.cols = x.Rows, x.Cols/blockCols
-	if n := a.rows * a.cols; n > len(a.blocks) {
-		room := align(make([]byte, (n+1)*cacheLine), cacheLine)
-		a.blocks = unsafe.Slice((*block)(unsafe.Pointer(&room[0])), n)
+func (a *activations) reserve(blocks int) {
+	if blocks > len(*a) {
+		room := align(make([]byte, (blocks+1)*cacheLine), cacheLine)
+		*a = unsafe.Slice((*block)(unsafe.Pointer(&room[0])), blocks)
 	}
 }
 
-func (a *activations) tiles() int { return (a.rows + tileRows - 1) / tileRows }
-
-// tile returns a tile's blocks and its number of rows.
-func (a *activations) tile(t int) (blocks []block, rows int) {
-	rows = min(tileRows, a.rows-t*tileRows)
-	return a.blocks[t*tileRows*a.cols:][:rows*a.cols], rows
+// tile is up to tileRows rows of activations: their first blocks, then their second blocks, and so on.
+type tile struct {
+	blocks      []block
+	first, rows int
 }
 
-// fill quantises one tile of x.
-func (a *activations) fill(set *instructionSet, x *kernels.Matrix, t int) {
-	blocks, rows := a.tile(t)
-	for r := range rows {
-		set.quantise(blocks[r].address(), rows, &x.Row(t*tileRows + r)[0], a.cols)
+// tile returns tile t of x. The tiles differ in size by one row at most.
+func (a activations) tile(x *kernels.Matrix, t int) tile {
+	tiles, cols := ceilDiv(x.Rows, tileRows), x.Cols/blockCols
+	first, end := t*x.Rows/tiles, (t+1)*x.Rows/tiles
+	return tile{blocks: a[first*cols : end*cols], first: first, rows: end - first}
+}
+
+// fill quantises the tile's rows of x.
+func (t tile) fill(set *instructionSet, x *kernels.Matrix) {
+	for r := range t.rows {
+		set.quantise(t.blocks[r].address(), t.rows, &x.Row(t.first + r)[0], x.Cols/blockCols)
 	}
 }
 

@@ -9,64 +9,64 @@ func quantisePairs(dst *byte, stride int, src *float32, n int)
 func quantiseQuads(dst *byte, stride int, src *float32, n int)
 
 //go:noescape
-func avx2Q8_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+func avx2Q8_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 
 //go:noescape
-func avx2Q4_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+func avx2Q4_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 
 //go:noescape
-func avx2Q5_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+func avx2Q5_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 
 //go:noescape
-func avx2Q5_1(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+func avx2Q5_1(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 
 //go:noescape
-func avx2Q4_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+func avx2Q4_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 
 //go:noescape
-func avx2Q5_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+func avx2Q5_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 
 //go:noescape
-func avx2Q6_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+func avx2Q6_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 
 //go:noescape
-func avx512Q8_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+func avx512Q8_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 
 //go:noescape
-func avx512Q4_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+func avx512Q4_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 
 //go:noescape
-func avx512Q5_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+func avx512Q5_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 
 //go:noescape
-func avx512Q5_1(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+func avx512Q5_1(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 
 //go:noescape
-func avx512Q4_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+func avx512Q4_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 
 //go:noescape
-func avx512Q5_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+func avx512Q5_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 
 //go:noescape
-func avx512Q6_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+func avx512Q6_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 
 //go:noescape
-func vnniQ8_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+func vnniQ8_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 
 //go:noescape
-func vnniQ4_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+func vnniQ4_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 
 //go:noescape
-func vnniQ5_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+func vnniQ5_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 
 //go:noescape
-func vnniQ5_1(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+func vnniQ5_1(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 
 //go:noescape
-func vnniQ4_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+func vnniQ4_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 
 //go:noescape
-func vnniQ5_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+func vnniQ5_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 
 //go:noescape
-func vnniQ6_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+func vnniQ6_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)

@@ -23,7 +23,7 @@ DATA quantisePairsCentres<>+28(SB)/4, $0x00000000
 GLOBL quantisePairsCentres<>(SB), RODATA|NOPTR, $32
 
 // func quantisePairs(dst *byte, stride int, src *float32, n int)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·quantisePairs(SB), NOSPLIT, $0-32
 	MOVQ    dst+0(FP), AX
 	MOVQ    stride+8(FP), CX
@@ -36,6 +36,9 @@ TEXT ·quantisePairs(SB), NOSPLIT, $0-32
 	VMOVDQU splat01010101<>+0(SB), Y3
 
 block:
+	PREFETCHT0 2048(DX)
+	PREFETCHT0 2112(DX)
+
 	// Magnitudes are compared as integers, so that a NaN wins.
 	VMOVDQU    splat03800000<>+0(SB), Y4
 	VMOVDQU    (DX), Y6
@@ -176,7 +179,7 @@ DATA quantiseQuadsCentres<>+28(SB)/4, $0x00000000
 GLOBL quantiseQuadsCentres<>(SB), RODATA|NOPTR, $32
 
 // func quantiseQuads(dst *byte, stride int, src *float32, n int)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·quantiseQuads(SB), NOSPLIT, $0-32
 	MOVQ    dst+0(FP), AX
 	MOVQ    stride+8(FP), CX
@@ -189,6 +192,9 @@ TEXT ·quantiseQuads(SB), NOSPLIT, $0-32
 	VMOVDQU splat01010101<>+0(SB), Y3
 
 block:
+	PREFETCHT0 2048(DX)
+	PREFETCHT0 2112(DX)
+
 	// Magnitudes are compared as integers, so that a NaN wins.
 	VMOVDQU    splat03800000<>+0(SB), Y4
 	VMOVDQU    (DX), Y6
@@ -248,15 +254,18 @@ block:
 	VZEROUPPER
 	RET
 
-// func avx2Q8_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+// func avx2Q8_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·avx2Q8_0(SB), $0-65
+TEXT ·avx2Q8_0(SB), $0-88
 	MOVQ    w+32(FP), AX
 	MOVQ    dst+0(FP), DX
 	MOVQ    bias+56(FP), BX
 	MOVQ    stride+8(FP), SI
 	MOVQ    panels+40(FP), DI
 	SHLQ    $0x02, SI
+	MOVQ    ahead+72(FP), R8
+	MOVQ    step+80(FP), R9
+	ADDQ    AX, R8
 	VMOVUPS splat00010001<>+0(SB), Y15
 	MOVQ    rows+24(FP), CX
 	CMPQ    CX, $0x01
@@ -296,14 +305,19 @@ started6:
 	ADDQ       SI, CX
 	PREFETCHT0 (CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group6:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000010, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VMOVUPS      16(AX), Y12
 	VPABSB       Y12, Y13
 	VPBROADCASTD (CX), Y14
@@ -581,7 +595,7 @@ group6:
 	VFMADD231PS  Y11, Y14, Y10
 	ADDQ         $0x00000180, CX
 	ADDQ         $0x00000110, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group6
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -641,14 +655,19 @@ started5:
 	ADDQ       SI, CX
 	PREFETCHT0 (CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group5:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000010, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VMOVUPS      16(AX), Y12
 	VPABSB       Y12, Y13
 	VPBROADCASTD (CX), Y14
@@ -883,7 +902,7 @@ group5:
 	VFMADD231PS  Y9, Y14, Y8
 	ADDQ         $0x00000140, CX
 	ADDQ         $0x00000110, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group5
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -936,14 +955,19 @@ started4:
 	ADDQ       SI, CX
 	PREFETCHT0 (CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group4:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000010, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VMOVUPS      16(AX), Y12
 	VPABSB       Y12, Y13
 	VPBROADCASTD (CX), Y14
@@ -1135,7 +1159,7 @@ group4:
 	VFMADD231PS  Y7, Y14, Y6
 	ADDQ         $0x00000100, CX
 	ADDQ         $0x00000110, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group4
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -1181,14 +1205,19 @@ started3:
 	ADDQ       SI, CX
 	PREFETCHT0 (CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group3:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000010, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VMOVUPS      16(AX), Y12
 	VPABSB       Y12, Y13
 	VPBROADCASTD (CX), Y14
@@ -1337,7 +1366,7 @@ group3:
 	VFMADD231PS  Y5, Y14, Y4
 	ADDQ         $0x000000c0, CX
 	ADDQ         $0x00000110, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group3
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -1376,14 +1405,19 @@ started2:
 	ADDQ       SI, CX
 	PREFETCHT0 (CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group2:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000010, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VMOVUPS      16(AX), Y12
 	VPABSB       Y12, Y13
 	VPBROADCASTD (CX), Y14
@@ -1489,7 +1523,7 @@ group2:
 	VFMADD231PS  Y3, Y14, Y2
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000110, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group2
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -1524,11 +1558,16 @@ started1:
 	MOVQ       groups+48(FP), SI
 
 group1:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000010, R9, R10
+	SHRQ         $0x06, R10
+	ADDQ         R10, R8
 	VMOVUPS      16(AX), Y12
 	VPABSB       Y12, Y13
 	VPBROADCASTD (CX), Y14
@@ -1608,15 +1647,18 @@ store1:
 	VZEROUPPER
 	RET
 
-// func avx2Q4_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+// func avx2Q4_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·avx2Q4_0(SB), $0-65
+TEXT ·avx2Q4_0(SB), $0-88
 	MOVQ    w+32(FP), AX
 	MOVQ    dst+0(FP), DX
 	MOVQ    bias+56(FP), BX
 	MOVQ    stride+8(FP), SI
 	MOVQ    panels+40(FP), DI
 	SHLQ    $0x02, SI
+	MOVQ    ahead+72(FP), R8
+	MOVQ    step+80(FP), R9
+	ADDQ    AX, R8
 	VMOVUPS splat0f0f0f0f<>+0(SB), Y15
 	MOVQ    rows+24(FP), CX
 	CMPQ    CX, $0x01
@@ -1656,12 +1698,16 @@ started6:
 	ADDQ       SI, CX
 	PREFETCHT0 (CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group6:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000010, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 36(CX), Y1
 	VPBROADCASTD 100(CX), Y3
 	VPBROADCASTD 164(CX), Y5
@@ -1861,7 +1907,7 @@ group6:
 	VFMADD231PS  Y11, Y14, Y10
 	ADDQ         $0x00000180, CX
 	ADDQ         $0x00000090, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group6
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -1921,12 +1967,16 @@ started5:
 	ADDQ       SI, CX
 	PREFETCHT0 (CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group5:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000010, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 36(CX), Y1
 	VPBROADCASTD 100(CX), Y3
 	VPBROADCASTD 164(CX), Y5
@@ -2096,7 +2146,7 @@ group5:
 	VFMADD231PS  Y9, Y14, Y8
 	ADDQ         $0x00000140, CX
 	ADDQ         $0x00000090, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group5
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -2149,12 +2199,16 @@ started4:
 	ADDQ       SI, CX
 	PREFETCHT0 (CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group4:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000010, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 36(CX), Y1
 	VPBROADCASTD 100(CX), Y3
 	VPBROADCASTD 164(CX), Y5
@@ -2294,7 +2348,7 @@ group4:
 	VFMADD231PS  Y7, Y14, Y6
 	ADDQ         $0x00000100, CX
 	ADDQ         $0x00000090, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group4
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -2340,12 +2394,16 @@ started3:
 	ADDQ       SI, CX
 	PREFETCHT0 (CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group3:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000010, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 36(CX), Y1
 	VPBROADCASTD 100(CX), Y3
 	VPBROADCASTD 164(CX), Y5
@@ -2455,7 +2513,7 @@ group3:
 	VFMADD231PS  Y5, Y14, Y4
 	ADDQ         $0x000000c0, CX
 	ADDQ         $0x00000090, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group3
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -2494,12 +2552,16 @@ started2:
 	ADDQ       SI, CX
 	PREFETCHT0 (CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group2:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000010, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 36(CX), Y1
 	VPBROADCASTD 100(CX), Y3
 	VPAND        16(AX), Y15, Y12
@@ -2579,7 +2641,7 @@ group2:
 	VFMADD231PS  Y3, Y14, Y2
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000090, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group2
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -2614,9 +2676,13 @@ started1:
 	MOVQ       groups+48(FP), SI
 
 group1:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000010, R9, R10
+	SHRQ         $0x06, R10
+	ADDQ         R10, R8
 	VPBROADCASTD 36(CX), Y1
 	VPAND        16(AX), Y15, Y12
 	VPBROADCASTD (CX), Y14
@@ -2693,15 +2759,18 @@ DATA splat0f0f0f0f<>+48(SB)/8, $0x0f0f0f0f0f0f0f0f
 DATA splat0f0f0f0f<>+56(SB)/8, $0x0f0f0f0f0f0f0f0f
 GLOBL splat0f0f0f0f<>(SB), RODATA|NOPTR, $64
 
-// func avx2Q5_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+// func avx2Q5_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·avx2Q5_0(SB), $0-65
+TEXT ·avx2Q5_0(SB), $0-88
 	MOVQ    w+32(FP), AX
 	MOVQ    dst+0(FP), DX
 	MOVQ    bias+56(FP), BX
 	MOVQ    stride+8(FP), SI
 	MOVQ    panels+40(FP), DI
 	SHLQ    $0x02, SI
+	MOVQ    ahead+72(FP), R8
+	MOVQ    step+80(FP), R9
+	ADDQ    AX, R8
 	VMOVUPS splat0f0f0f0f<>+0(SB), Y15
 	MOVQ    rows+24(FP), CX
 	CMPQ    CX, $0x01
@@ -2741,12 +2810,16 @@ started6:
 	ADDQ       SI, CX
 	PREFETCHT0 (CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group6:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000030, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 40(CX), Y1
 	VPBROADCASTD 104(CX), Y3
 	VPBROADCASTD 168(CX), Y5
@@ -2977,7 +3050,7 @@ group6:
 	VFMADD231PS  Y11, Y14, Y10
 	ADDQ         $0x00000180, CX
 	ADDQ         $0x000000b0, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group6
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -3037,12 +3110,16 @@ started5:
 	ADDQ       SI, CX
 	PREFETCHT0 (CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group5:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000030, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 40(CX), Y1
 	VPBROADCASTD 104(CX), Y3
 	VPBROADCASTD 168(CX), Y5
@@ -3243,7 +3320,7 @@ group5:
 	VFMADD231PS  Y9, Y14, Y8
 	ADDQ         $0x00000140, CX
 	ADDQ         $0x000000b0, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group5
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -3296,12 +3373,16 @@ started4:
 	ADDQ       SI, CX
 	PREFETCHT0 (CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group4:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000030, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 40(CX), Y1
 	VPBROADCASTD 104(CX), Y3
 	VPBROADCASTD 168(CX), Y5
@@ -3472,7 +3553,7 @@ group4:
 	VFMADD231PS  Y7, Y14, Y6
 	ADDQ         $0x00000100, CX
 	ADDQ         $0x000000b0, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group4
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -3518,12 +3599,16 @@ started3:
 	ADDQ       SI, CX
 	PREFETCHT0 (CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group3:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000030, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 40(CX), Y1
 	VPBROADCASTD 104(CX), Y3
 	VPBROADCASTD 168(CX), Y5
@@ -3664,7 +3749,7 @@ group3:
 	VFMADD231PS  Y5, Y14, Y4
 	ADDQ         $0x000000c0, CX
 	ADDQ         $0x000000b0, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group3
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -3703,12 +3788,16 @@ started2:
 	ADDQ       SI, CX
 	PREFETCHT0 (CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group2:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000030, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 40(CX), Y1
 	VPBROADCASTD 104(CX), Y3
 	VPAND        16(AX), Y15, Y12
@@ -3819,7 +3908,7 @@ group2:
 	VFMADD231PS  Y3, Y14, Y2
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x000000b0, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group2
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -3854,9 +3943,13 @@ started1:
 	MOVQ       groups+48(FP), SI
 
 group1:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000030, R9, R10
+	SHRQ         $0x06, R10
+	ADDQ         R10, R8
 	VPBROADCASTD 40(CX), Y1
 	VPAND        16(AX), Y15, Y12
 	VMOVUPS      144(AX), Y13
@@ -3964,15 +4057,18 @@ DATA splat10101010<>+48(SB)/8, $0x1010101010101010
 DATA splat10101010<>+56(SB)/8, $0x1010101010101010
 GLOBL splat10101010<>(SB), RODATA|NOPTR, $64
 
-// func avx2Q5_1(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+// func avx2Q5_1(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·avx2Q5_1(SB), $0-65
+TEXT ·avx2Q5_1(SB), $0-88
 	MOVQ    w+32(FP), AX
 	MOVQ    dst+0(FP), DX
 	MOVQ    bias+56(FP), BX
 	MOVQ    stride+8(FP), SI
 	MOVQ    panels+40(FP), DI
 	SHLQ    $0x02, SI
+	MOVQ    ahead+72(FP), R8
+	MOVQ    step+80(FP), R9
+	ADDQ    AX, R8
 	VMOVUPS splat0f0f0f0f<>+0(SB), Y15
 	MOVQ    rows+24(FP), CX
 	CMPQ    CX, $0x01
@@ -4012,12 +4108,16 @@ started6:
 	ADDQ       SI, CX
 	PREFETCHT0 (CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group6:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 40(CX), Y1
 	VPBROADCASTD 104(CX), Y3
 	VPBROADCASTD 168(CX), Y5
@@ -4262,7 +4362,7 @@ group6:
 	VFMADD231PS  Y14, Y13, Y10
 	ADDQ         $0x00000180, CX
 	ADDQ         $0x000000c0, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group6
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -4322,12 +4422,16 @@ started5:
 	ADDQ       SI, CX
 	PREFETCHT0 (CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group5:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 40(CX), Y1
 	VPBROADCASTD 104(CX), Y3
 	VPBROADCASTD 168(CX), Y5
@@ -4540,7 +4644,7 @@ group5:
 	VFMADD231PS  Y14, Y13, Y8
 	ADDQ         $0x00000140, CX
 	ADDQ         $0x000000c0, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group5
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -4593,12 +4697,16 @@ started4:
 	ADDQ       SI, CX
 	PREFETCHT0 (CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group4:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 40(CX), Y1
 	VPBROADCASTD 104(CX), Y3
 	VPBROADCASTD 168(CX), Y5
@@ -4779,7 +4887,7 @@ group4:
 	VFMADD231PS  Y14, Y13, Y6
 	ADDQ         $0x00000100, CX
 	ADDQ         $0x000000c0, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group4
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -4825,12 +4933,16 @@ started3:
 	ADDQ       SI, CX
 	PREFETCHT0 (CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group3:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 40(CX), Y1
 	VPBROADCASTD 104(CX), Y3
 	VPBROADCASTD 168(CX), Y5
@@ -4979,7 +5091,7 @@ group3:
 	VFMADD231PS  Y14, Y13, Y4
 	ADDQ         $0x000000c0, CX
 	ADDQ         $0x000000c0, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group3
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -5018,12 +5130,16 @@ started2:
 	ADDQ       SI, CX
 	PREFETCHT0 (CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group2:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 40(CX), Y1
 	VPBROADCASTD 104(CX), Y3
 	VPAND        32(AX), Y15, Y12
@@ -5140,7 +5256,7 @@ group2:
 	VFMADD231PS  Y14, Y13, Y2
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x000000c0, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group2
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -5175,9 +5291,13 @@ started1:
 	MOVQ       groups+48(FP), SI
 
 group1:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R10
+	SHRQ         $0x06, R10
+	ADDQ         R10, R8
 	VPBROADCASTD 40(CX), Y1
 	VPAND        32(AX), Y15, Y12
 	VMOVUPS      160(AX), Y13
@@ -5289,17 +5409,20 @@ DATA splat41800000<>+48(SB)/8, $0x4180000041800000
 DATA splat41800000<>+56(SB)/8, $0x4180000041800000
 GLOBL splat41800000<>(SB), RODATA|NOPTR, $64
 
-// func avx2Q4_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+// func avx2Q4_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·avx2Q4_K(SB), $160-65
+TEXT ·avx2Q4_K(SB), $160-88
 	MOVQ    w+32(FP), AX
 	MOVQ    dst+0(FP), BX
 	MOVQ    bias+56(FP), SI
 	MOVQ    stride+8(FP), DI
 	MOVQ    panels+40(FP), R8
 	SHLQ    $0x02, DI
-	LEAQ    63(SP), R9
-	ANDQ    $-64, R9
+	MOVQ    ahead+72(FP), R9
+	MOVQ    step+80(FP), R10
+	ADDQ    AX, R9
+	LEAQ    63(SP), R11
+	ANDQ    $-64, R11
 	VMOVUPS splat0f0f0f0f<>+0(SB), Y15
 	MOVQ    rows+24(FP), CX
 	CMPQ    CX, $0x01
@@ -5339,24 +5462,26 @@ started6:
 	ADDQ       DI, CX
 	PREFETCHT0 (CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group6:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
 	VCVTPH2PS  (AX), Y14
-	VMOVUPS    Y14, (R9)
+	VMOVUPS    Y14, (R11)
 	VCVTPH2PS  16(AX), Y14
-	VMOVUPS    Y14, 32(R9)
+	VMOVUPS    Y14, 32(R11)
 	VMOVUPS    32(AX), Y14
-	VMOVUPS    Y14, 64(R9)
+	VMOVUPS    Y14, 64(R11)
 	LEAQ       64(AX), DX
 	ADDQ       $0x00000080, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block6:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 36(CX), Y1
 	VPBROADCASTD 100(CX), Y3
 	VPBROADCASTD 164(CX), Y5
@@ -5523,9 +5648,9 @@ block6:
 	VPBROADCASTD 348(CX), Y14
 	VPMADDUBSW   Y14, Y12, Y14
 	VPADDW       Y14, Y11, Y11
-	VMOVUPS      64(R9), Y13
+	VMOVUPS      64(R11), Y13
 	VPSRLD       $0x04, Y13, Y14
-	VMOVUPS      Y14, 64(R9)
+	VMOVUPS      Y14, 64(R11)
 	VPSLLD       $0x02, Y13, Y13
 	VPAND        splat0000003c<>+0(SB), Y13, Y13
 	VPMOVZXBD    (DX), Y12
@@ -5534,8 +5659,8 @@ block6:
 	VPSRLD       $0x02, Y12, Y12
 	VCVTDQ2PS    Y12, Y12
 	VCVTDQ2PS    Y13, Y13
-	VMULPS       (R9), Y12, Y12
-	VMULPS       32(R9), Y13, Y13
+	VMULPS       (R11), Y12, Y12
+	VMULPS       32(R11), Y13, Y13
 	VFMSUB231PS  splat41000000<>+0(SB), Y12, Y13
 	VBROADCASTSS 52(CX), Y14
 	VPMADDWD     splat00010001<>+0(SB), Y1, Y1
@@ -5582,9 +5707,9 @@ block6:
 	ADDQ         $0x00000180, CX
 	ADDQ         $0x00000080, AX
 	ADDQ         $0x00000008, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block6
-	DECQ         R10
+	DECQ         R12
 	JNZ          group6
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -5644,24 +5769,26 @@ started5:
 	ADDQ       DI, CX
 	PREFETCHT0 (CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group5:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
 	VCVTPH2PS  (AX), Y14
-	VMOVUPS    Y14, (R9)
+	VMOVUPS    Y14, (R11)
 	VCVTPH2PS  16(AX), Y14
-	VMOVUPS    Y14, 32(R9)
+	VMOVUPS    Y14, 32(R11)
 	VMOVUPS    32(AX), Y14
-	VMOVUPS    Y14, 64(R9)
+	VMOVUPS    Y14, 64(R11)
 	LEAQ       64(AX), DX
 	ADDQ       $0x00000080, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block5:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 36(CX), Y1
 	VPBROADCASTD 100(CX), Y3
 	VPBROADCASTD 164(CX), Y5
@@ -5803,9 +5930,9 @@ block5:
 	VPBROADCASTD 284(CX), Y14
 	VPMADDUBSW   Y14, Y12, Y14
 	VPADDW       Y14, Y9, Y9
-	VMOVUPS      64(R9), Y13
+	VMOVUPS      64(R11), Y13
 	VPSRLD       $0x04, Y13, Y14
-	VMOVUPS      Y14, 64(R9)
+	VMOVUPS      Y14, 64(R11)
 	VPSLLD       $0x02, Y13, Y13
 	VPAND        splat0000003c<>+0(SB), Y13, Y13
 	VPMOVZXBD    (DX), Y12
@@ -5814,8 +5941,8 @@ block5:
 	VPSRLD       $0x02, Y12, Y12
 	VCVTDQ2PS    Y12, Y12
 	VCVTDQ2PS    Y13, Y13
-	VMULPS       (R9), Y12, Y12
-	VMULPS       32(R9), Y13, Y13
+	VMULPS       (R11), Y12, Y12
+	VMULPS       32(R11), Y13, Y13
 	VFMSUB231PS  splat41000000<>+0(SB), Y12, Y13
 	VBROADCASTSS 52(CX), Y14
 	VPMADDWD     splat00010001<>+0(SB), Y1, Y1
@@ -5855,9 +5982,9 @@ block5:
 	ADDQ         $0x00000140, CX
 	ADDQ         $0x00000080, AX
 	ADDQ         $0x00000008, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block5
-	DECQ         R10
+	DECQ         R12
 	JNZ          group5
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -5910,24 +6037,26 @@ started4:
 	ADDQ       DI, CX
 	PREFETCHT0 (CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group4:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
 	VCVTPH2PS  (AX), Y14
-	VMOVUPS    Y14, (R9)
+	VMOVUPS    Y14, (R11)
 	VCVTPH2PS  16(AX), Y14
-	VMOVUPS    Y14, 32(R9)
+	VMOVUPS    Y14, 32(R11)
 	VMOVUPS    32(AX), Y14
-	VMOVUPS    Y14, 64(R9)
+	VMOVUPS    Y14, 64(R11)
 	LEAQ       64(AX), DX
 	ADDQ       $0x00000080, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block4:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 36(CX), Y1
 	VPBROADCASTD 100(CX), Y3
 	VPBROADCASTD 164(CX), Y5
@@ -6044,9 +6173,9 @@ block4:
 	VPBROADCASTD 220(CX), Y14
 	VPMADDUBSW   Y14, Y12, Y14
 	VPADDW       Y14, Y7, Y7
-	VMOVUPS      64(R9), Y13
+	VMOVUPS      64(R11), Y13
 	VPSRLD       $0x04, Y13, Y14
-	VMOVUPS      Y14, 64(R9)
+	VMOVUPS      Y14, 64(R11)
 	VPSLLD       $0x02, Y13, Y13
 	VPAND        splat0000003c<>+0(SB), Y13, Y13
 	VPMOVZXBD    (DX), Y12
@@ -6055,8 +6184,8 @@ block4:
 	VPSRLD       $0x02, Y12, Y12
 	VCVTDQ2PS    Y12, Y12
 	VCVTDQ2PS    Y13, Y13
-	VMULPS       (R9), Y12, Y12
-	VMULPS       32(R9), Y13, Y13
+	VMULPS       (R11), Y12, Y12
+	VMULPS       32(R11), Y13, Y13
 	VFMSUB231PS  splat41000000<>+0(SB), Y12, Y13
 	VBROADCASTSS 52(CX), Y14
 	VPMADDWD     splat00010001<>+0(SB), Y1, Y1
@@ -6089,9 +6218,9 @@ block4:
 	ADDQ         $0x00000100, CX
 	ADDQ         $0x00000080, AX
 	ADDQ         $0x00000008, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block4
-	DECQ         R10
+	DECQ         R12
 	JNZ          group4
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -6137,24 +6266,26 @@ started3:
 	ADDQ       DI, CX
 	PREFETCHT0 (CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group3:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
 	VCVTPH2PS  (AX), Y14
-	VMOVUPS    Y14, (R9)
+	VMOVUPS    Y14, (R11)
 	VCVTPH2PS  16(AX), Y14
-	VMOVUPS    Y14, 32(R9)
+	VMOVUPS    Y14, 32(R11)
 	VMOVUPS    32(AX), Y14
-	VMOVUPS    Y14, 64(R9)
+	VMOVUPS    Y14, 64(R11)
 	LEAQ       64(AX), DX
 	ADDQ       $0x00000080, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block3:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 36(CX), Y1
 	VPBROADCASTD 100(CX), Y3
 	VPBROADCASTD 164(CX), Y5
@@ -6246,9 +6377,9 @@ block3:
 	VPBROADCASTD 156(CX), Y14
 	VPMADDUBSW   Y14, Y12, Y14
 	VPADDW       Y14, Y5, Y5
-	VMOVUPS      64(R9), Y13
+	VMOVUPS      64(R11), Y13
 	VPSRLD       $0x04, Y13, Y14
-	VMOVUPS      Y14, 64(R9)
+	VMOVUPS      Y14, 64(R11)
 	VPSLLD       $0x02, Y13, Y13
 	VPAND        splat0000003c<>+0(SB), Y13, Y13
 	VPMOVZXBD    (DX), Y12
@@ -6257,8 +6388,8 @@ block3:
 	VPSRLD       $0x02, Y12, Y12
 	VCVTDQ2PS    Y12, Y12
 	VCVTDQ2PS    Y13, Y13
-	VMULPS       (R9), Y12, Y12
-	VMULPS       32(R9), Y13, Y13
+	VMULPS       (R11), Y12, Y12
+	VMULPS       32(R11), Y13, Y13
 	VFMSUB231PS  splat41000000<>+0(SB), Y12, Y13
 	VBROADCASTSS 52(CX), Y14
 	VPMADDWD     splat00010001<>+0(SB), Y1, Y1
@@ -6284,9 +6415,9 @@ block3:
 	ADDQ         $0x000000c0, CX
 	ADDQ         $0x00000080, AX
 	ADDQ         $0x00000008, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block3
-	DECQ         R10
+	DECQ         R12
 	JNZ          group3
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -6325,24 +6456,26 @@ started2:
 	ADDQ       DI, CX
 	PREFETCHT0 (CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group2:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
 	VCVTPH2PS  (AX), Y14
-	VMOVUPS    Y14, (R9)
+	VMOVUPS    Y14, (R11)
 	VCVTPH2PS  16(AX), Y14
-	VMOVUPS    Y14, 32(R9)
+	VMOVUPS    Y14, 32(R11)
 	VMOVUPS    32(AX), Y14
-	VMOVUPS    Y14, 64(R9)
+	VMOVUPS    Y14, 64(R11)
 	LEAQ       64(AX), DX
 	ADDQ       $0x00000080, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block2:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 36(CX), Y1
 	VPBROADCASTD 100(CX), Y3
 	VPAND        (AX), Y15, Y12
@@ -6409,9 +6542,9 @@ block2:
 	VPBROADCASTD 92(CX), Y14
 	VPMADDUBSW   Y14, Y12, Y14
 	VPADDW       Y14, Y3, Y3
-	VMOVUPS      64(R9), Y13
+	VMOVUPS      64(R11), Y13
 	VPSRLD       $0x04, Y13, Y14
-	VMOVUPS      Y14, 64(R9)
+	VMOVUPS      Y14, 64(R11)
 	VPSLLD       $0x02, Y13, Y13
 	VPAND        splat0000003c<>+0(SB), Y13, Y13
 	VPMOVZXBD    (DX), Y12
@@ -6420,8 +6553,8 @@ block2:
 	VPSRLD       $0x02, Y12, Y12
 	VCVTDQ2PS    Y12, Y12
 	VCVTDQ2PS    Y13, Y13
-	VMULPS       (R9), Y12, Y12
-	VMULPS       32(R9), Y13, Y13
+	VMULPS       (R11), Y12, Y12
+	VMULPS       32(R11), Y13, Y13
 	VFMSUB231PS  splat41000000<>+0(SB), Y12, Y13
 	VBROADCASTSS 52(CX), Y14
 	VPMADDWD     splat00010001<>+0(SB), Y1, Y1
@@ -6440,9 +6573,9 @@ block2:
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000080, AX
 	ADDQ         $0x00000008, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block2
-	DECQ         R10
+	DECQ         R12
 	JNZ          group2
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -6477,21 +6610,23 @@ started1:
 	MOVQ       groups+48(FP), DI
 
 group1:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
 	VCVTPH2PS  (AX), Y14
-	VMOVUPS    Y14, (R9)
+	VMOVUPS    Y14, (R11)
 	VCVTPH2PS  16(AX), Y14
-	VMOVUPS    Y14, 32(R9)
+	VMOVUPS    Y14, 32(R11)
 	VMOVUPS    32(AX), Y14
-	VMOVUPS    Y14, 64(R9)
+	VMOVUPS    Y14, 64(R11)
 	LEAQ       64(AX), DX
 	ADDQ       $0x00000080, AX
-	MOVQ       $0x00000008, R10
+	MOVQ       $0x00000008, R12
 
 block1:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 36(CX), Y1
 	VPAND        (AX), Y15, Y12
 	VPBROADCASTD (CX), Y14
@@ -6533,9 +6668,9 @@ block1:
 	VPBROADCASTD 28(CX), Y14
 	VPMADDUBSW   Y14, Y12, Y14
 	VPADDW       Y14, Y1, Y1
-	VMOVUPS      64(R9), Y13
+	VMOVUPS      64(R11), Y13
 	VPSRLD       $0x04, Y13, Y14
-	VMOVUPS      Y14, 64(R9)
+	VMOVUPS      Y14, 64(R11)
 	VPSLLD       $0x02, Y13, Y13
 	VPAND        splat0000003c<>+0(SB), Y13, Y13
 	VPMOVZXBD    (DX), Y12
@@ -6544,8 +6679,8 @@ block1:
 	VPSRLD       $0x02, Y12, Y12
 	VCVTDQ2PS    Y12, Y12
 	VCVTDQ2PS    Y13, Y13
-	VMULPS       (R9), Y12, Y12
-	VMULPS       32(R9), Y13, Y13
+	VMULPS       (R11), Y12, Y12
+	VMULPS       32(R11), Y13, Y13
 	VFMSUB231PS  splat41000000<>+0(SB), Y12, Y13
 	VBROADCASTSS 52(CX), Y14
 	VPMADDWD     splat00010001<>+0(SB), Y1, Y1
@@ -6557,7 +6692,7 @@ block1:
 	ADDQ         $0x00000040, CX
 	ADDQ         $0x00000080, AX
 	ADDQ         $0x00000008, DX
-	DECQ         R10
+	DECQ         R12
 	JNZ          block1
 	DECQ         DI
 	JNZ          group1
@@ -6606,17 +6741,20 @@ DATA splat41000000<>+48(SB)/8, $0x4100000041000000
 DATA splat41000000<>+56(SB)/8, $0x4100000041000000
 GLOBL splat41000000<>(SB), RODATA|NOPTR, $64
 
-// func avx2Q5_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+// func avx2Q5_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·avx2Q5_K(SB), $160-65
+TEXT ·avx2Q5_K(SB), $160-88
 	MOVQ    w+32(FP), AX
 	MOVQ    dst+0(FP), BX
 	MOVQ    bias+56(FP), SI
 	MOVQ    stride+8(FP), DI
 	MOVQ    panels+40(FP), R8
 	SHLQ    $0x02, DI
-	LEAQ    63(SP), R9
-	ANDQ    $-64, R9
+	MOVQ    ahead+72(FP), R9
+	MOVQ    step+80(FP), R10
+	ADDQ    AX, R9
+	LEAQ    63(SP), R11
+	ANDQ    $-64, R11
 	VMOVUPS splat0f0f0f0f<>+0(SB), Y15
 	MOVQ    rows+24(FP), CX
 	CMPQ    CX, $0x01
@@ -6656,25 +6794,30 @@ started6:
 	ADDQ       DI, CX
 	PREFETCHT0 (CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group6:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
 	VCVTPH2PS  (AX), Y14
-	VMOVUPS    Y14, (R9)
+	VMOVUPS    Y14, (R11)
 	VCVTPH2PS  16(AX), Y14
-	VMOVUPS    Y14, 32(R9)
+	VMOVUPS    Y14, 32(R11)
 	VMOVUPS    32(AX), Y14
-	VMOVUPS    Y14, 64(R9)
+	VMOVUPS    Y14, 64(R11)
 	LEAQ       64(AX), DX
 	ADDQ       $0x00000080, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block6:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	IMUL3Q       $0x00000020, R10, R14
+	SHRQ         $0x06, R14
+	ADDQ         R14, R9
 	VPBROADCASTD 40(CX), Y1
 	VPBROADCASTD 104(CX), Y3
 	VPBROADCASTD 168(CX), Y5
@@ -6872,9 +7015,9 @@ block6:
 	VPBROADCASTD 348(CX), Y14
 	VPMADDUBSW   Y14, Y12, Y14
 	VPADDW       Y14, Y11, Y11
-	VMOVUPS      64(R9), Y13
+	VMOVUPS      64(R11), Y13
 	VPSRLD       $0x04, Y13, Y14
-	VMOVUPS      Y14, 64(R9)
+	VMOVUPS      Y14, 64(R11)
 	VPSLLD       $0x02, Y13, Y13
 	VPAND        splat0000003c<>+0(SB), Y13, Y13
 	VPMOVZXBD    (DX), Y12
@@ -6883,8 +7026,8 @@ block6:
 	VPSRLD       $0x02, Y12, Y12
 	VCVTDQ2PS    Y12, Y12
 	VCVTDQ2PS    Y13, Y13
-	VMULPS       (R9), Y12, Y12
-	VMULPS       32(R9), Y13, Y13
+	VMULPS       (R11), Y12, Y12
+	VMULPS       32(R11), Y13, Y13
 	VFMSUB231PS  splat41800000<>+0(SB), Y12, Y13
 	VBROADCASTSS 52(CX), Y14
 	VPMADDWD     splat00010001<>+0(SB), Y1, Y1
@@ -6931,9 +7074,9 @@ block6:
 	ADDQ         $0x00000180, CX
 	ADDQ         $0x000000a0, AX
 	ADDQ         $0x00000008, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block6
-	DECQ         R10
+	DECQ         R12
 	JNZ          group6
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -6993,25 +7136,30 @@ started5:
 	ADDQ       DI, CX
 	PREFETCHT0 (CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group5:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
 	VCVTPH2PS  (AX), Y14
-	VMOVUPS    Y14, (R9)
+	VMOVUPS    Y14, (R11)
 	VCVTPH2PS  16(AX), Y14
-	VMOVUPS    Y14, 32(R9)
+	VMOVUPS    Y14, 32(R11)
 	VMOVUPS    32(AX), Y14
-	VMOVUPS    Y14, 64(R9)
+	VMOVUPS    Y14, 64(R11)
 	LEAQ       64(AX), DX
 	ADDQ       $0x00000080, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block5:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	IMUL3Q       $0x00000020, R10, R14
+	SHRQ         $0x06, R14
+	ADDQ         R14, R9
 	VPBROADCASTD 40(CX), Y1
 	VPBROADCASTD 104(CX), Y3
 	VPBROADCASTD 168(CX), Y5
@@ -7184,9 +7332,9 @@ block5:
 	VPBROADCASTD 284(CX), Y14
 	VPMADDUBSW   Y14, Y12, Y14
 	VPADDW       Y14, Y9, Y9
-	VMOVUPS      64(R9), Y13
+	VMOVUPS      64(R11), Y13
 	VPSRLD       $0x04, Y13, Y14
-	VMOVUPS      Y14, 64(R9)
+	VMOVUPS      Y14, 64(R11)
 	VPSLLD       $0x02, Y13, Y13
 	VPAND        splat0000003c<>+0(SB), Y13, Y13
 	VPMOVZXBD    (DX), Y12
@@ -7195,8 +7343,8 @@ block5:
 	VPSRLD       $0x02, Y12, Y12
 	VCVTDQ2PS    Y12, Y12
 	VCVTDQ2PS    Y13, Y13
-	VMULPS       (R9), Y12, Y12
-	VMULPS       32(R9), Y13, Y13
+	VMULPS       (R11), Y12, Y12
+	VMULPS       32(R11), Y13, Y13
 	VFMSUB231PS  splat41800000<>+0(SB), Y12, Y13
 	VBROADCASTSS 52(CX), Y14
 	VPMADDWD     splat00010001<>+0(SB), Y1, Y1
@@ -7236,9 +7384,9 @@ block5:
 	ADDQ         $0x00000140, CX
 	ADDQ         $0x000000a0, AX
 	ADDQ         $0x00000008, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block5
-	DECQ         R10
+	DECQ         R12
 	JNZ          group5
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -7291,25 +7439,30 @@ started4:
 	ADDQ       DI, CX
 	PREFETCHT0 (CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group4:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
 	VCVTPH2PS  (AX), Y14
-	VMOVUPS    Y14, (R9)
+	VMOVUPS    Y14, (R11)
 	VCVTPH2PS  16(AX), Y14
-	VMOVUPS    Y14, 32(R9)
+	VMOVUPS    Y14, 32(R11)
 	VMOVUPS    32(AX), Y14
-	VMOVUPS    Y14, 64(R9)
+	VMOVUPS    Y14, 64(R11)
 	LEAQ       64(AX), DX
 	ADDQ       $0x00000080, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block4:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	IMUL3Q       $0x00000020, R10, R14
+	SHRQ         $0x06, R14
+	ADDQ         R14, R9
 	VPBROADCASTD 40(CX), Y1
 	VPBROADCASTD 104(CX), Y3
 	VPBROADCASTD 168(CX), Y5
@@ -7457,9 +7610,9 @@ block4:
 	VPBROADCASTD 220(CX), Y14
 	VPMADDUBSW   Y14, Y12, Y14
 	VPADDW       Y14, Y7, Y7
-	VMOVUPS      64(R9), Y13
+	VMOVUPS      64(R11), Y13
 	VPSRLD       $0x04, Y13, Y14
-	VMOVUPS      Y14, 64(R9)
+	VMOVUPS      Y14, 64(R11)
 	VPSLLD       $0x02, Y13, Y13
 	VPAND        splat0000003c<>+0(SB), Y13, Y13
 	VPMOVZXBD    (DX), Y12
@@ -7468,8 +7621,8 @@ block4:
 	VPSRLD       $0x02, Y12, Y12
 	VCVTDQ2PS    Y12, Y12
 	VCVTDQ2PS    Y13, Y13
-	VMULPS       (R9), Y12, Y12
-	VMULPS       32(R9), Y13, Y13
+	VMULPS       (R11), Y12, Y12
+	VMULPS       32(R11), Y13, Y13
 	VFMSUB231PS  splat41800000<>+0(SB), Y12, Y13
 	VBROADCASTSS 52(CX), Y14
 	VPMADDWD     splat00010001<>+0(SB), Y1, Y1
@@ -7502,9 +7655,9 @@ block4:
 	ADDQ         $0x00000100, CX
 	ADDQ         $0x000000a0, AX
 	ADDQ         $0x00000008, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block4
-	DECQ         R10
+	DECQ         R12
 	JNZ          group4
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -7550,25 +7703,30 @@ started3:
 	ADDQ       DI, CX
 	PREFETCHT0 (CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group3:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
 	VCVTPH2PS  (AX), Y14
-	VMOVUPS    Y14, (R9)
+	VMOVUPS    Y14, (R11)
 	VCVTPH2PS  16(AX), Y14
-	VMOVUPS    Y14, 32(R9)
+	VMOVUPS    Y14, 32(R11)
 	VMOVUPS    32(AX), Y14
-	VMOVUPS    Y14, 64(R9)
+	VMOVUPS    Y14, 64(R11)
 	LEAQ       64(AX), DX
 	ADDQ       $0x00000080, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block3:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	IMUL3Q       $0x00000020, R10, R14
+	SHRQ         $0x06, R14
+	ADDQ         R14, R9
 	VPBROADCASTD 40(CX), Y1
 	VPBROADCASTD 104(CX), Y3
 	VPBROADCASTD 168(CX), Y5
@@ -7691,9 +7849,9 @@ block3:
 	VPBROADCASTD 156(CX), Y14
 	VPMADDUBSW   Y14, Y12, Y14
 	VPADDW       Y14, Y5, Y5
-	VMOVUPS      64(R9), Y13
+	VMOVUPS      64(R11), Y13
 	VPSRLD       $0x04, Y13, Y14
-	VMOVUPS      Y14, 64(R9)
+	VMOVUPS      Y14, 64(R11)
 	VPSLLD       $0x02, Y13, Y13
 	VPAND        splat0000003c<>+0(SB), Y13, Y13
 	VPMOVZXBD    (DX), Y12
@@ -7702,8 +7860,8 @@ block3:
 	VPSRLD       $0x02, Y12, Y12
 	VCVTDQ2PS    Y12, Y12
 	VCVTDQ2PS    Y13, Y13
-	VMULPS       (R9), Y12, Y12
-	VMULPS       32(R9), Y13, Y13
+	VMULPS       (R11), Y12, Y12
+	VMULPS       32(R11), Y13, Y13
 	VFMSUB231PS  splat41800000<>+0(SB), Y12, Y13
 	VBROADCASTSS 52(CX), Y14
 	VPMADDWD     splat00010001<>+0(SB), Y1, Y1
@@ -7729,9 +7887,9 @@ block3:
 	ADDQ         $0x000000c0, CX
 	ADDQ         $0x000000a0, AX
 	ADDQ         $0x00000008, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block3
-	DECQ         R10
+	DECQ         R12
 	JNZ          group3
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -7770,25 +7928,30 @@ started2:
 	ADDQ       DI, CX
 	PREFETCHT0 (CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group2:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
 	VCVTPH2PS  (AX), Y14
-	VMOVUPS    Y14, (R9)
+	VMOVUPS    Y14, (R11)
 	VCVTPH2PS  16(AX), Y14
-	VMOVUPS    Y14, 32(R9)
+	VMOVUPS    Y14, 32(R11)
 	VMOVUPS    32(AX), Y14
-	VMOVUPS    Y14, 64(R9)
+	VMOVUPS    Y14, 64(R11)
 	LEAQ       64(AX), DX
 	ADDQ       $0x00000080, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block2:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	IMUL3Q       $0x00000020, R10, R14
+	SHRQ         $0x06, R14
+	ADDQ         R14, R9
 	VPBROADCASTD 40(CX), Y1
 	VPBROADCASTD 104(CX), Y3
 	VPAND        (AX), Y15, Y12
@@ -7886,9 +8049,9 @@ block2:
 	VPBROADCASTD 92(CX), Y14
 	VPMADDUBSW   Y14, Y12, Y14
 	VPADDW       Y14, Y3, Y3
-	VMOVUPS      64(R9), Y13
+	VMOVUPS      64(R11), Y13
 	VPSRLD       $0x04, Y13, Y14
-	VMOVUPS      Y14, 64(R9)
+	VMOVUPS      Y14, 64(R11)
 	VPSLLD       $0x02, Y13, Y13
 	VPAND        splat0000003c<>+0(SB), Y13, Y13
 	VPMOVZXBD    (DX), Y12
@@ -7897,8 +8060,8 @@ block2:
 	VPSRLD       $0x02, Y12, Y12
 	VCVTDQ2PS    Y12, Y12
 	VCVTDQ2PS    Y13, Y13
-	VMULPS       (R9), Y12, Y12
-	VMULPS       32(R9), Y13, Y13
+	VMULPS       (R11), Y12, Y12
+	VMULPS       32(R11), Y13, Y13
 	VFMSUB231PS  splat41800000<>+0(SB), Y12, Y13
 	VBROADCASTSS 52(CX), Y14
 	VPMADDWD     splat00010001<>+0(SB), Y1, Y1
@@ -7917,9 +8080,9 @@ block2:
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x000000a0, AX
 	ADDQ         $0x00000008, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block2
-	DECQ         R10
+	DECQ         R12
 	JNZ          group2
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -7954,22 +8117,27 @@ started1:
 	MOVQ       groups+48(FP), DI
 
 group1:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
 	VCVTPH2PS  (AX), Y14
-	VMOVUPS    Y14, (R9)
+	VMOVUPS    Y14, (R11)
 	VCVTPH2PS  16(AX), Y14
-	VMOVUPS    Y14, 32(R9)
+	VMOVUPS    Y14, 32(R11)
 	VMOVUPS    32(AX), Y14
-	VMOVUPS    Y14, 64(R9)
+	VMOVUPS    Y14, 64(R11)
 	LEAQ       64(AX), DX
 	ADDQ       $0x00000080, AX
-	MOVQ       $0x00000008, R10
+	MOVQ       $0x00000008, R12
 
 block1:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	IMUL3Q       $0x00000020, R10, R13
+	SHRQ         $0x06, R13
+	ADDQ         R13, R9
 	VPBROADCASTD 40(CX), Y1
 	VPAND        (AX), Y15, Y12
 	VMOVUPS      128(AX), Y13
@@ -8042,9 +8210,9 @@ block1:
 	VPBROADCASTD 28(CX), Y14
 	VPMADDUBSW   Y14, Y12, Y14
 	VPADDW       Y14, Y1, Y1
-	VMOVUPS      64(R9), Y13
+	VMOVUPS      64(R11), Y13
 	VPSRLD       $0x04, Y13, Y14
-	VMOVUPS      Y14, 64(R9)
+	VMOVUPS      Y14, 64(R11)
 	VPSLLD       $0x02, Y13, Y13
 	VPAND        splat0000003c<>+0(SB), Y13, Y13
 	VPMOVZXBD    (DX), Y12
@@ -8053,8 +8221,8 @@ block1:
 	VPSRLD       $0x02, Y12, Y12
 	VCVTDQ2PS    Y12, Y12
 	VCVTDQ2PS    Y13, Y13
-	VMULPS       (R9), Y12, Y12
-	VMULPS       32(R9), Y13, Y13
+	VMULPS       (R11), Y12, Y12
+	VMULPS       32(R11), Y13, Y13
 	VFMSUB231PS  splat41800000<>+0(SB), Y12, Y13
 	VBROADCASTSS 52(CX), Y14
 	VPMADDWD     splat00010001<>+0(SB), Y1, Y1
@@ -8066,7 +8234,7 @@ block1:
 	ADDQ         $0x00000040, CX
 	ADDQ         $0x000000a0, AX
 	ADDQ         $0x00000008, DX
-	DECQ         R10
+	DECQ         R12
 	JNZ          block1
 	DECQ         DI
 	JNZ          group1
@@ -8085,17 +8253,20 @@ store1:
 	VZEROUPPER
 	RET
 
-// func avx2Q6_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+// func avx2Q6_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·avx2Q6_K(SB), $160-65
+TEXT ·avx2Q6_K(SB), $160-88
 	MOVQ    w+32(FP), AX
 	MOVQ    dst+0(FP), BX
 	MOVQ    bias+56(FP), SI
 	MOVQ    stride+8(FP), DI
 	MOVQ    panels+40(FP), R8
 	SHLQ    $0x02, DI
-	LEAQ    63(SP), R9
-	ANDQ    $-64, R9
+	MOVQ    ahead+72(FP), R9
+	MOVQ    step+80(FP), R10
+	ADDQ    AX, R9
+	LEAQ    63(SP), R11
+	ANDQ    $-64, R11
 	VMOVUPS splat0f0f0f0f<>+0(SB), Y15
 	MOVQ    rows+24(FP), CX
 	CMPQ    CX, $0x01
@@ -8135,22 +8306,30 @@ started6:
 	ADDQ       DI, CX
 	PREFETCHT0 (CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group6:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	IMUL3Q     $0x00000010, R10, DX
+	SHRQ       $0x06, DX
+	ADDQ       DX, R9
 	VCVTPH2PS  (AX), Y14
-	VMOVUPS    Y14, (R9)
+	VMOVUPS    Y14, (R11)
 	LEAQ       16(AX), DX
 	ADDQ       $0x00000090, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block6:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	IMUL3Q       $0x00000040, R10, R14
+	SHRQ         $0x06, R14
+	ADDQ         R14, R9
 	VPBROADCASTD 32(CX), Y1
 	VPBROADCASTD 96(CX), Y3
 	VPBROADCASTD 160(CX), Y5
@@ -8250,7 +8429,7 @@ block6:
 	VPADDW       Y14, Y11, Y11
 	VPMOVSXBD    (DX), Y12
 	VCVTDQ2PS    Y12, Y12
-	VMULPS       (R9), Y12, Y12
+	VMULPS       (R11), Y12, Y12
 	VBROADCASTSS 52(CX), Y14
 	VPMADDWD     splat00010001<>+0(SB), Y1, Y1
 	VCVTDQ2PS    Y1, Y1
@@ -8388,7 +8567,7 @@ block6:
 	VPADDW       Y14, Y11, Y11
 	VPMOVSXBD    8(DX), Y12
 	VCVTDQ2PS    Y12, Y12
-	VMULPS       (R9), Y12, Y12
+	VMULPS       (R11), Y12, Y12
 	VBROADCASTSS 52(CX), Y14
 	VPMADDWD     splat00010001<>+0(SB), Y1, Y1
 	VCVTDQ2PS    Y1, Y1
@@ -8422,9 +8601,9 @@ block6:
 	ADDQ         $0x00000180, CX
 	ADDQ         $0x000000c0, AX
 	ADDQ         $0x00000010, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block6
-	DECQ         R10
+	DECQ         R12
 	JNZ          group6
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -8484,22 +8663,30 @@ started5:
 	ADDQ       DI, CX
 	PREFETCHT0 (CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group5:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	IMUL3Q     $0x00000010, R10, DX
+	SHRQ       $0x06, DX
+	ADDQ       DX, R9
 	VCVTPH2PS  (AX), Y14
-	VMOVUPS    Y14, (R9)
+	VMOVUPS    Y14, (R11)
 	LEAQ       16(AX), DX
 	ADDQ       $0x00000090, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block5:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	IMUL3Q       $0x00000040, R10, R14
+	SHRQ         $0x06, R14
+	ADDQ         R14, R9
 	VPBROADCASTD 32(CX), Y1
 	VPBROADCASTD 96(CX), Y3
 	VPBROADCASTD 160(CX), Y5
@@ -8586,7 +8773,7 @@ block5:
 	VPADDW       Y14, Y9, Y9
 	VPMOVSXBD    (DX), Y12
 	VCVTDQ2PS    Y12, Y12
-	VMULPS       (R9), Y12, Y12
+	VMULPS       (R11), Y12, Y12
 	VBROADCASTSS 52(CX), Y14
 	VPMADDWD     splat00010001<>+0(SB), Y1, Y1
 	VCVTDQ2PS    Y1, Y1
@@ -8706,7 +8893,7 @@ block5:
 	VPADDW       Y14, Y9, Y9
 	VPMOVSXBD    8(DX), Y12
 	VCVTDQ2PS    Y12, Y12
-	VMULPS       (R9), Y12, Y12
+	VMULPS       (R11), Y12, Y12
 	VBROADCASTSS 52(CX), Y14
 	VPMADDWD     splat00010001<>+0(SB), Y1, Y1
 	VCVTDQ2PS    Y1, Y1
@@ -8735,9 +8922,9 @@ block5:
 	ADDQ         $0x00000140, CX
 	ADDQ         $0x000000c0, AX
 	ADDQ         $0x00000010, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block5
-	DECQ         R10
+	DECQ         R12
 	JNZ          group5
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -8790,22 +8977,30 @@ started4:
 	ADDQ       DI, CX
 	PREFETCHT0 (CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group4:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	IMUL3Q     $0x00000010, R10, DX
+	SHRQ       $0x06, DX
+	ADDQ       DX, R9
 	VCVTPH2PS  (AX), Y14
-	VMOVUPS    Y14, (R9)
+	VMOVUPS    Y14, (R11)
 	LEAQ       16(AX), DX
 	ADDQ       $0x00000090, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block4:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	IMUL3Q       $0x00000040, R10, R14
+	SHRQ         $0x06, R14
+	ADDQ         R14, R9
 	VPBROADCASTD 32(CX), Y1
 	VPBROADCASTD 96(CX), Y3
 	VPBROADCASTD 160(CX), Y5
@@ -8879,7 +9074,7 @@ block4:
 	VPADDW       Y14, Y7, Y7
 	VPMOVSXBD    (DX), Y12
 	VCVTDQ2PS    Y12, Y12
-	VMULPS       (R9), Y12, Y12
+	VMULPS       (R11), Y12, Y12
 	VBROADCASTSS 52(CX), Y14
 	VPMADDWD     splat00010001<>+0(SB), Y1, Y1
 	VCVTDQ2PS    Y1, Y1
@@ -8981,7 +9176,7 @@ block4:
 	VPADDW       Y14, Y7, Y7
 	VPMOVSXBD    8(DX), Y12
 	VCVTDQ2PS    Y12, Y12
-	VMULPS       (R9), Y12, Y12
+	VMULPS       (R11), Y12, Y12
 	VBROADCASTSS 52(CX), Y14
 	VPMADDWD     splat00010001<>+0(SB), Y1, Y1
 	VCVTDQ2PS    Y1, Y1
@@ -9005,9 +9200,9 @@ block4:
 	ADDQ         $0x00000100, CX
 	ADDQ         $0x000000c0, AX
 	ADDQ         $0x00000010, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block4
-	DECQ         R10
+	DECQ         R12
 	JNZ          group4
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -9053,22 +9248,30 @@ started3:
 	ADDQ       DI, CX
 	PREFETCHT0 (CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group3:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	IMUL3Q     $0x00000010, R10, DX
+	SHRQ       $0x06, DX
+	ADDQ       DX, R9
 	VCVTPH2PS  (AX), Y14
-	VMOVUPS    Y14, (R9)
+	VMOVUPS    Y14, (R11)
 	LEAQ       16(AX), DX
 	ADDQ       $0x00000090, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block3:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	IMUL3Q       $0x00000040, R10, R14
+	SHRQ         $0x06, R14
+	ADDQ         R14, R9
 	VPBROADCASTD 32(CX), Y1
 	VPBROADCASTD 96(CX), Y3
 	VPBROADCASTD 160(CX), Y5
@@ -9129,7 +9332,7 @@ block3:
 	VPADDW       Y14, Y5, Y5
 	VPMOVSXBD    (DX), Y12
 	VCVTDQ2PS    Y12, Y12
-	VMULPS       (R9), Y12, Y12
+	VMULPS       (R11), Y12, Y12
 	VBROADCASTSS 52(CX), Y14
 	VPMADDWD     splat00010001<>+0(SB), Y1, Y1
 	VCVTDQ2PS    Y1, Y1
@@ -9213,7 +9416,7 @@ block3:
 	VPADDW       Y14, Y5, Y5
 	VPMOVSXBD    8(DX), Y12
 	VCVTDQ2PS    Y12, Y12
-	VMULPS       (R9), Y12, Y12
+	VMULPS       (R11), Y12, Y12
 	VBROADCASTSS 52(CX), Y14
 	VPMADDWD     splat00010001<>+0(SB), Y1, Y1
 	VCVTDQ2PS    Y1, Y1
@@ -9232,9 +9435,9 @@ block3:
 	ADDQ         $0x000000c0, CX
 	ADDQ         $0x000000c0, AX
 	ADDQ         $0x00000010, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block3
-	DECQ         R10
+	DECQ         R12
 	JNZ          group3
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -9273,22 +9476,30 @@ started2:
 	ADDQ       DI, CX
 	PREFETCHT0 (CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group2:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	IMUL3Q     $0x00000010, R10, DX
+	SHRQ       $0x06, DX
+	ADDQ       DX, R9
 	VCVTPH2PS  (AX), Y14
-	VMOVUPS    Y14, (R9)
+	VMOVUPS    Y14, (R11)
 	LEAQ       16(AX), DX
 	ADDQ       $0x00000090, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block2:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	IMUL3Q       $0x00000040, R10, R14
+	SHRQ         $0x06, R14
+	ADDQ         R14, R9
 	VPBROADCASTD 32(CX), Y1
 	VPBROADCASTD 96(CX), Y3
 	VPAND        (AX), Y15, Y12
@@ -9336,7 +9547,7 @@ block2:
 	VPADDW       Y14, Y3, Y3
 	VPMOVSXBD    (DX), Y12
 	VCVTDQ2PS    Y12, Y12
-	VMULPS       (R9), Y12, Y12
+	VMULPS       (R11), Y12, Y12
 	VBROADCASTSS 52(CX), Y14
 	VPMADDWD     splat00010001<>+0(SB), Y1, Y1
 	VCVTDQ2PS    Y1, Y1
@@ -9402,7 +9613,7 @@ block2:
 	VPADDW       Y14, Y3, Y3
 	VPMOVSXBD    8(DX), Y12
 	VCVTDQ2PS    Y12, Y12
-	VMULPS       (R9), Y12, Y12
+	VMULPS       (R11), Y12, Y12
 	VBROADCASTSS 52(CX), Y14
 	VPMADDWD     splat00010001<>+0(SB), Y1, Y1
 	VCVTDQ2PS    Y1, Y1
@@ -9416,9 +9627,9 @@ block2:
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x000000c0, AX
 	ADDQ         $0x00000010, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block2
-	DECQ         R10
+	DECQ         R12
 	JNZ          group2
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -9453,19 +9664,27 @@ started1:
 	MOVQ       groups+48(FP), DI
 
 group1:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	IMUL3Q     $0x00000010, R10, DX
+	SHRQ       $0x06, DX
+	ADDQ       DX, R9
 	VCVTPH2PS  (AX), Y14
-	VMOVUPS    Y14, (R9)
+	VMOVUPS    Y14, (R11)
 	LEAQ       16(AX), DX
 	ADDQ       $0x00000090, AX
-	MOVQ       $0x00000008, R10
+	MOVQ       $0x00000008, R12
 
 block1:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	IMUL3Q       $0x00000040, R10, R13
+	SHRQ         $0x06, R13
+	ADDQ         R13, R9
 	VPBROADCASTD 32(CX), Y1
 	VPAND        (AX), Y15, Y12
 	VMOVUPS      128(AX), Y13
@@ -9500,7 +9719,7 @@ block1:
 	VPADDW       Y14, Y1, Y1
 	VPMOVSXBD    (DX), Y12
 	VCVTDQ2PS    Y12, Y12
-	VMULPS       (R9), Y12, Y12
+	VMULPS       (R11), Y12, Y12
 	VBROADCASTSS 52(CX), Y14
 	VPMADDWD     splat00010001<>+0(SB), Y1, Y1
 	VCVTDQ2PS    Y1, Y1
@@ -9548,7 +9767,7 @@ block1:
 	VPADDW       Y14, Y1, Y1
 	VPMOVSXBD    8(DX), Y12
 	VCVTDQ2PS    Y12, Y12
-	VMULPS       (R9), Y12, Y12
+	VMULPS       (R11), Y12, Y12
 	VBROADCASTSS 52(CX), Y14
 	VPMADDWD     splat00010001<>+0(SB), Y1, Y1
 	VCVTDQ2PS    Y1, Y1
@@ -9557,7 +9776,7 @@ block1:
 	ADDQ         $0x00000040, CX
 	ADDQ         $0x000000c0, AX
 	ADDQ         $0x00000010, DX
-	DECQ         R10
+	DECQ         R12
 	JNZ          block1
 	DECQ         DI
 	JNZ          group1
@@ -9586,15 +9805,18 @@ DATA splat30303030<>+48(SB)/8, $0x3030303030303030
 DATA splat30303030<>+56(SB)/8, $0x3030303030303030
 GLOBL splat30303030<>(SB), RODATA|NOPTR, $64
 
-// func avx512Q8_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+// func avx512Q8_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 // Requires: AVX, AVX512BW, AVX512F, MMX+
-TEXT ·avx512Q8_0(SB), $0-65
+TEXT ·avx512Q8_0(SB), $0-88
 	MOVQ    w+32(FP), AX
 	MOVQ    dst+0(FP), DX
 	MOVQ    bias+56(FP), BX
 	MOVQ    stride+8(FP), SI
 	MOVQ    panels+40(FP), DI
 	SHLQ    $0x02, SI
+	MOVQ    ahead+72(FP), R8
+	MOVQ    step+80(FP), R9
+	ADDQ    AX, R8
 	VMOVUPS splat00010001<>+0(SB), Z30
 	VMOVUPS splat00000000<>+0(SB), Z31
 	MOVQ    rows+24(FP), CX
@@ -9648,26 +9870,37 @@ started6:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group6:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
-	PREFETCHT0   4800(AX)
-	PREFETCHT0   4864(AX)
-	PREFETCHT0   4928(AX)
-	PREFETCHT0   4992(AX)
-	PREFETCHT0   5056(AX)
-	PREFETCHT0   5120(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VMOVUPS      64(AX), Z24
 	VPABSB       Z24, Z26
 	VPMOVB2M     Z24, K1
@@ -10230,7 +10463,7 @@ group6:
 	VFMADD231PS  Z23, Z29, Z21
 	ADDQ         $0x00000180, CX
 	ADDQ         $0x00000440, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group6
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -10313,26 +10546,37 @@ started5:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group5:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
-	PREFETCHT0   4800(AX)
-	PREFETCHT0   4864(AX)
-	PREFETCHT0   4928(AX)
-	PREFETCHT0   4992(AX)
-	PREFETCHT0   5056(AX)
-	PREFETCHT0   5120(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VMOVUPS      64(AX), Z24
 	VPABSB       Z24, Z26
 	VPMOVB2M     Z24, K1
@@ -10810,7 +11054,7 @@ group5:
 	VFMADD231PS  Z19, Z29, Z17
 	ADDQ         $0x00000140, CX
 	ADDQ         $0x00000440, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group5
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -10882,26 +11126,37 @@ started4:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group4:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
-	PREFETCHT0   4800(AX)
-	PREFETCHT0   4864(AX)
-	PREFETCHT0   4928(AX)
-	PREFETCHT0   4992(AX)
-	PREFETCHT0   5056(AX)
-	PREFETCHT0   5120(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VMOVUPS      64(AX), Z24
 	VPABSB       Z24, Z26
 	VPMOVB2M     Z24, K1
@@ -11294,7 +11549,7 @@ group4:
 	VFMADD231PS  Z15, Z29, Z13
 	ADDQ         $0x00000100, CX
 	ADDQ         $0x00000440, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group4
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -11355,26 +11610,37 @@ started3:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group3:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
-	PREFETCHT0   4800(AX)
-	PREFETCHT0   4864(AX)
-	PREFETCHT0   4928(AX)
-	PREFETCHT0   4992(AX)
-	PREFETCHT0   5056(AX)
-	PREFETCHT0   5120(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VMOVUPS      64(AX), Z24
 	VPABSB       Z24, Z26
 	VPMOVB2M     Z24, K1
@@ -11682,7 +11948,7 @@ group3:
 	VFMADD231PS  Z11, Z29, Z9
 	ADDQ         $0x000000c0, CX
 	ADDQ         $0x00000440, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group3
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -11732,26 +11998,37 @@ started2:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group2:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
-	PREFETCHT0   4800(AX)
-	PREFETCHT0   4864(AX)
-	PREFETCHT0   4928(AX)
-	PREFETCHT0   4992(AX)
-	PREFETCHT0   5056(AX)
-	PREFETCHT0   5120(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VMOVUPS      64(AX), Z24
 	VPABSB       Z24, Z26
 	VPMOVB2M     Z24, K1
@@ -11974,7 +12251,7 @@ group2:
 	VFMADD231PS  Z7, Z29, Z5
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000440, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group2
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -12016,23 +12293,34 @@ started1:
 	MOVQ       groups+48(FP), SI
 
 group1:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
-	PREFETCHT0   4800(AX)
-	PREFETCHT0   4864(AX)
-	PREFETCHT0   4928(AX)
-	PREFETCHT0   4992(AX)
-	PREFETCHT0   5056(AX)
-	PREFETCHT0   5120(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R10
+	SHRQ         $0x06, R10
+	ADDQ         R10, R8
 	VMOVUPS      64(AX), Z24
 	VPABSB       Z24, Z26
 	VPMOVB2M     Z24, K1
@@ -12199,15 +12487,18 @@ DATA splat00000000<>+48(SB)/8, $0x0000000000000000
 DATA splat00000000<>+56(SB)/8, $0x0000000000000000
 GLOBL splat00000000<>(SB), RODATA|NOPTR, $64
 
-// func avx512Q4_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+// func avx512Q4_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 // Requires: AVX, AVX512BW, AVX512F, MMX+
-TEXT ·avx512Q4_0(SB), $0-65
+TEXT ·avx512Q4_0(SB), $0-88
 	MOVQ    w+32(FP), AX
 	MOVQ    dst+0(FP), DX
 	MOVQ    bias+56(FP), BX
 	MOVQ    stride+8(FP), SI
 	MOVQ    panels+40(FP), DI
 	SHLQ    $0x02, SI
+	MOVQ    ahead+72(FP), R8
+	MOVQ    step+80(FP), R9
+	ADDQ    AX, R8
 	VMOVUPS splat0f0f0f0f<>+0(SB), Z30
 	VMOVUPS splat00010001<>+0(SB), Z31
 	MOVQ    rows+24(FP), CX
@@ -12261,18 +12552,25 @@ started6:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group6:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 36(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 100(CX), Z6
@@ -12607,7 +12905,7 @@ group6:
 	VFMADD231PS  Z23, Z29, Z21
 	ADDQ         $0x00000180, CX
 	ADDQ         $0x00000240, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group6
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -12690,18 +12988,25 @@ started5:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group5:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 36(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 100(CX), Z6
@@ -12985,7 +13290,7 @@ group5:
 	VFMADD231PS  Z19, Z29, Z17
 	ADDQ         $0x00000140, CX
 	ADDQ         $0x00000240, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group5
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -13057,18 +13362,25 @@ started4:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group4:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 36(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 100(CX), Z6
@@ -13301,7 +13613,7 @@ group4:
 	VFMADD231PS  Z15, Z29, Z13
 	ADDQ         $0x00000100, CX
 	ADDQ         $0x00000240, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group4
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -13362,18 +13674,25 @@ started3:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group3:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 36(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 100(CX), Z6
@@ -13555,7 +13874,7 @@ group3:
 	VFMADD231PS  Z11, Z29, Z9
 	ADDQ         $0x000000c0, CX
 	ADDQ         $0x00000240, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group3
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -13605,18 +13924,25 @@ started2:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group2:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 36(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 100(CX), Z6
@@ -13747,7 +14073,7 @@ group2:
 	VFMADD231PS  Z7, Z29, Z5
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000240, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group2
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -13789,15 +14115,22 @@ started1:
 	MOVQ       groups+48(FP), SI
 
 group1:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R10
+	SHRQ         $0x06, R10
+	ADDQ         R10, R8
 	VPBROADCASTD 36(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPANDD       64(AX), Z30, Z24
@@ -13896,15 +14229,18 @@ store1:
 	VZEROUPPER
 	RET
 
-// func avx512Q5_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+// func avx512Q5_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 // Requires: AVX, AVX512BW, AVX512F, MMX+
-TEXT ·avx512Q5_0(SB), $0-65
+TEXT ·avx512Q5_0(SB), $0-88
 	MOVQ    w+32(FP), AX
 	MOVQ    dst+0(FP), DX
 	MOVQ    bias+56(FP), BX
 	MOVQ    stride+8(FP), SI
 	MOVQ    panels+40(FP), DI
 	SHLQ    $0x02, SI
+	MOVQ    ahead+72(FP), R8
+	MOVQ    step+80(FP), R9
+	ADDQ    AX, R8
 	VMOVUPS splat0f0f0f0f<>+0(SB), Z30
 	VMOVUPS splat10101010<>+0(SB), Z31
 	MOVQ    rows+24(FP), CX
@@ -13958,20 +14294,28 @@ started6:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group6:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 40(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 104(CX), Z6
@@ -14338,7 +14682,7 @@ group6:
 	VFMADD231PS  Z23, Z29, Z21
 	ADDQ         $0x00000180, CX
 	ADDQ         $0x000002c0, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group6
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -14421,20 +14765,28 @@ started5:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group5:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 40(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 104(CX), Z6
@@ -14750,7 +15102,7 @@ group5:
 	VFMADD231PS  Z19, Z29, Z17
 	ADDQ         $0x00000140, CX
 	ADDQ         $0x000002c0, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group5
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -14822,20 +15174,28 @@ started4:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group4:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 40(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 104(CX), Z6
@@ -15100,7 +15460,7 @@ group4:
 	VFMADD231PS  Z15, Z29, Z13
 	ADDQ         $0x00000100, CX
 	ADDQ         $0x000002c0, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group4
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -15161,20 +15521,28 @@ started3:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group3:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 40(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 104(CX), Z6
@@ -15388,7 +15756,7 @@ group3:
 	VFMADD231PS  Z11, Z29, Z9
 	ADDQ         $0x000000c0, CX
 	ADDQ         $0x000002c0, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group3
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -15438,20 +15806,28 @@ started2:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group2:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 40(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 104(CX), Z6
@@ -15614,7 +15990,7 @@ group2:
 	VFMADD231PS  Z7, Z29, Z5
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x000002c0, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group2
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -15656,17 +16032,25 @@ started1:
 	MOVQ       groups+48(FP), SI
 
 group1:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R10
+	SHRQ         $0x06, R10
+	ADDQ         R10, R8
 	VPBROADCASTD 40(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPANDD       64(AX), Z30, Z24
@@ -15797,15 +16181,18 @@ store1:
 	VZEROUPPER
 	RET
 
-// func avx512Q5_1(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+// func avx512Q5_1(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 // Requires: AVX, AVX512BW, AVX512F, MMX+
-TEXT ·avx512Q5_1(SB), $0-65
+TEXT ·avx512Q5_1(SB), $0-88
 	MOVQ    w+32(FP), AX
 	MOVQ    dst+0(FP), DX
 	MOVQ    bias+56(FP), BX
 	MOVQ    stride+8(FP), SI
 	MOVQ    panels+40(FP), DI
 	SHLQ    $0x02, SI
+	MOVQ    ahead+72(FP), R8
+	MOVQ    step+80(FP), R9
+	ADDQ    AX, R8
 	VMOVUPS splat0f0f0f0f<>+0(SB), Z30
 	VMOVUPS splat10101010<>+0(SB), Z31
 	MOVQ    rows+24(FP), CX
@@ -15859,21 +16246,27 @@ started6:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group6:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
-	PREFETCHT0   4800(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
 	VPBROADCASTD 40(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 104(CX), Z6
@@ -16262,7 +16655,7 @@ group6:
 	VFMADD231PS  Z29, Z27, Z21
 	ADDQ         $0x00000180, CX
 	ADDQ         $0x00000300, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group6
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -16345,21 +16738,27 @@ started5:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group5:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
-	PREFETCHT0   4800(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
 	VPBROADCASTD 40(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 104(CX), Z6
@@ -16694,7 +17093,7 @@ group5:
 	VFMADD231PS  Z29, Z27, Z17
 	ADDQ         $0x00000140, CX
 	ADDQ         $0x00000300, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group5
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -16766,21 +17165,27 @@ started4:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group4:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
-	PREFETCHT0   4800(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
 	VPBROADCASTD 40(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 104(CX), Z6
@@ -17061,7 +17466,7 @@ group4:
 	VFMADD231PS  Z29, Z27, Z13
 	ADDQ         $0x00000100, CX
 	ADDQ         $0x00000300, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group4
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -17122,21 +17527,27 @@ started3:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group3:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
-	PREFETCHT0   4800(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
 	VPBROADCASTD 40(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 104(CX), Z6
@@ -17363,7 +17774,7 @@ group3:
 	VFMADD231PS  Z29, Z27, Z9
 	ADDQ         $0x000000c0, CX
 	ADDQ         $0x00000300, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group3
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -17413,21 +17824,27 @@ started2:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group2:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
-	PREFETCHT0   4800(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
 	VPBROADCASTD 40(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 104(CX), Z6
@@ -17600,7 +18017,7 @@ group2:
 	VFMADD231PS  Z29, Z27, Z5
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000300, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group2
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -17642,18 +18059,24 @@ started1:
 	MOVQ       groups+48(FP), SI
 
 group1:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
-	PREFETCHT0   4800(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
 	VPBROADCASTD 40(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPANDD       128(AX), Z30, Z24
@@ -17791,17 +18214,20 @@ store1:
 	VZEROUPPER
 	RET
 
-// func avx512Q4_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+// func avx512Q4_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 // Requires: AVX, AVX512BW, AVX512F, MMX+
-TEXT ·avx512Q4_K(SB), $448-65
+TEXT ·avx512Q4_K(SB), $448-88
 	MOVQ    w+32(FP), AX
 	MOVQ    dst+0(FP), BX
 	MOVQ    bias+56(FP), SI
 	MOVQ    stride+8(FP), DI
 	MOVQ    panels+40(FP), R8
 	SHLQ    $0x02, DI
-	LEAQ    63(SP), R9
-	ANDQ    $-64, R9
+	MOVQ    ahead+72(FP), R9
+	MOVQ    step+80(FP), R10
+	ADDQ    AX, R9
+	LEAQ    63(SP), R11
+	ANDQ    $-64, R11
 	VMOVUPS splat0f0f0f0f<>+0(SB), Z30
 	VMOVUPS splat00010001<>+0(SB), Z31
 	MOVQ    rows+24(FP), CX
@@ -17855,42 +18281,50 @@ started6:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group6:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
-	PREFETCHT0 4288(AX)
-	PREFETCHT0 4352(AX)
-	PREFETCHT0 4416(AX)
-	PREFETCHT0 4480(AX)
-	PREFETCHT0 4544(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
 	VCVTPH2PS  (AX), Z28
-	VMOVUPS    Z28, (R9)
+	VMOVUPS    Z28, (R11)
 	VCVTPH2PS  64(AX), Z28
-	VMOVUPS    Z28, 128(R9)
+	VMOVUPS    Z28, 128(R11)
 	VMOVUPS    128(AX), Z28
-	VMOVUPS    Z28, 256(R9)
+	VMOVUPS    Z28, 256(R11)
 	VCVTPH2PS  32(AX), Z29
-	VMOVUPS    Z29, 64(R9)
+	VMOVUPS    Z29, 64(R11)
 	VCVTPH2PS  96(AX), Z29
-	VMOVUPS    Z29, 192(R9)
+	VMOVUPS    Z29, 192(R11)
 	VMOVUPS    192(AX), Z29
-	VMOVUPS    Z29, 320(R9)
+	VMOVUPS    Z29, 320(R11)
 	LEAQ       256(AX), DX
 	ADDQ       $0x00000200, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block6:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 36(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 100(CX), Z6
@@ -18167,9 +18601,9 @@ block6:
 	VPADDW       Z28, Z22, Z22
 	VPMADDUBSW   Z29, Z25, Z29
 	VPADDW       Z29, Z23, Z23
-	VMOVUPS      256(R9), Z26
+	VMOVUPS      256(R11), Z26
 	VPSRLD       $0x04, Z26, Z28
-	VMOVUPS      Z28, 256(R9)
+	VMOVUPS      Z28, 256(R11)
 	VPSLLD       $0x02, Z26, Z26
 	VPANDD       splat0000003c<>+0(SB), Z26, Z26
 	VPMOVZXBD    (DX), Z24
@@ -18178,12 +18612,12 @@ block6:
 	VPSRLD       $0x02, Z24, Z24
 	VCVTDQ2PS    Z24, Z24
 	VCVTDQ2PS    Z26, Z26
-	VMULPS       (R9), Z24, Z24
-	VMULPS       128(R9), Z26, Z26
+	VMULPS       (R11), Z24, Z24
+	VMULPS       128(R11), Z26, Z26
 	VFMSUB231PS  splat41000000<>+0(SB), Z24, Z26
-	VMOVUPS      320(R9), Z27
+	VMOVUPS      320(R11), Z27
 	VPSRLD       $0x04, Z27, Z29
-	VMOVUPS      Z29, 320(R9)
+	VMOVUPS      Z29, 320(R11)
 	VPSLLD       $0x02, Z27, Z27
 	VPANDD       splat0000003c<>+0(SB), Z27, Z27
 	VPMOVZXBD    16(DX), Z25
@@ -18192,8 +18626,8 @@ block6:
 	VPSRLD       $0x02, Z25, Z25
 	VCVTDQ2PS    Z25, Z25
 	VCVTDQ2PS    Z27, Z27
-	VMULPS       64(R9), Z25, Z25
-	VMULPS       192(R9), Z27, Z27
+	VMULPS       64(R11), Z25, Z25
+	VMULPS       192(R11), Z27, Z27
 	VFMSUB231PS  splat41000000<>+0(SB), Z25, Z27
 	VBROADCASTSS 52(CX), Z29
 	VPMADDWD     Z31, Z2, Z2
@@ -18270,9 +18704,9 @@ block6:
 	ADDQ         $0x00000180, CX
 	ADDQ         $0x00000200, AX
 	ADDQ         $0x00000020, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block6
-	DECQ         R10
+	DECQ         R12
 	JNZ          group6
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -18355,42 +18789,50 @@ started5:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group5:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
-	PREFETCHT0 4288(AX)
-	PREFETCHT0 4352(AX)
-	PREFETCHT0 4416(AX)
-	PREFETCHT0 4480(AX)
-	PREFETCHT0 4544(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
 	VCVTPH2PS  (AX), Z28
-	VMOVUPS    Z28, (R9)
+	VMOVUPS    Z28, (R11)
 	VCVTPH2PS  64(AX), Z28
-	VMOVUPS    Z28, 128(R9)
+	VMOVUPS    Z28, 128(R11)
 	VMOVUPS    128(AX), Z28
-	VMOVUPS    Z28, 256(R9)
+	VMOVUPS    Z28, 256(R11)
 	VCVTPH2PS  32(AX), Z29
-	VMOVUPS    Z29, 64(R9)
+	VMOVUPS    Z29, 64(R11)
 	VCVTPH2PS  96(AX), Z29
-	VMOVUPS    Z29, 192(R9)
+	VMOVUPS    Z29, 192(R11)
 	VMOVUPS    192(AX), Z29
-	VMOVUPS    Z29, 320(R9)
+	VMOVUPS    Z29, 320(R11)
 	LEAQ       256(AX), DX
 	ADDQ       $0x00000200, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block5:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 36(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 100(CX), Z6
@@ -18625,9 +19067,9 @@ block5:
 	VPADDW       Z28, Z18, Z18
 	VPMADDUBSW   Z29, Z25, Z29
 	VPADDW       Z29, Z19, Z19
-	VMOVUPS      256(R9), Z26
+	VMOVUPS      256(R11), Z26
 	VPSRLD       $0x04, Z26, Z28
-	VMOVUPS      Z28, 256(R9)
+	VMOVUPS      Z28, 256(R11)
 	VPSLLD       $0x02, Z26, Z26
 	VPANDD       splat0000003c<>+0(SB), Z26, Z26
 	VPMOVZXBD    (DX), Z24
@@ -18636,12 +19078,12 @@ block5:
 	VPSRLD       $0x02, Z24, Z24
 	VCVTDQ2PS    Z24, Z24
 	VCVTDQ2PS    Z26, Z26
-	VMULPS       (R9), Z24, Z24
-	VMULPS       128(R9), Z26, Z26
+	VMULPS       (R11), Z24, Z24
+	VMULPS       128(R11), Z26, Z26
 	VFMSUB231PS  splat41000000<>+0(SB), Z24, Z26
-	VMOVUPS      320(R9), Z27
+	VMOVUPS      320(R11), Z27
 	VPSRLD       $0x04, Z27, Z29
-	VMOVUPS      Z29, 320(R9)
+	VMOVUPS      Z29, 320(R11)
 	VPSLLD       $0x02, Z27, Z27
 	VPANDD       splat0000003c<>+0(SB), Z27, Z27
 	VPMOVZXBD    16(DX), Z25
@@ -18650,8 +19092,8 @@ block5:
 	VPSRLD       $0x02, Z25, Z25
 	VCVTDQ2PS    Z25, Z25
 	VCVTDQ2PS    Z27, Z27
-	VMULPS       64(R9), Z25, Z25
-	VMULPS       192(R9), Z27, Z27
+	VMULPS       64(R11), Z25, Z25
+	VMULPS       192(R11), Z27, Z27
 	VFMSUB231PS  splat41000000<>+0(SB), Z25, Z27
 	VBROADCASTSS 52(CX), Z29
 	VPMADDWD     Z31, Z2, Z2
@@ -18716,9 +19158,9 @@ block5:
 	ADDQ         $0x00000140, CX
 	ADDQ         $0x00000200, AX
 	ADDQ         $0x00000020, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block5
-	DECQ         R10
+	DECQ         R12
 	JNZ          group5
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -18790,42 +19232,50 @@ started4:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group4:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
-	PREFETCHT0 4288(AX)
-	PREFETCHT0 4352(AX)
-	PREFETCHT0 4416(AX)
-	PREFETCHT0 4480(AX)
-	PREFETCHT0 4544(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
 	VCVTPH2PS  (AX), Z28
-	VMOVUPS    Z28, (R9)
+	VMOVUPS    Z28, (R11)
 	VCVTPH2PS  64(AX), Z28
-	VMOVUPS    Z28, 128(R9)
+	VMOVUPS    Z28, 128(R11)
 	VMOVUPS    128(AX), Z28
-	VMOVUPS    Z28, 256(R9)
+	VMOVUPS    Z28, 256(R11)
 	VCVTPH2PS  32(AX), Z29
-	VMOVUPS    Z29, 64(R9)
+	VMOVUPS    Z29, 64(R11)
 	VCVTPH2PS  96(AX), Z29
-	VMOVUPS    Z29, 192(R9)
+	VMOVUPS    Z29, 192(R11)
 	VMOVUPS    192(AX), Z29
-	VMOVUPS    Z29, 320(R9)
+	VMOVUPS    Z29, 320(R11)
 	LEAQ       256(AX), DX
 	ADDQ       $0x00000200, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block4:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 36(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 100(CX), Z6
@@ -19018,9 +19468,9 @@ block4:
 	VPADDW       Z28, Z14, Z14
 	VPMADDUBSW   Z29, Z25, Z29
 	VPADDW       Z29, Z15, Z15
-	VMOVUPS      256(R9), Z26
+	VMOVUPS      256(R11), Z26
 	VPSRLD       $0x04, Z26, Z28
-	VMOVUPS      Z28, 256(R9)
+	VMOVUPS      Z28, 256(R11)
 	VPSLLD       $0x02, Z26, Z26
 	VPANDD       splat0000003c<>+0(SB), Z26, Z26
 	VPMOVZXBD    (DX), Z24
@@ -19029,12 +19479,12 @@ block4:
 	VPSRLD       $0x02, Z24, Z24
 	VCVTDQ2PS    Z24, Z24
 	VCVTDQ2PS    Z26, Z26
-	VMULPS       (R9), Z24, Z24
-	VMULPS       128(R9), Z26, Z26
+	VMULPS       (R11), Z24, Z24
+	VMULPS       128(R11), Z26, Z26
 	VFMSUB231PS  splat41000000<>+0(SB), Z24, Z26
-	VMOVUPS      320(R9), Z27
+	VMOVUPS      320(R11), Z27
 	VPSRLD       $0x04, Z27, Z29
-	VMOVUPS      Z29, 320(R9)
+	VMOVUPS      Z29, 320(R11)
 	VPSLLD       $0x02, Z27, Z27
 	VPANDD       splat0000003c<>+0(SB), Z27, Z27
 	VPMOVZXBD    16(DX), Z25
@@ -19043,8 +19493,8 @@ block4:
 	VPSRLD       $0x02, Z25, Z25
 	VCVTDQ2PS    Z25, Z25
 	VCVTDQ2PS    Z27, Z27
-	VMULPS       64(R9), Z25, Z25
-	VMULPS       192(R9), Z27, Z27
+	VMULPS       64(R11), Z25, Z25
+	VMULPS       192(R11), Z27, Z27
 	VFMSUB231PS  splat41000000<>+0(SB), Z25, Z27
 	VBROADCASTSS 52(CX), Z29
 	VPMADDWD     Z31, Z2, Z2
@@ -19097,9 +19547,9 @@ block4:
 	ADDQ         $0x00000100, CX
 	ADDQ         $0x00000200, AX
 	ADDQ         $0x00000020, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block4
-	DECQ         R10
+	DECQ         R12
 	JNZ          group4
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -19160,42 +19610,50 @@ started3:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group3:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
-	PREFETCHT0 4288(AX)
-	PREFETCHT0 4352(AX)
-	PREFETCHT0 4416(AX)
-	PREFETCHT0 4480(AX)
-	PREFETCHT0 4544(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
 	VCVTPH2PS  (AX), Z28
-	VMOVUPS    Z28, (R9)
+	VMOVUPS    Z28, (R11)
 	VCVTPH2PS  64(AX), Z28
-	VMOVUPS    Z28, 128(R9)
+	VMOVUPS    Z28, 128(R11)
 	VMOVUPS    128(AX), Z28
-	VMOVUPS    Z28, 256(R9)
+	VMOVUPS    Z28, 256(R11)
 	VCVTPH2PS  32(AX), Z29
-	VMOVUPS    Z29, 64(R9)
+	VMOVUPS    Z29, 64(R11)
 	VCVTPH2PS  96(AX), Z29
-	VMOVUPS    Z29, 192(R9)
+	VMOVUPS    Z29, 192(R11)
 	VMOVUPS    192(AX), Z29
-	VMOVUPS    Z29, 320(R9)
+	VMOVUPS    Z29, 320(R11)
 	LEAQ       256(AX), DX
 	ADDQ       $0x00000200, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block3:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 36(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 100(CX), Z6
@@ -19346,9 +19804,9 @@ block3:
 	VPADDW       Z28, Z10, Z10
 	VPMADDUBSW   Z29, Z25, Z29
 	VPADDW       Z29, Z11, Z11
-	VMOVUPS      256(R9), Z26
+	VMOVUPS      256(R11), Z26
 	VPSRLD       $0x04, Z26, Z28
-	VMOVUPS      Z28, 256(R9)
+	VMOVUPS      Z28, 256(R11)
 	VPSLLD       $0x02, Z26, Z26
 	VPANDD       splat0000003c<>+0(SB), Z26, Z26
 	VPMOVZXBD    (DX), Z24
@@ -19357,12 +19815,12 @@ block3:
 	VPSRLD       $0x02, Z24, Z24
 	VCVTDQ2PS    Z24, Z24
 	VCVTDQ2PS    Z26, Z26
-	VMULPS       (R9), Z24, Z24
-	VMULPS       128(R9), Z26, Z26
+	VMULPS       (R11), Z24, Z24
+	VMULPS       128(R11), Z26, Z26
 	VFMSUB231PS  splat41000000<>+0(SB), Z24, Z26
-	VMOVUPS      320(R9), Z27
+	VMOVUPS      320(R11), Z27
 	VPSRLD       $0x04, Z27, Z29
-	VMOVUPS      Z29, 320(R9)
+	VMOVUPS      Z29, 320(R11)
 	VPSLLD       $0x02, Z27, Z27
 	VPANDD       splat0000003c<>+0(SB), Z27, Z27
 	VPMOVZXBD    16(DX), Z25
@@ -19371,8 +19829,8 @@ block3:
 	VPSRLD       $0x02, Z25, Z25
 	VCVTDQ2PS    Z25, Z25
 	VCVTDQ2PS    Z27, Z27
-	VMULPS       64(R9), Z25, Z25
-	VMULPS       192(R9), Z27, Z27
+	VMULPS       64(R11), Z25, Z25
+	VMULPS       192(R11), Z27, Z27
 	VFMSUB231PS  splat41000000<>+0(SB), Z25, Z27
 	VBROADCASTSS 52(CX), Z29
 	VPMADDWD     Z31, Z2, Z2
@@ -19413,9 +19871,9 @@ block3:
 	ADDQ         $0x000000c0, CX
 	ADDQ         $0x00000200, AX
 	ADDQ         $0x00000020, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block3
-	DECQ         R10
+	DECQ         R12
 	JNZ          group3
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -19465,42 +19923,50 @@ started2:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group2:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
-	PREFETCHT0 4288(AX)
-	PREFETCHT0 4352(AX)
-	PREFETCHT0 4416(AX)
-	PREFETCHT0 4480(AX)
-	PREFETCHT0 4544(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
 	VCVTPH2PS  (AX), Z28
-	VMOVUPS    Z28, (R9)
+	VMOVUPS    Z28, (R11)
 	VCVTPH2PS  64(AX), Z28
-	VMOVUPS    Z28, 128(R9)
+	VMOVUPS    Z28, 128(R11)
 	VMOVUPS    128(AX), Z28
-	VMOVUPS    Z28, 256(R9)
+	VMOVUPS    Z28, 256(R11)
 	VCVTPH2PS  32(AX), Z29
-	VMOVUPS    Z29, 64(R9)
+	VMOVUPS    Z29, 64(R11)
 	VCVTPH2PS  96(AX), Z29
-	VMOVUPS    Z29, 192(R9)
+	VMOVUPS    Z29, 192(R11)
 	VMOVUPS    192(AX), Z29
-	VMOVUPS    Z29, 320(R9)
+	VMOVUPS    Z29, 320(R11)
 	LEAQ       256(AX), DX
 	ADDQ       $0x00000200, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block2:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 36(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 100(CX), Z6
@@ -19609,9 +20075,9 @@ block2:
 	VPADDW       Z28, Z6, Z6
 	VPMADDUBSW   Z29, Z25, Z29
 	VPADDW       Z29, Z7, Z7
-	VMOVUPS      256(R9), Z26
+	VMOVUPS      256(R11), Z26
 	VPSRLD       $0x04, Z26, Z28
-	VMOVUPS      Z28, 256(R9)
+	VMOVUPS      Z28, 256(R11)
 	VPSLLD       $0x02, Z26, Z26
 	VPANDD       splat0000003c<>+0(SB), Z26, Z26
 	VPMOVZXBD    (DX), Z24
@@ -19620,12 +20086,12 @@ block2:
 	VPSRLD       $0x02, Z24, Z24
 	VCVTDQ2PS    Z24, Z24
 	VCVTDQ2PS    Z26, Z26
-	VMULPS       (R9), Z24, Z24
-	VMULPS       128(R9), Z26, Z26
+	VMULPS       (R11), Z24, Z24
+	VMULPS       128(R11), Z26, Z26
 	VFMSUB231PS  splat41000000<>+0(SB), Z24, Z26
-	VMOVUPS      320(R9), Z27
+	VMOVUPS      320(R11), Z27
 	VPSRLD       $0x04, Z27, Z29
-	VMOVUPS      Z29, 320(R9)
+	VMOVUPS      Z29, 320(R11)
 	VPSLLD       $0x02, Z27, Z27
 	VPANDD       splat0000003c<>+0(SB), Z27, Z27
 	VPMOVZXBD    16(DX), Z25
@@ -19634,8 +20100,8 @@ block2:
 	VPSRLD       $0x02, Z25, Z25
 	VCVTDQ2PS    Z25, Z25
 	VCVTDQ2PS    Z27, Z27
-	VMULPS       64(R9), Z25, Z25
-	VMULPS       192(R9), Z27, Z27
+	VMULPS       64(R11), Z25, Z25
+	VMULPS       192(R11), Z27, Z27
 	VFMSUB231PS  splat41000000<>+0(SB), Z25, Z27
 	VBROADCASTSS 52(CX), Z29
 	VPMADDWD     Z31, Z2, Z2
@@ -19664,9 +20130,9 @@ block2:
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000200, AX
 	ADDQ         $0x00000020, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block2
-	DECQ         R10
+	DECQ         R12
 	JNZ          group2
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -19708,39 +20174,47 @@ started1:
 	MOVQ       groups+48(FP), DI
 
 group1:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
-	PREFETCHT0 4288(AX)
-	PREFETCHT0 4352(AX)
-	PREFETCHT0 4416(AX)
-	PREFETCHT0 4480(AX)
-	PREFETCHT0 4544(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
 	VCVTPH2PS  (AX), Z28
-	VMOVUPS    Z28, (R9)
+	VMOVUPS    Z28, (R11)
 	VCVTPH2PS  64(AX), Z28
-	VMOVUPS    Z28, 128(R9)
+	VMOVUPS    Z28, 128(R11)
 	VMOVUPS    128(AX), Z28
-	VMOVUPS    Z28, 256(R9)
+	VMOVUPS    Z28, 256(R11)
 	VCVTPH2PS  32(AX), Z29
-	VMOVUPS    Z29, 64(R9)
+	VMOVUPS    Z29, 64(R11)
 	VCVTPH2PS  96(AX), Z29
-	VMOVUPS    Z29, 192(R9)
+	VMOVUPS    Z29, 192(R11)
 	VMOVUPS    192(AX), Z29
-	VMOVUPS    Z29, 320(R9)
+	VMOVUPS    Z29, 320(R11)
 	LEAQ       256(AX), DX
 	ADDQ       $0x00000200, AX
-	MOVQ       $0x00000008, R10
+	MOVQ       $0x00000008, R12
 
 block1:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 36(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPANDD       (AX), Z30, Z24
@@ -19807,9 +20281,9 @@ block1:
 	VPADDW       Z28, Z2, Z2
 	VPMADDUBSW   Z29, Z25, Z29
 	VPADDW       Z29, Z3, Z3
-	VMOVUPS      256(R9), Z26
+	VMOVUPS      256(R11), Z26
 	VPSRLD       $0x04, Z26, Z28
-	VMOVUPS      Z28, 256(R9)
+	VMOVUPS      Z28, 256(R11)
 	VPSLLD       $0x02, Z26, Z26
 	VPANDD       splat0000003c<>+0(SB), Z26, Z26
 	VPMOVZXBD    (DX), Z24
@@ -19818,12 +20292,12 @@ block1:
 	VPSRLD       $0x02, Z24, Z24
 	VCVTDQ2PS    Z24, Z24
 	VCVTDQ2PS    Z26, Z26
-	VMULPS       (R9), Z24, Z24
-	VMULPS       128(R9), Z26, Z26
+	VMULPS       (R11), Z24, Z24
+	VMULPS       128(R11), Z26, Z26
 	VFMSUB231PS  splat41000000<>+0(SB), Z24, Z26
-	VMOVUPS      320(R9), Z27
+	VMOVUPS      320(R11), Z27
 	VPSRLD       $0x04, Z27, Z29
-	VMOVUPS      Z29, 320(R9)
+	VMOVUPS      Z29, 320(R11)
 	VPSLLD       $0x02, Z27, Z27
 	VPANDD       splat0000003c<>+0(SB), Z27, Z27
 	VPMOVZXBD    16(DX), Z25
@@ -19832,8 +20306,8 @@ block1:
 	VPSRLD       $0x02, Z25, Z25
 	VCVTDQ2PS    Z25, Z25
 	VCVTDQ2PS    Z27, Z27
-	VMULPS       64(R9), Z25, Z25
-	VMULPS       192(R9), Z27, Z27
+	VMULPS       64(R11), Z25, Z25
+	VMULPS       192(R11), Z27, Z27
 	VFMSUB231PS  splat41000000<>+0(SB), Z25, Z27
 	VBROADCASTSS 52(CX), Z29
 	VPMADDWD     Z31, Z2, Z2
@@ -19850,7 +20324,7 @@ block1:
 	ADDQ         $0x00000040, CX
 	ADDQ         $0x00000200, AX
 	ADDQ         $0x00000020, DX
-	DECQ         R10
+	DECQ         R12
 	JNZ          block1
 	DECQ         DI
 	JNZ          group1
@@ -19871,17 +20345,20 @@ store1:
 	VZEROUPPER
 	RET
 
-// func avx512Q5_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+// func avx512Q5_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 // Requires: AVX, AVX512BW, AVX512F, MMX+
-TEXT ·avx512Q5_K(SB), $448-65
+TEXT ·avx512Q5_K(SB), $448-88
 	MOVQ    w+32(FP), AX
 	MOVQ    dst+0(FP), BX
 	MOVQ    bias+56(FP), SI
 	MOVQ    stride+8(FP), DI
 	MOVQ    panels+40(FP), R8
 	SHLQ    $0x02, DI
-	LEAQ    63(SP), R9
-	ANDQ    $-64, R9
+	MOVQ    ahead+72(FP), R9
+	MOVQ    step+80(FP), R10
+	ADDQ    AX, R9
+	LEAQ    63(SP), R11
+	ANDQ    $-64, R11
 	VMOVUPS splat0f0f0f0f<>+0(SB), Z30
 	VMOVUPS splat10101010<>+0(SB), Z31
 	MOVQ    rows+24(FP), CX
@@ -19935,44 +20412,53 @@ started6:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group6:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
-	PREFETCHT0 4288(AX)
-	PREFETCHT0 4352(AX)
-	PREFETCHT0 4416(AX)
-	PREFETCHT0 4480(AX)
-	PREFETCHT0 4544(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
 	VCVTPH2PS  (AX), Z28
-	VMOVUPS    Z28, (R9)
+	VMOVUPS    Z28, (R11)
 	VCVTPH2PS  64(AX), Z28
-	VMOVUPS    Z28, 128(R9)
+	VMOVUPS    Z28, 128(R11)
 	VMOVUPS    128(AX), Z28
-	VMOVUPS    Z28, 256(R9)
+	VMOVUPS    Z28, 256(R11)
 	VCVTPH2PS  32(AX), Z29
-	VMOVUPS    Z29, 64(R9)
+	VMOVUPS    Z29, 64(R11)
 	VCVTPH2PS  96(AX), Z29
-	VMOVUPS    Z29, 192(R9)
+	VMOVUPS    Z29, 192(R11)
 	VMOVUPS    192(AX), Z29
-	VMOVUPS    Z29, 320(R9)
+	VMOVUPS    Z29, 320(R11)
 	LEAQ       256(AX), DX
 	ADDQ       $0x00000200, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block6:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 40(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 104(CX), Z6
@@ -20281,9 +20767,9 @@ block6:
 	VPADDW       Z28, Z22, Z22
 	VPMADDUBSW   Z29, Z25, Z29
 	VPADDW       Z29, Z23, Z23
-	VMOVUPS      256(R9), Z26
+	VMOVUPS      256(R11), Z26
 	VPSRLD       $0x04, Z26, Z28
-	VMOVUPS      Z28, 256(R9)
+	VMOVUPS      Z28, 256(R11)
 	VPSLLD       $0x02, Z26, Z26
 	VPANDD       splat0000003c<>+0(SB), Z26, Z26
 	VPMOVZXBD    (DX), Z24
@@ -20292,12 +20778,12 @@ block6:
 	VPSRLD       $0x02, Z24, Z24
 	VCVTDQ2PS    Z24, Z24
 	VCVTDQ2PS    Z26, Z26
-	VMULPS       (R9), Z24, Z24
-	VMULPS       128(R9), Z26, Z26
+	VMULPS       (R11), Z24, Z24
+	VMULPS       128(R11), Z26, Z26
 	VFMSUB231PS  splat41800000<>+0(SB), Z24, Z26
-	VMOVUPS      320(R9), Z27
+	VMOVUPS      320(R11), Z27
 	VPSRLD       $0x04, Z27, Z29
-	VMOVUPS      Z29, 320(R9)
+	VMOVUPS      Z29, 320(R11)
 	VPSLLD       $0x02, Z27, Z27
 	VPANDD       splat0000003c<>+0(SB), Z27, Z27
 	VPMOVZXBD    16(DX), Z25
@@ -20306,8 +20792,8 @@ block6:
 	VPSRLD       $0x02, Z25, Z25
 	VCVTDQ2PS    Z25, Z25
 	VCVTDQ2PS    Z27, Z27
-	VMULPS       64(R9), Z25, Z25
-	VMULPS       192(R9), Z27, Z27
+	VMULPS       64(R11), Z25, Z25
+	VMULPS       192(R11), Z27, Z27
 	VFMSUB231PS  splat41800000<>+0(SB), Z25, Z27
 	VBROADCASTSS 52(CX), Z29
 	VPMADDWD     splat00010001<>+0(SB), Z2, Z2
@@ -20384,9 +20870,9 @@ block6:
 	ADDQ         $0x00000180, CX
 	ADDQ         $0x00000280, AX
 	ADDQ         $0x00000020, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block6
-	DECQ         R10
+	DECQ         R12
 	JNZ          group6
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -20469,44 +20955,53 @@ started5:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group5:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
-	PREFETCHT0 4288(AX)
-	PREFETCHT0 4352(AX)
-	PREFETCHT0 4416(AX)
-	PREFETCHT0 4480(AX)
-	PREFETCHT0 4544(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
 	VCVTPH2PS  (AX), Z28
-	VMOVUPS    Z28, (R9)
+	VMOVUPS    Z28, (R11)
 	VCVTPH2PS  64(AX), Z28
-	VMOVUPS    Z28, 128(R9)
+	VMOVUPS    Z28, 128(R11)
 	VMOVUPS    128(AX), Z28
-	VMOVUPS    Z28, 256(R9)
+	VMOVUPS    Z28, 256(R11)
 	VCVTPH2PS  32(AX), Z29
-	VMOVUPS    Z29, 64(R9)
+	VMOVUPS    Z29, 64(R11)
 	VCVTPH2PS  96(AX), Z29
-	VMOVUPS    Z29, 192(R9)
+	VMOVUPS    Z29, 192(R11)
 	VMOVUPS    192(AX), Z29
-	VMOVUPS    Z29, 320(R9)
+	VMOVUPS    Z29, 320(R11)
 	LEAQ       256(AX), DX
 	ADDQ       $0x00000200, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block5:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 40(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 104(CX), Z6
@@ -20773,9 +21268,9 @@ block5:
 	VPADDW       Z28, Z18, Z18
 	VPMADDUBSW   Z29, Z25, Z29
 	VPADDW       Z29, Z19, Z19
-	VMOVUPS      256(R9), Z26
+	VMOVUPS      256(R11), Z26
 	VPSRLD       $0x04, Z26, Z28
-	VMOVUPS      Z28, 256(R9)
+	VMOVUPS      Z28, 256(R11)
 	VPSLLD       $0x02, Z26, Z26
 	VPANDD       splat0000003c<>+0(SB), Z26, Z26
 	VPMOVZXBD    (DX), Z24
@@ -20784,12 +21279,12 @@ block5:
 	VPSRLD       $0x02, Z24, Z24
 	VCVTDQ2PS    Z24, Z24
 	VCVTDQ2PS    Z26, Z26
-	VMULPS       (R9), Z24, Z24
-	VMULPS       128(R9), Z26, Z26
+	VMULPS       (R11), Z24, Z24
+	VMULPS       128(R11), Z26, Z26
 	VFMSUB231PS  splat41800000<>+0(SB), Z24, Z26
-	VMOVUPS      320(R9), Z27
+	VMOVUPS      320(R11), Z27
 	VPSRLD       $0x04, Z27, Z29
-	VMOVUPS      Z29, 320(R9)
+	VMOVUPS      Z29, 320(R11)
 	VPSLLD       $0x02, Z27, Z27
 	VPANDD       splat0000003c<>+0(SB), Z27, Z27
 	VPMOVZXBD    16(DX), Z25
@@ -20798,8 +21293,8 @@ block5:
 	VPSRLD       $0x02, Z25, Z25
 	VCVTDQ2PS    Z25, Z25
 	VCVTDQ2PS    Z27, Z27
-	VMULPS       64(R9), Z25, Z25
-	VMULPS       192(R9), Z27, Z27
+	VMULPS       64(R11), Z25, Z25
+	VMULPS       192(R11), Z27, Z27
 	VFMSUB231PS  splat41800000<>+0(SB), Z25, Z27
 	VBROADCASTSS 52(CX), Z29
 	VPMADDWD     splat00010001<>+0(SB), Z2, Z2
@@ -20864,9 +21359,9 @@ block5:
 	ADDQ         $0x00000140, CX
 	ADDQ         $0x00000280, AX
 	ADDQ         $0x00000020, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block5
-	DECQ         R10
+	DECQ         R12
 	JNZ          group5
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -20938,44 +21433,53 @@ started4:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group4:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
-	PREFETCHT0 4288(AX)
-	PREFETCHT0 4352(AX)
-	PREFETCHT0 4416(AX)
-	PREFETCHT0 4480(AX)
-	PREFETCHT0 4544(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
 	VCVTPH2PS  (AX), Z28
-	VMOVUPS    Z28, (R9)
+	VMOVUPS    Z28, (R11)
 	VCVTPH2PS  64(AX), Z28
-	VMOVUPS    Z28, 128(R9)
+	VMOVUPS    Z28, 128(R11)
 	VMOVUPS    128(AX), Z28
-	VMOVUPS    Z28, 256(R9)
+	VMOVUPS    Z28, 256(R11)
 	VCVTPH2PS  32(AX), Z29
-	VMOVUPS    Z29, 64(R9)
+	VMOVUPS    Z29, 64(R11)
 	VCVTPH2PS  96(AX), Z29
-	VMOVUPS    Z29, 192(R9)
+	VMOVUPS    Z29, 192(R11)
 	VMOVUPS    192(AX), Z29
-	VMOVUPS    Z29, 320(R9)
+	VMOVUPS    Z29, 320(R11)
 	LEAQ       256(AX), DX
 	ADDQ       $0x00000200, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block4:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 40(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 104(CX), Z6
@@ -21200,9 +21704,9 @@ block4:
 	VPADDW       Z28, Z14, Z14
 	VPMADDUBSW   Z29, Z25, Z29
 	VPADDW       Z29, Z15, Z15
-	VMOVUPS      256(R9), Z26
+	VMOVUPS      256(R11), Z26
 	VPSRLD       $0x04, Z26, Z28
-	VMOVUPS      Z28, 256(R9)
+	VMOVUPS      Z28, 256(R11)
 	VPSLLD       $0x02, Z26, Z26
 	VPANDD       splat0000003c<>+0(SB), Z26, Z26
 	VPMOVZXBD    (DX), Z24
@@ -21211,12 +21715,12 @@ block4:
 	VPSRLD       $0x02, Z24, Z24
 	VCVTDQ2PS    Z24, Z24
 	VCVTDQ2PS    Z26, Z26
-	VMULPS       (R9), Z24, Z24
-	VMULPS       128(R9), Z26, Z26
+	VMULPS       (R11), Z24, Z24
+	VMULPS       128(R11), Z26, Z26
 	VFMSUB231PS  splat41800000<>+0(SB), Z24, Z26
-	VMOVUPS      320(R9), Z27
+	VMOVUPS      320(R11), Z27
 	VPSRLD       $0x04, Z27, Z29
-	VMOVUPS      Z29, 320(R9)
+	VMOVUPS      Z29, 320(R11)
 	VPSLLD       $0x02, Z27, Z27
 	VPANDD       splat0000003c<>+0(SB), Z27, Z27
 	VPMOVZXBD    16(DX), Z25
@@ -21225,8 +21729,8 @@ block4:
 	VPSRLD       $0x02, Z25, Z25
 	VCVTDQ2PS    Z25, Z25
 	VCVTDQ2PS    Z27, Z27
-	VMULPS       64(R9), Z25, Z25
-	VMULPS       192(R9), Z27, Z27
+	VMULPS       64(R11), Z25, Z25
+	VMULPS       192(R11), Z27, Z27
 	VFMSUB231PS  splat41800000<>+0(SB), Z25, Z27
 	VBROADCASTSS 52(CX), Z29
 	VPMADDWD     splat00010001<>+0(SB), Z2, Z2
@@ -21279,9 +21783,9 @@ block4:
 	ADDQ         $0x00000100, CX
 	ADDQ         $0x00000280, AX
 	ADDQ         $0x00000020, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block4
-	DECQ         R10
+	DECQ         R12
 	JNZ          group4
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -21342,44 +21846,53 @@ started3:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group3:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
-	PREFETCHT0 4288(AX)
-	PREFETCHT0 4352(AX)
-	PREFETCHT0 4416(AX)
-	PREFETCHT0 4480(AX)
-	PREFETCHT0 4544(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
 	VCVTPH2PS  (AX), Z28
-	VMOVUPS    Z28, (R9)
+	VMOVUPS    Z28, (R11)
 	VCVTPH2PS  64(AX), Z28
-	VMOVUPS    Z28, 128(R9)
+	VMOVUPS    Z28, 128(R11)
 	VMOVUPS    128(AX), Z28
-	VMOVUPS    Z28, 256(R9)
+	VMOVUPS    Z28, 256(R11)
 	VCVTPH2PS  32(AX), Z29
-	VMOVUPS    Z29, 64(R9)
+	VMOVUPS    Z29, 64(R11)
 	VCVTPH2PS  96(AX), Z29
-	VMOVUPS    Z29, 192(R9)
+	VMOVUPS    Z29, 192(R11)
 	VMOVUPS    192(AX), Z29
-	VMOVUPS    Z29, 320(R9)
+	VMOVUPS    Z29, 320(R11)
 	LEAQ       256(AX), DX
 	ADDQ       $0x00000200, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block3:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 40(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 104(CX), Z6
@@ -21562,9 +22075,9 @@ block3:
 	VPADDW       Z28, Z10, Z10
 	VPMADDUBSW   Z29, Z25, Z29
 	VPADDW       Z29, Z11, Z11
-	VMOVUPS      256(R9), Z26
+	VMOVUPS      256(R11), Z26
 	VPSRLD       $0x04, Z26, Z28
-	VMOVUPS      Z28, 256(R9)
+	VMOVUPS      Z28, 256(R11)
 	VPSLLD       $0x02, Z26, Z26
 	VPANDD       splat0000003c<>+0(SB), Z26, Z26
 	VPMOVZXBD    (DX), Z24
@@ -21573,12 +22086,12 @@ block3:
 	VPSRLD       $0x02, Z24, Z24
 	VCVTDQ2PS    Z24, Z24
 	VCVTDQ2PS    Z26, Z26
-	VMULPS       (R9), Z24, Z24
-	VMULPS       128(R9), Z26, Z26
+	VMULPS       (R11), Z24, Z24
+	VMULPS       128(R11), Z26, Z26
 	VFMSUB231PS  splat41800000<>+0(SB), Z24, Z26
-	VMOVUPS      320(R9), Z27
+	VMOVUPS      320(R11), Z27
 	VPSRLD       $0x04, Z27, Z29
-	VMOVUPS      Z29, 320(R9)
+	VMOVUPS      Z29, 320(R11)
 	VPSLLD       $0x02, Z27, Z27
 	VPANDD       splat0000003c<>+0(SB), Z27, Z27
 	VPMOVZXBD    16(DX), Z25
@@ -21587,8 +22100,8 @@ block3:
 	VPSRLD       $0x02, Z25, Z25
 	VCVTDQ2PS    Z25, Z25
 	VCVTDQ2PS    Z27, Z27
-	VMULPS       64(R9), Z25, Z25
-	VMULPS       192(R9), Z27, Z27
+	VMULPS       64(R11), Z25, Z25
+	VMULPS       192(R11), Z27, Z27
 	VFMSUB231PS  splat41800000<>+0(SB), Z25, Z27
 	VBROADCASTSS 52(CX), Z29
 	VPMADDWD     splat00010001<>+0(SB), Z2, Z2
@@ -21629,9 +22142,9 @@ block3:
 	ADDQ         $0x000000c0, CX
 	ADDQ         $0x00000280, AX
 	ADDQ         $0x00000020, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block3
-	DECQ         R10
+	DECQ         R12
 	JNZ          group3
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -21681,44 +22194,53 @@ started2:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group2:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
-	PREFETCHT0 4288(AX)
-	PREFETCHT0 4352(AX)
-	PREFETCHT0 4416(AX)
-	PREFETCHT0 4480(AX)
-	PREFETCHT0 4544(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
 	VCVTPH2PS  (AX), Z28
-	VMOVUPS    Z28, (R9)
+	VMOVUPS    Z28, (R11)
 	VCVTPH2PS  64(AX), Z28
-	VMOVUPS    Z28, 128(R9)
+	VMOVUPS    Z28, 128(R11)
 	VMOVUPS    128(AX), Z28
-	VMOVUPS    Z28, 256(R9)
+	VMOVUPS    Z28, 256(R11)
 	VCVTPH2PS  32(AX), Z29
-	VMOVUPS    Z29, 64(R9)
+	VMOVUPS    Z29, 64(R11)
 	VCVTPH2PS  96(AX), Z29
-	VMOVUPS    Z29, 192(R9)
+	VMOVUPS    Z29, 192(R11)
 	VMOVUPS    192(AX), Z29
-	VMOVUPS    Z29, 320(R9)
+	VMOVUPS    Z29, 320(R11)
 	LEAQ       256(AX), DX
 	ADDQ       $0x00000200, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block2:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 40(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 104(CX), Z6
@@ -21859,9 +22381,9 @@ block2:
 	VPADDW       Z28, Z6, Z6
 	VPMADDUBSW   Z29, Z25, Z29
 	VPADDW       Z29, Z7, Z7
-	VMOVUPS      256(R9), Z26
+	VMOVUPS      256(R11), Z26
 	VPSRLD       $0x04, Z26, Z28
-	VMOVUPS      Z28, 256(R9)
+	VMOVUPS      Z28, 256(R11)
 	VPSLLD       $0x02, Z26, Z26
 	VPANDD       splat0000003c<>+0(SB), Z26, Z26
 	VPMOVZXBD    (DX), Z24
@@ -21870,12 +22392,12 @@ block2:
 	VPSRLD       $0x02, Z24, Z24
 	VCVTDQ2PS    Z24, Z24
 	VCVTDQ2PS    Z26, Z26
-	VMULPS       (R9), Z24, Z24
-	VMULPS       128(R9), Z26, Z26
+	VMULPS       (R11), Z24, Z24
+	VMULPS       128(R11), Z26, Z26
 	VFMSUB231PS  splat41800000<>+0(SB), Z24, Z26
-	VMOVUPS      320(R9), Z27
+	VMOVUPS      320(R11), Z27
 	VPSRLD       $0x04, Z27, Z29
-	VMOVUPS      Z29, 320(R9)
+	VMOVUPS      Z29, 320(R11)
 	VPSLLD       $0x02, Z27, Z27
 	VPANDD       splat0000003c<>+0(SB), Z27, Z27
 	VPMOVZXBD    16(DX), Z25
@@ -21884,8 +22406,8 @@ block2:
 	VPSRLD       $0x02, Z25, Z25
 	VCVTDQ2PS    Z25, Z25
 	VCVTDQ2PS    Z27, Z27
-	VMULPS       64(R9), Z25, Z25
-	VMULPS       192(R9), Z27, Z27
+	VMULPS       64(R11), Z25, Z25
+	VMULPS       192(R11), Z27, Z27
 	VFMSUB231PS  splat41800000<>+0(SB), Z25, Z27
 	VBROADCASTSS 52(CX), Z29
 	VPMADDWD     splat00010001<>+0(SB), Z2, Z2
@@ -21914,9 +22436,9 @@ block2:
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000280, AX
 	ADDQ         $0x00000020, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block2
-	DECQ         R10
+	DECQ         R12
 	JNZ          group2
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -21958,41 +22480,50 @@ started1:
 	MOVQ       groups+48(FP), DI
 
 group1:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
-	PREFETCHT0 4288(AX)
-	PREFETCHT0 4352(AX)
-	PREFETCHT0 4416(AX)
-	PREFETCHT0 4480(AX)
-	PREFETCHT0 4544(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
 	VCVTPH2PS  (AX), Z28
-	VMOVUPS    Z28, (R9)
+	VMOVUPS    Z28, (R11)
 	VCVTPH2PS  64(AX), Z28
-	VMOVUPS    Z28, 128(R9)
+	VMOVUPS    Z28, 128(R11)
 	VMOVUPS    128(AX), Z28
-	VMOVUPS    Z28, 256(R9)
+	VMOVUPS    Z28, 256(R11)
 	VCVTPH2PS  32(AX), Z29
-	VMOVUPS    Z29, 64(R9)
+	VMOVUPS    Z29, 64(R11)
 	VCVTPH2PS  96(AX), Z29
-	VMOVUPS    Z29, 192(R9)
+	VMOVUPS    Z29, 192(R11)
 	VMOVUPS    192(AX), Z29
-	VMOVUPS    Z29, 320(R9)
+	VMOVUPS    Z29, 320(R11)
 	LEAQ       256(AX), DX
 	ADDQ       $0x00000200, AX
-	MOVQ       $0x00000008, R10
+	MOVQ       $0x00000008, R12
 
 block1:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 40(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPANDD       (AX), Z30, Z24
@@ -22091,9 +22622,9 @@ block1:
 	VPADDW       Z28, Z2, Z2
 	VPMADDUBSW   Z29, Z25, Z29
 	VPADDW       Z29, Z3, Z3
-	VMOVUPS      256(R9), Z26
+	VMOVUPS      256(R11), Z26
 	VPSRLD       $0x04, Z26, Z28
-	VMOVUPS      Z28, 256(R9)
+	VMOVUPS      Z28, 256(R11)
 	VPSLLD       $0x02, Z26, Z26
 	VPANDD       splat0000003c<>+0(SB), Z26, Z26
 	VPMOVZXBD    (DX), Z24
@@ -22102,12 +22633,12 @@ block1:
 	VPSRLD       $0x02, Z24, Z24
 	VCVTDQ2PS    Z24, Z24
 	VCVTDQ2PS    Z26, Z26
-	VMULPS       (R9), Z24, Z24
-	VMULPS       128(R9), Z26, Z26
+	VMULPS       (R11), Z24, Z24
+	VMULPS       128(R11), Z26, Z26
 	VFMSUB231PS  splat41800000<>+0(SB), Z24, Z26
-	VMOVUPS      320(R9), Z27
+	VMOVUPS      320(R11), Z27
 	VPSRLD       $0x04, Z27, Z29
-	VMOVUPS      Z29, 320(R9)
+	VMOVUPS      Z29, 320(R11)
 	VPSLLD       $0x02, Z27, Z27
 	VPANDD       splat0000003c<>+0(SB), Z27, Z27
 	VPMOVZXBD    16(DX), Z25
@@ -22116,8 +22647,8 @@ block1:
 	VPSRLD       $0x02, Z25, Z25
 	VCVTDQ2PS    Z25, Z25
 	VCVTDQ2PS    Z27, Z27
-	VMULPS       64(R9), Z25, Z25
-	VMULPS       192(R9), Z27, Z27
+	VMULPS       64(R11), Z25, Z25
+	VMULPS       192(R11), Z27, Z27
 	VFMSUB231PS  splat41800000<>+0(SB), Z25, Z27
 	VBROADCASTSS 52(CX), Z29
 	VPMADDWD     splat00010001<>+0(SB), Z2, Z2
@@ -22134,7 +22665,7 @@ block1:
 	ADDQ         $0x00000040, CX
 	ADDQ         $0x00000280, AX
 	ADDQ         $0x00000020, DX
-	DECQ         R10
+	DECQ         R12
 	JNZ          block1
 	DECQ         DI
 	JNZ          group1
@@ -22155,17 +22686,20 @@ store1:
 	VZEROUPPER
 	RET
 
-// func avx512Q6_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+// func avx512Q6_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 // Requires: AVX, AVX512BW, AVX512F, MMX+
-TEXT ·avx512Q6_K(SB), $448-65
+TEXT ·avx512Q6_K(SB), $448-88
 	MOVQ    w+32(FP), AX
 	MOVQ    dst+0(FP), BX
 	MOVQ    bias+56(FP), SI
 	MOVQ    stride+8(FP), DI
 	MOVQ    panels+40(FP), R8
 	SHLQ    $0x02, DI
-	LEAQ    63(SP), R9
-	ANDQ    $-64, R9
+	MOVQ    ahead+72(FP), R9
+	MOVQ    step+80(FP), R10
+	ADDQ    AX, R9
+	LEAQ    63(SP), R11
+	ANDQ    $-64, R11
 	VMOVUPS splat0f0f0f0f<>+0(SB), Z30
 	VMOVUPS splat30303030<>+0(SB), Z31
 	MOVQ    rows+24(FP), CX
@@ -22219,39 +22753,52 @@ started6:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group6:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
-	PREFETCHT0 4288(AX)
-	PREFETCHT0 4352(AX)
-	PREFETCHT0 4416(AX)
-	PREFETCHT0 4480(AX)
-	PREFETCHT0 4544(AX)
-	PREFETCHT0 4608(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	IMUL3Q     $0x00000040, R10, DX
+	SHRQ       $0x06, DX
+	ADDQ       DX, R9
 	VCVTPH2PS  (AX), Z28
-	VMOVUPS    Z28, (R9)
+	VMOVUPS    Z28, (R11)
 	VCVTPH2PS  32(AX), Z29
-	VMOVUPS    Z29, 64(R9)
+	VMOVUPS    Z29, 64(R11)
 	LEAQ       64(AX), DX
 	ADDQ       $0x00000240, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block6:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
-	PREFETCHT0   4800(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 32(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 96(CX), Z6
@@ -22410,10 +22957,10 @@ block6:
 	VPADDW       Z29, Z23, Z23
 	VPMOVSXBD    (DX), Z24
 	VCVTDQ2PS    Z24, Z24
-	VMULPS       (R9), Z24, Z24
+	VMULPS       (R11), Z24, Z24
 	VPMOVSXBD    16(DX), Z25
 	VCVTDQ2PS    Z25, Z25
-	VMULPS       64(R9), Z25, Z25
+	VMULPS       64(R11), Z25, Z25
 	VBROADCASTSS 52(CX), Z29
 	VPMADDWD     splat00010001<>+0(SB), Z2, Z2
 	VCVTDQ2PS    Z2, Z2
@@ -22634,10 +23181,10 @@ block6:
 	VPADDW       Z29, Z23, Z23
 	VPMOVSXBD    32(DX), Z24
 	VCVTDQ2PS    Z24, Z24
-	VMULPS       (R9), Z24, Z24
+	VMULPS       (R11), Z24, Z24
 	VPMOVSXBD    48(DX), Z25
 	VCVTDQ2PS    Z25, Z25
-	VMULPS       64(R9), Z25, Z25
+	VMULPS       64(R11), Z25, Z25
 	VBROADCASTSS 52(CX), Z29
 	VPMADDWD     splat00010001<>+0(SB), Z2, Z2
 	VCVTDQ2PS    Z2, Z2
@@ -22695,9 +23242,9 @@ block6:
 	ADDQ         $0x00000180, CX
 	ADDQ         $0x00000300, AX
 	ADDQ         $0x00000040, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block6
-	DECQ         R10
+	DECQ         R12
 	JNZ          group6
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -22780,39 +23327,52 @@ started5:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group5:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
-	PREFETCHT0 4288(AX)
-	PREFETCHT0 4352(AX)
-	PREFETCHT0 4416(AX)
-	PREFETCHT0 4480(AX)
-	PREFETCHT0 4544(AX)
-	PREFETCHT0 4608(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	IMUL3Q     $0x00000040, R10, DX
+	SHRQ       $0x06, DX
+	ADDQ       DX, R9
 	VCVTPH2PS  (AX), Z28
-	VMOVUPS    Z28, (R9)
+	VMOVUPS    Z28, (R11)
 	VCVTPH2PS  32(AX), Z29
-	VMOVUPS    Z29, 64(R9)
+	VMOVUPS    Z29, 64(R11)
 	LEAQ       64(AX), DX
 	ADDQ       $0x00000240, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block5:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
-	PREFETCHT0   4800(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 32(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 96(CX), Z6
@@ -22949,10 +23509,10 @@ block5:
 	VPADDW       Z29, Z19, Z19
 	VPMOVSXBD    (DX), Z24
 	VCVTDQ2PS    Z24, Z24
-	VMULPS       (R9), Z24, Z24
+	VMULPS       (R11), Z24, Z24
 	VPMOVSXBD    16(DX), Z25
 	VCVTDQ2PS    Z25, Z25
-	VMULPS       64(R9), Z25, Z25
+	VMULPS       64(R11), Z25, Z25
 	VBROADCASTSS 52(CX), Z29
 	VPMADDWD     splat00010001<>+0(SB), Z2, Z2
 	VCVTDQ2PS    Z2, Z2
@@ -23142,10 +23702,10 @@ block5:
 	VPADDW       Z29, Z19, Z19
 	VPMOVSXBD    32(DX), Z24
 	VCVTDQ2PS    Z24, Z24
-	VMULPS       (R9), Z24, Z24
+	VMULPS       (R11), Z24, Z24
 	VPMOVSXBD    48(DX), Z25
 	VCVTDQ2PS    Z25, Z25
-	VMULPS       64(R9), Z25, Z25
+	VMULPS       64(R11), Z25, Z25
 	VBROADCASTSS 52(CX), Z29
 	VPMADDWD     splat00010001<>+0(SB), Z2, Z2
 	VCVTDQ2PS    Z2, Z2
@@ -23194,9 +23754,9 @@ block5:
 	ADDQ         $0x00000140, CX
 	ADDQ         $0x00000300, AX
 	ADDQ         $0x00000040, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block5
-	DECQ         R10
+	DECQ         R12
 	JNZ          group5
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -23268,39 +23828,52 @@ started4:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group4:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
-	PREFETCHT0 4288(AX)
-	PREFETCHT0 4352(AX)
-	PREFETCHT0 4416(AX)
-	PREFETCHT0 4480(AX)
-	PREFETCHT0 4544(AX)
-	PREFETCHT0 4608(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	IMUL3Q     $0x00000040, R10, DX
+	SHRQ       $0x06, DX
+	ADDQ       DX, R9
 	VCVTPH2PS  (AX), Z28
-	VMOVUPS    Z28, (R9)
+	VMOVUPS    Z28, (R11)
 	VCVTPH2PS  32(AX), Z29
-	VMOVUPS    Z29, 64(R9)
+	VMOVUPS    Z29, 64(R11)
 	LEAQ       64(AX), DX
 	ADDQ       $0x00000240, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block4:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
-	PREFETCHT0   4800(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 32(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 96(CX), Z6
@@ -23415,10 +23988,10 @@ block4:
 	VPADDW       Z29, Z15, Z15
 	VPMOVSXBD    (DX), Z24
 	VCVTDQ2PS    Z24, Z24
-	VMULPS       (R9), Z24, Z24
+	VMULPS       (R11), Z24, Z24
 	VPMOVSXBD    16(DX), Z25
 	VCVTDQ2PS    Z25, Z25
-	VMULPS       64(R9), Z25, Z25
+	VMULPS       64(R11), Z25, Z25
 	VBROADCASTSS 52(CX), Z29
 	VPMADDWD     splat00010001<>+0(SB), Z2, Z2
 	VCVTDQ2PS    Z2, Z2
@@ -23577,10 +24150,10 @@ block4:
 	VPADDW       Z29, Z15, Z15
 	VPMOVSXBD    32(DX), Z24
 	VCVTDQ2PS    Z24, Z24
-	VMULPS       (R9), Z24, Z24
+	VMULPS       (R11), Z24, Z24
 	VPMOVSXBD    48(DX), Z25
 	VCVTDQ2PS    Z25, Z25
-	VMULPS       64(R9), Z25, Z25
+	VMULPS       64(R11), Z25, Z25
 	VBROADCASTSS 52(CX), Z29
 	VPMADDWD     splat00010001<>+0(SB), Z2, Z2
 	VCVTDQ2PS    Z2, Z2
@@ -23620,9 +24193,9 @@ block4:
 	ADDQ         $0x00000100, CX
 	ADDQ         $0x00000300, AX
 	ADDQ         $0x00000040, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block4
-	DECQ         R10
+	DECQ         R12
 	JNZ          group4
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -23683,39 +24256,52 @@ started3:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group3:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
-	PREFETCHT0 4288(AX)
-	PREFETCHT0 4352(AX)
-	PREFETCHT0 4416(AX)
-	PREFETCHT0 4480(AX)
-	PREFETCHT0 4544(AX)
-	PREFETCHT0 4608(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	IMUL3Q     $0x00000040, R10, DX
+	SHRQ       $0x06, DX
+	ADDQ       DX, R9
 	VCVTPH2PS  (AX), Z28
-	VMOVUPS    Z28, (R9)
+	VMOVUPS    Z28, (R11)
 	VCVTPH2PS  32(AX), Z29
-	VMOVUPS    Z29, 64(R9)
+	VMOVUPS    Z29, 64(R11)
 	LEAQ       64(AX), DX
 	ADDQ       $0x00000240, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block3:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
-	PREFETCHT0   4800(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 32(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 96(CX), Z6
@@ -23808,10 +24394,10 @@ block3:
 	VPADDW       Z29, Z11, Z11
 	VPMOVSXBD    (DX), Z24
 	VCVTDQ2PS    Z24, Z24
-	VMULPS       (R9), Z24, Z24
+	VMULPS       (R11), Z24, Z24
 	VPMOVSXBD    16(DX), Z25
 	VCVTDQ2PS    Z25, Z25
-	VMULPS       64(R9), Z25, Z25
+	VMULPS       64(R11), Z25, Z25
 	VBROADCASTSS 52(CX), Z29
 	VPMADDWD     splat00010001<>+0(SB), Z2, Z2
 	VCVTDQ2PS    Z2, Z2
@@ -23939,10 +24525,10 @@ block3:
 	VPADDW       Z29, Z11, Z11
 	VPMOVSXBD    32(DX), Z24
 	VCVTDQ2PS    Z24, Z24
-	VMULPS       (R9), Z24, Z24
+	VMULPS       (R11), Z24, Z24
 	VPMOVSXBD    48(DX), Z25
 	VCVTDQ2PS    Z25, Z25
-	VMULPS       64(R9), Z25, Z25
+	VMULPS       64(R11), Z25, Z25
 	VBROADCASTSS 52(CX), Z29
 	VPMADDWD     splat00010001<>+0(SB), Z2, Z2
 	VCVTDQ2PS    Z2, Z2
@@ -23973,9 +24559,9 @@ block3:
 	ADDQ         $0x000000c0, CX
 	ADDQ         $0x00000300, AX
 	ADDQ         $0x00000040, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block3
-	DECQ         R10
+	DECQ         R12
 	JNZ          group3
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -24025,39 +24611,52 @@ started2:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group2:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
-	PREFETCHT0 4288(AX)
-	PREFETCHT0 4352(AX)
-	PREFETCHT0 4416(AX)
-	PREFETCHT0 4480(AX)
-	PREFETCHT0 4544(AX)
-	PREFETCHT0 4608(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	IMUL3Q     $0x00000040, R10, DX
+	SHRQ       $0x06, DX
+	ADDQ       DX, R9
 	VCVTPH2PS  (AX), Z28
-	VMOVUPS    Z28, (R9)
+	VMOVUPS    Z28, (R11)
 	VCVTPH2PS  32(AX), Z29
-	VMOVUPS    Z29, 64(R9)
+	VMOVUPS    Z29, 64(R11)
 	LEAQ       64(AX), DX
 	ADDQ       $0x00000240, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block2:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
-	PREFETCHT0   4800(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 32(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 96(CX), Z6
@@ -24128,10 +24727,10 @@ block2:
 	VPADDW       Z29, Z7, Z7
 	VPMOVSXBD    (DX), Z24
 	VCVTDQ2PS    Z24, Z24
-	VMULPS       (R9), Z24, Z24
+	VMULPS       (R11), Z24, Z24
 	VPMOVSXBD    16(DX), Z25
 	VCVTDQ2PS    Z25, Z25
-	VMULPS       64(R9), Z25, Z25
+	VMULPS       64(R11), Z25, Z25
 	VBROADCASTSS 52(CX), Z29
 	VPMADDWD     splat00010001<>+0(SB), Z2, Z2
 	VCVTDQ2PS    Z2, Z2
@@ -24228,10 +24827,10 @@ block2:
 	VPADDW       Z29, Z7, Z7
 	VPMOVSXBD    32(DX), Z24
 	VCVTDQ2PS    Z24, Z24
-	VMULPS       (R9), Z24, Z24
+	VMULPS       (R11), Z24, Z24
 	VPMOVSXBD    48(DX), Z25
 	VCVTDQ2PS    Z25, Z25
-	VMULPS       64(R9), Z25, Z25
+	VMULPS       64(R11), Z25, Z25
 	VBROADCASTSS 52(CX), Z29
 	VPMADDWD     splat00010001<>+0(SB), Z2, Z2
 	VCVTDQ2PS    Z2, Z2
@@ -24253,9 +24852,9 @@ block2:
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000300, AX
 	ADDQ         $0x00000040, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block2
-	DECQ         R10
+	DECQ         R12
 	JNZ          group2
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -24297,36 +24896,49 @@ started1:
 	MOVQ       groups+48(FP), DI
 
 group1:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
-	PREFETCHT0 4288(AX)
-	PREFETCHT0 4352(AX)
-	PREFETCHT0 4416(AX)
-	PREFETCHT0 4480(AX)
-	PREFETCHT0 4544(AX)
-	PREFETCHT0 4608(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	IMUL3Q     $0x00000040, R10, DX
+	SHRQ       $0x06, DX
+	ADDQ       DX, R9
 	VCVTPH2PS  (AX), Z28
-	VMOVUPS    Z28, (R9)
+	VMOVUPS    Z28, (R11)
 	VCVTPH2PS  32(AX), Z29
-	VMOVUPS    Z29, 64(R9)
+	VMOVUPS    Z29, 64(R11)
 	LEAQ       64(AX), DX
 	ADDQ       $0x00000240, AX
-	MOVQ       $0x00000008, R10
+	MOVQ       $0x00000008, R12
 
 block1:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
-	PREFETCHT0   4800(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 32(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPANDD       (AX), Z30, Z24
@@ -24375,10 +24987,10 @@ block1:
 	VPADDW       Z29, Z3, Z3
 	VPMOVSXBD    (DX), Z24
 	VCVTDQ2PS    Z24, Z24
-	VMULPS       (R9), Z24, Z24
+	VMULPS       (R11), Z24, Z24
 	VPMOVSXBD    16(DX), Z25
 	VCVTDQ2PS    Z25, Z25
-	VMULPS       64(R9), Z25, Z25
+	VMULPS       64(R11), Z25, Z25
 	VBROADCASTSS 52(CX), Z29
 	VPMADDWD     splat00010001<>+0(SB), Z2, Z2
 	VCVTDQ2PS    Z2, Z2
@@ -24444,10 +25056,10 @@ block1:
 	VPADDW       Z29, Z3, Z3
 	VPMOVSXBD    32(DX), Z24
 	VCVTDQ2PS    Z24, Z24
-	VMULPS       (R9), Z24, Z24
+	VMULPS       (R11), Z24, Z24
 	VPMOVSXBD    48(DX), Z25
 	VCVTDQ2PS    Z25, Z25
-	VMULPS       64(R9), Z25, Z25
+	VMULPS       64(R11), Z25, Z25
 	VBROADCASTSS 52(CX), Z29
 	VPMADDWD     splat00010001<>+0(SB), Z2, Z2
 	VCVTDQ2PS    Z2, Z2
@@ -24460,7 +25072,7 @@ block1:
 	ADDQ         $0x00000040, CX
 	ADDQ         $0x00000300, AX
 	ADDQ         $0x00000040, DX
-	DECQ         R10
+	DECQ         R12
 	JNZ          block1
 	DECQ         DI
 	JNZ          group1
@@ -24481,15 +25093,18 @@ store1:
 	VZEROUPPER
 	RET
 
-// func vnniQ8_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+// func vnniQ8_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 // Requires: AVX, AVX512F, AVX512VNNI, MMX+
-TEXT ·vnniQ8_0(SB), $0-65
+TEXT ·vnniQ8_0(SB), $0-88
 	MOVQ w+32(FP), AX
 	MOVQ dst+0(FP), DX
 	MOVQ bias+56(FP), BX
 	MOVQ stride+8(FP), SI
 	MOVQ panels+40(FP), DI
 	SHLQ $0x02, SI
+	MOVQ ahead+72(FP), R8
+	MOVQ step+80(FP), R9
+	ADDQ AX, R8
 	MOVQ rows+24(FP), CX
 	CMPQ CX, $0x01
 	JEQ  panel1
@@ -24541,26 +25156,37 @@ started6:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group6:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
-	PREFETCHT0   4800(AX)
-	PREFETCHT0   4864(AX)
-	PREFETCHT0   4928(AX)
-	PREFETCHT0   4992(AX)
-	PREFETCHT0   5056(AX)
-	PREFETCHT0   5120(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 44(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 108(CX), Z6
@@ -24779,7 +25405,7 @@ group6:
 	VFMADD231PS  Z23, Z29, Z21
 	ADDQ         $0x00000180, CX
 	ADDQ         $0x00000440, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group6
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -24862,26 +25488,37 @@ started5:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group5:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
-	PREFETCHT0   4800(AX)
-	PREFETCHT0   4864(AX)
-	PREFETCHT0   4928(AX)
-	PREFETCHT0   4992(AX)
-	PREFETCHT0   5056(AX)
-	PREFETCHT0   5120(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 44(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 108(CX), Z6
@@ -25067,7 +25704,7 @@ group5:
 	VFMADD231PS  Z19, Z29, Z17
 	ADDQ         $0x00000140, CX
 	ADDQ         $0x00000440, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group5
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -25139,26 +25776,37 @@ started4:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group4:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
-	PREFETCHT0   4800(AX)
-	PREFETCHT0   4864(AX)
-	PREFETCHT0   4928(AX)
-	PREFETCHT0   4992(AX)
-	PREFETCHT0   5056(AX)
-	PREFETCHT0   5120(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 44(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 108(CX), Z6
@@ -25311,7 +25959,7 @@ group4:
 	VFMADD231PS  Z15, Z29, Z13
 	ADDQ         $0x00000100, CX
 	ADDQ         $0x00000440, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group4
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -25372,26 +26020,37 @@ started3:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group3:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
-	PREFETCHT0   4800(AX)
-	PREFETCHT0   4864(AX)
-	PREFETCHT0   4928(AX)
-	PREFETCHT0   4992(AX)
-	PREFETCHT0   5056(AX)
-	PREFETCHT0   5120(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 44(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 108(CX), Z6
@@ -25511,7 +26170,7 @@ group3:
 	VFMADD231PS  Z11, Z29, Z9
 	ADDQ         $0x000000c0, CX
 	ADDQ         $0x00000440, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group3
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -25561,26 +26220,37 @@ started2:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group2:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
-	PREFETCHT0   4800(AX)
-	PREFETCHT0   4864(AX)
-	PREFETCHT0   4928(AX)
-	PREFETCHT0   4992(AX)
-	PREFETCHT0   5056(AX)
-	PREFETCHT0   5120(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 44(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 108(CX), Z6
@@ -25667,7 +26337,7 @@ group2:
 	VFMADD231PS  Z7, Z29, Z5
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000440, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group2
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -25709,23 +26379,34 @@ started1:
 	MOVQ       groups+48(FP), SI
 
 group1:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
-	PREFETCHT0   4800(AX)
-	PREFETCHT0   4864(AX)
-	PREFETCHT0   4928(AX)
-	PREFETCHT0   4992(AX)
-	PREFETCHT0   5056(AX)
-	PREFETCHT0   5120(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R10
+	SHRQ         $0x06, R10
+	ADDQ         R10, R8
 	VPBROADCASTD 44(CX), Z2
 	VMOVAPS      Z2, Z3
 	VMOVUPS      64(AX), Z24
@@ -25798,15 +26479,18 @@ store1:
 	VZEROUPPER
 	RET
 
-// func vnniQ4_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+// func vnniQ4_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 // Requires: AVX, AVX512F, AVX512VNNI, MMX+
-TEXT ·vnniQ4_0(SB), $0-65
+TEXT ·vnniQ4_0(SB), $0-88
 	MOVQ    w+32(FP), AX
 	MOVQ    dst+0(FP), DX
 	MOVQ    bias+56(FP), BX
 	MOVQ    stride+8(FP), SI
 	MOVQ    panels+40(FP), DI
 	SHLQ    $0x02, SI
+	MOVQ    ahead+72(FP), R8
+	MOVQ    step+80(FP), R9
+	ADDQ    AX, R8
 	VMOVUPS splat0f0f0f0f<>+0(SB), Z30
 	VMOVUPS splat00010001<>+0(SB), Z31
 	MOVQ    rows+24(FP), CX
@@ -25860,18 +26544,25 @@ started6:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group6:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 36(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 100(CX), Z6
@@ -26098,7 +26789,7 @@ group6:
 	VFMADD231PS  Z23, Z29, Z21
 	ADDQ         $0x00000180, CX
 	ADDQ         $0x00000240, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group6
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -26181,18 +26872,25 @@ started5:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group5:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 36(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 100(CX), Z6
@@ -26386,7 +27084,7 @@ group5:
 	VFMADD231PS  Z19, Z29, Z17
 	ADDQ         $0x00000140, CX
 	ADDQ         $0x00000240, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group5
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -26458,18 +27156,25 @@ started4:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group4:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 36(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 100(CX), Z6
@@ -26630,7 +27335,7 @@ group4:
 	VFMADD231PS  Z15, Z29, Z13
 	ADDQ         $0x00000100, CX
 	ADDQ         $0x00000240, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group4
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -26691,18 +27396,25 @@ started3:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group3:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 36(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 100(CX), Z6
@@ -26830,7 +27542,7 @@ group3:
 	VFMADD231PS  Z11, Z29, Z9
 	ADDQ         $0x000000c0, CX
 	ADDQ         $0x00000240, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group3
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -26880,18 +27592,25 @@ started2:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group2:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 36(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 100(CX), Z6
@@ -26986,7 +27705,7 @@ group2:
 	VFMADD231PS  Z7, Z29, Z5
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000240, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group2
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -27028,15 +27747,22 @@ started1:
 	MOVQ       groups+48(FP), SI
 
 group1:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R10
+	SHRQ         $0x06, R10
+	ADDQ         R10, R8
 	VPBROADCASTD 36(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPANDD       64(AX), Z30, Z24
@@ -27117,15 +27843,18 @@ store1:
 	VZEROUPPER
 	RET
 
-// func vnniQ5_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+// func vnniQ5_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 // Requires: AVX, AVX512F, AVX512VNNI, MMX+
-TEXT ·vnniQ5_0(SB), $0-65
+TEXT ·vnniQ5_0(SB), $0-88
 	MOVQ    w+32(FP), AX
 	MOVQ    dst+0(FP), DX
 	MOVQ    bias+56(FP), BX
 	MOVQ    stride+8(FP), SI
 	MOVQ    panels+40(FP), DI
 	SHLQ    $0x02, SI
+	MOVQ    ahead+72(FP), R8
+	MOVQ    step+80(FP), R9
+	ADDQ    AX, R8
 	VMOVUPS splat0f0f0f0f<>+0(SB), Z30
 	VMOVUPS splat10101010<>+0(SB), Z31
 	MOVQ    rows+24(FP), CX
@@ -27179,20 +27908,28 @@ started6:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group6:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 40(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 104(CX), Z6
@@ -27451,7 +28188,7 @@ group6:
 	VFMADD231PS  Z23, Z29, Z21
 	ADDQ         $0x00000180, CX
 	ADDQ         $0x000002c0, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group6
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -27534,20 +28271,28 @@ started5:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group5:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 40(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 104(CX), Z6
@@ -27773,7 +28518,7 @@ group5:
 	VFMADD231PS  Z19, Z29, Z17
 	ADDQ         $0x00000140, CX
 	ADDQ         $0x000002c0, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group5
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -27845,20 +28590,28 @@ started4:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group4:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 40(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 104(CX), Z6
@@ -28051,7 +28804,7 @@ group4:
 	VFMADD231PS  Z15, Z29, Z13
 	ADDQ         $0x00000100, CX
 	ADDQ         $0x000002c0, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group4
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -28112,20 +28865,28 @@ started3:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group3:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 40(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 104(CX), Z6
@@ -28285,7 +29046,7 @@ group3:
 	VFMADD231PS  Z11, Z29, Z9
 	ADDQ         $0x000000c0, CX
 	ADDQ         $0x000002c0, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group3
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -28335,20 +29096,28 @@ started2:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group2:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R11
+	SHRQ         $0x06, R11
+	ADDQ         R11, R8
 	VPBROADCASTD 40(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 104(CX), Z6
@@ -28475,7 +29244,7 @@ group2:
 	VFMADD231PS  Z7, Z29, Z5
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x000002c0, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group2
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -28517,17 +29286,25 @@ started1:
 	MOVQ       groups+48(FP), SI
 
 group1:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	IMUL3Q       $0x00000040, R9, R10
+	SHRQ         $0x06, R10
+	ADDQ         R10, R8
 	VPBROADCASTD 40(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPANDD       64(AX), Z30, Z24
@@ -28640,15 +29417,18 @@ store1:
 	VZEROUPPER
 	RET
 
-// func vnniQ5_1(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+// func vnniQ5_1(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 // Requires: AVX, AVX512F, AVX512VNNI, MMX+
-TEXT ·vnniQ5_1(SB), $0-65
+TEXT ·vnniQ5_1(SB), $0-88
 	MOVQ    w+32(FP), AX
 	MOVQ    dst+0(FP), DX
 	MOVQ    bias+56(FP), BX
 	MOVQ    stride+8(FP), SI
 	MOVQ    panels+40(FP), DI
 	SHLQ    $0x02, SI
+	MOVQ    ahead+72(FP), R8
+	MOVQ    step+80(FP), R9
+	ADDQ    AX, R8
 	VMOVUPS splat0f0f0f0f<>+0(SB), Z30
 	VMOVUPS splat10101010<>+0(SB), Z31
 	MOVQ    rows+24(FP), CX
@@ -28702,21 +29482,27 @@ started6:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group6:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
-	PREFETCHT0   4800(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
 	VPBROADCASTD 40(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 104(CX), Z6
@@ -28997,7 +29783,7 @@ group6:
 	VFMADD231PS  Z29, Z27, Z21
 	ADDQ         $0x00000180, CX
 	ADDQ         $0x00000300, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group6
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -29080,21 +29866,27 @@ started5:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group5:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
-	PREFETCHT0   4800(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
 	VPBROADCASTD 40(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 104(CX), Z6
@@ -29339,7 +30131,7 @@ group5:
 	VFMADD231PS  Z29, Z27, Z17
 	ADDQ         $0x00000140, CX
 	ADDQ         $0x00000300, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group5
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -29411,21 +30203,27 @@ started4:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group4:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
-	PREFETCHT0   4800(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
 	VPBROADCASTD 40(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 104(CX), Z6
@@ -29634,7 +30432,7 @@ group4:
 	VFMADD231PS  Z29, Z27, Z13
 	ADDQ         $0x00000100, CX
 	ADDQ         $0x00000300, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group4
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -29695,21 +30493,27 @@ started3:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group3:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
-	PREFETCHT0   4800(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
 	VPBROADCASTD 40(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 104(CX), Z6
@@ -29882,7 +30686,7 @@ group3:
 	VFMADD231PS  Z29, Z27, Z9
 	ADDQ         $0x000000c0, CX
 	ADDQ         $0x00000300, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group3
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -29932,21 +30736,27 @@ started2:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R8
+	MOVQ       groups+48(FP), R10
 
 group2:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
-	PREFETCHT0   4800(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
 	VPBROADCASTD 40(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 104(CX), Z6
@@ -30083,7 +30893,7 @@ group2:
 	VFMADD231PS  Z29, Z27, Z5
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000300, AX
-	DECQ         R8
+	DECQ         R10
 	JNZ          group2
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -30125,18 +30935,24 @@ started1:
 	MOVQ       groups+48(FP), SI
 
 group1:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
-	PREFETCHT0   4800(AX)
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   (R8)(R9*1)
+	LEAQ         (R8)(R9*2), R8
 	VPBROADCASTD 40(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPANDD       128(AX), Z30, Z24
@@ -30256,17 +31072,20 @@ store1:
 	VZEROUPPER
 	RET
 
-// func vnniQ4_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+// func vnniQ4_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 // Requires: AVX, AVX512F, AVX512VNNI, MMX+
-TEXT ·vnniQ4_K(SB), $448-65
+TEXT ·vnniQ4_K(SB), $448-88
 	MOVQ    w+32(FP), AX
 	MOVQ    dst+0(FP), BX
 	MOVQ    bias+56(FP), SI
 	MOVQ    stride+8(FP), DI
 	MOVQ    panels+40(FP), R8
 	SHLQ    $0x02, DI
-	LEAQ    63(SP), R9
-	ANDQ    $-64, R9
+	MOVQ    ahead+72(FP), R9
+	MOVQ    step+80(FP), R10
+	ADDQ    AX, R9
+	LEAQ    63(SP), R11
+	ANDQ    $-64, R11
 	VMOVUPS splat0f0f0f0f<>+0(SB), Z30
 	VMOVUPS splat00010001<>+0(SB), Z31
 	MOVQ    rows+24(FP), CX
@@ -30320,42 +31139,50 @@ started6:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group6:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
-	PREFETCHT0 4288(AX)
-	PREFETCHT0 4352(AX)
-	PREFETCHT0 4416(AX)
-	PREFETCHT0 4480(AX)
-	PREFETCHT0 4544(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
 	VCVTPH2PS  (AX), Z28
-	VMOVUPS    Z28, (R9)
+	VMOVUPS    Z28, (R11)
 	VCVTPH2PS  64(AX), Z28
-	VMOVUPS    Z28, 128(R9)
+	VMOVUPS    Z28, 128(R11)
 	VMOVUPS    128(AX), Z28
-	VMOVUPS    Z28, 256(R9)
+	VMOVUPS    Z28, 256(R11)
 	VCVTPH2PS  32(AX), Z29
-	VMOVUPS    Z29, 64(R9)
+	VMOVUPS    Z29, 64(R11)
 	VCVTPH2PS  96(AX), Z29
-	VMOVUPS    Z29, 192(R9)
+	VMOVUPS    Z29, 192(R11)
 	VMOVUPS    192(AX), Z29
-	VMOVUPS    Z29, 320(R9)
+	VMOVUPS    Z29, 320(R11)
 	LEAQ       256(AX), DX
 	ADDQ       $0x00000200, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block6:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 36(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 100(CX), Z6
@@ -30536,9 +31363,9 @@ block6:
 	VPBROADCASTD 348(CX), Z29
 	VPDPBUSD     Z29, Z24, Z22
 	VPDPBUSD     Z29, Z25, Z23
-	VMOVUPS      256(R9), Z26
+	VMOVUPS      256(R11), Z26
 	VPSRLD       $0x04, Z26, Z28
-	VMOVUPS      Z28, 256(R9)
+	VMOVUPS      Z28, 256(R11)
 	VPSLLD       $0x02, Z26, Z26
 	VPANDD       splat0000003c<>+0(SB), Z26, Z26
 	VPMOVZXBD    (DX), Z24
@@ -30547,12 +31374,12 @@ block6:
 	VPSRLD       $0x02, Z24, Z24
 	VCVTDQ2PS    Z24, Z24
 	VCVTDQ2PS    Z26, Z26
-	VMULPS       (R9), Z24, Z24
-	VMULPS       128(R9), Z26, Z26
+	VMULPS       (R11), Z24, Z24
+	VMULPS       128(R11), Z26, Z26
 	VFMSUB231PS  splat41000000<>+0(SB), Z24, Z26
-	VMOVUPS      320(R9), Z27
+	VMOVUPS      320(R11), Z27
 	VPSRLD       $0x04, Z27, Z29
-	VMOVUPS      Z29, 320(R9)
+	VMOVUPS      Z29, 320(R11)
 	VPSLLD       $0x02, Z27, Z27
 	VPANDD       splat0000003c<>+0(SB), Z27, Z27
 	VPMOVZXBD    16(DX), Z25
@@ -30561,8 +31388,8 @@ block6:
 	VPSRLD       $0x02, Z25, Z25
 	VCVTDQ2PS    Z25, Z25
 	VCVTDQ2PS    Z27, Z27
-	VMULPS       64(R9), Z25, Z25
-	VMULPS       192(R9), Z27, Z27
+	VMULPS       64(R11), Z25, Z25
+	VMULPS       192(R11), Z27, Z27
 	VFMSUB231PS  splat41000000<>+0(SB), Z25, Z27
 	VBROADCASTSS 52(CX), Z29
 	VCVTDQ2PS    Z2, Z2
@@ -30627,9 +31454,9 @@ block6:
 	ADDQ         $0x00000180, CX
 	ADDQ         $0x00000200, AX
 	ADDQ         $0x00000020, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block6
-	DECQ         R10
+	DECQ         R12
 	JNZ          group6
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -30712,42 +31539,50 @@ started5:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group5:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
-	PREFETCHT0 4288(AX)
-	PREFETCHT0 4352(AX)
-	PREFETCHT0 4416(AX)
-	PREFETCHT0 4480(AX)
-	PREFETCHT0 4544(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
 	VCVTPH2PS  (AX), Z28
-	VMOVUPS    Z28, (R9)
+	VMOVUPS    Z28, (R11)
 	VCVTPH2PS  64(AX), Z28
-	VMOVUPS    Z28, 128(R9)
+	VMOVUPS    Z28, 128(R11)
 	VMOVUPS    128(AX), Z28
-	VMOVUPS    Z28, 256(R9)
+	VMOVUPS    Z28, 256(R11)
 	VCVTPH2PS  32(AX), Z29
-	VMOVUPS    Z29, 64(R9)
+	VMOVUPS    Z29, 64(R11)
 	VCVTPH2PS  96(AX), Z29
-	VMOVUPS    Z29, 192(R9)
+	VMOVUPS    Z29, 192(R11)
 	VMOVUPS    192(AX), Z29
-	VMOVUPS    Z29, 320(R9)
+	VMOVUPS    Z29, 320(R11)
 	LEAQ       256(AX), DX
 	ADDQ       $0x00000200, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block5:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 36(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 100(CX), Z6
@@ -30902,9 +31737,9 @@ block5:
 	VPBROADCASTD 284(CX), Z29
 	VPDPBUSD     Z29, Z24, Z18
 	VPDPBUSD     Z29, Z25, Z19
-	VMOVUPS      256(R9), Z26
+	VMOVUPS      256(R11), Z26
 	VPSRLD       $0x04, Z26, Z28
-	VMOVUPS      Z28, 256(R9)
+	VMOVUPS      Z28, 256(R11)
 	VPSLLD       $0x02, Z26, Z26
 	VPANDD       splat0000003c<>+0(SB), Z26, Z26
 	VPMOVZXBD    (DX), Z24
@@ -30913,12 +31748,12 @@ block5:
 	VPSRLD       $0x02, Z24, Z24
 	VCVTDQ2PS    Z24, Z24
 	VCVTDQ2PS    Z26, Z26
-	VMULPS       (R9), Z24, Z24
-	VMULPS       128(R9), Z26, Z26
+	VMULPS       (R11), Z24, Z24
+	VMULPS       128(R11), Z26, Z26
 	VFMSUB231PS  splat41000000<>+0(SB), Z24, Z26
-	VMOVUPS      320(R9), Z27
+	VMOVUPS      320(R11), Z27
 	VPSRLD       $0x04, Z27, Z29
-	VMOVUPS      Z29, 320(R9)
+	VMOVUPS      Z29, 320(R11)
 	VPSLLD       $0x02, Z27, Z27
 	VPANDD       splat0000003c<>+0(SB), Z27, Z27
 	VPMOVZXBD    16(DX), Z25
@@ -30927,8 +31762,8 @@ block5:
 	VPSRLD       $0x02, Z25, Z25
 	VCVTDQ2PS    Z25, Z25
 	VCVTDQ2PS    Z27, Z27
-	VMULPS       64(R9), Z25, Z25
-	VMULPS       192(R9), Z27, Z27
+	VMULPS       64(R11), Z25, Z25
+	VMULPS       192(R11), Z27, Z27
 	VFMSUB231PS  splat41000000<>+0(SB), Z25, Z27
 	VBROADCASTSS 52(CX), Z29
 	VCVTDQ2PS    Z2, Z2
@@ -30983,9 +31818,9 @@ block5:
 	ADDQ         $0x00000140, CX
 	ADDQ         $0x00000200, AX
 	ADDQ         $0x00000020, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block5
-	DECQ         R10
+	DECQ         R12
 	JNZ          group5
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -31057,42 +31892,50 @@ started4:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group4:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
-	PREFETCHT0 4288(AX)
-	PREFETCHT0 4352(AX)
-	PREFETCHT0 4416(AX)
-	PREFETCHT0 4480(AX)
-	PREFETCHT0 4544(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
 	VCVTPH2PS  (AX), Z28
-	VMOVUPS    Z28, (R9)
+	VMOVUPS    Z28, (R11)
 	VCVTPH2PS  64(AX), Z28
-	VMOVUPS    Z28, 128(R9)
+	VMOVUPS    Z28, 128(R11)
 	VMOVUPS    128(AX), Z28
-	VMOVUPS    Z28, 256(R9)
+	VMOVUPS    Z28, 256(R11)
 	VCVTPH2PS  32(AX), Z29
-	VMOVUPS    Z29, 64(R9)
+	VMOVUPS    Z29, 64(R11)
 	VCVTPH2PS  96(AX), Z29
-	VMOVUPS    Z29, 192(R9)
+	VMOVUPS    Z29, 192(R11)
 	VMOVUPS    192(AX), Z29
-	VMOVUPS    Z29, 320(R9)
+	VMOVUPS    Z29, 320(R11)
 	LEAQ       256(AX), DX
 	ADDQ       $0x00000200, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block4:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 36(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 100(CX), Z6
@@ -31221,9 +32064,9 @@ block4:
 	VPBROADCASTD 220(CX), Z29
 	VPDPBUSD     Z29, Z24, Z14
 	VPDPBUSD     Z29, Z25, Z15
-	VMOVUPS      256(R9), Z26
+	VMOVUPS      256(R11), Z26
 	VPSRLD       $0x04, Z26, Z28
-	VMOVUPS      Z28, 256(R9)
+	VMOVUPS      Z28, 256(R11)
 	VPSLLD       $0x02, Z26, Z26
 	VPANDD       splat0000003c<>+0(SB), Z26, Z26
 	VPMOVZXBD    (DX), Z24
@@ -31232,12 +32075,12 @@ block4:
 	VPSRLD       $0x02, Z24, Z24
 	VCVTDQ2PS    Z24, Z24
 	VCVTDQ2PS    Z26, Z26
-	VMULPS       (R9), Z24, Z24
-	VMULPS       128(R9), Z26, Z26
+	VMULPS       (R11), Z24, Z24
+	VMULPS       128(R11), Z26, Z26
 	VFMSUB231PS  splat41000000<>+0(SB), Z24, Z26
-	VMOVUPS      320(R9), Z27
+	VMOVUPS      320(R11), Z27
 	VPSRLD       $0x04, Z27, Z29
-	VMOVUPS      Z29, 320(R9)
+	VMOVUPS      Z29, 320(R11)
 	VPSLLD       $0x02, Z27, Z27
 	VPANDD       splat0000003c<>+0(SB), Z27, Z27
 	VPMOVZXBD    16(DX), Z25
@@ -31246,8 +32089,8 @@ block4:
 	VPSRLD       $0x02, Z25, Z25
 	VCVTDQ2PS    Z25, Z25
 	VCVTDQ2PS    Z27, Z27
-	VMULPS       64(R9), Z25, Z25
-	VMULPS       192(R9), Z27, Z27
+	VMULPS       64(R11), Z25, Z25
+	VMULPS       192(R11), Z27, Z27
 	VFMSUB231PS  splat41000000<>+0(SB), Z25, Z27
 	VBROADCASTSS 52(CX), Z29
 	VCVTDQ2PS    Z2, Z2
@@ -31292,9 +32135,9 @@ block4:
 	ADDQ         $0x00000100, CX
 	ADDQ         $0x00000200, AX
 	ADDQ         $0x00000020, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block4
-	DECQ         R10
+	DECQ         R12
 	JNZ          group4
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -31355,42 +32198,50 @@ started3:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group3:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
-	PREFETCHT0 4288(AX)
-	PREFETCHT0 4352(AX)
-	PREFETCHT0 4416(AX)
-	PREFETCHT0 4480(AX)
-	PREFETCHT0 4544(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
 	VCVTPH2PS  (AX), Z28
-	VMOVUPS    Z28, (R9)
+	VMOVUPS    Z28, (R11)
 	VCVTPH2PS  64(AX), Z28
-	VMOVUPS    Z28, 128(R9)
+	VMOVUPS    Z28, 128(R11)
 	VMOVUPS    128(AX), Z28
-	VMOVUPS    Z28, 256(R9)
+	VMOVUPS    Z28, 256(R11)
 	VCVTPH2PS  32(AX), Z29
-	VMOVUPS    Z29, 64(R9)
+	VMOVUPS    Z29, 64(R11)
 	VCVTPH2PS  96(AX), Z29
-	VMOVUPS    Z29, 192(R9)
+	VMOVUPS    Z29, 192(R11)
 	VMOVUPS    192(AX), Z29
-	VMOVUPS    Z29, 320(R9)
+	VMOVUPS    Z29, 320(R11)
 	LEAQ       256(AX), DX
 	ADDQ       $0x00000200, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block3:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 36(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 100(CX), Z6
@@ -31493,9 +32344,9 @@ block3:
 	VPBROADCASTD 156(CX), Z29
 	VPDPBUSD     Z29, Z24, Z10
 	VPDPBUSD     Z29, Z25, Z11
-	VMOVUPS      256(R9), Z26
+	VMOVUPS      256(R11), Z26
 	VPSRLD       $0x04, Z26, Z28
-	VMOVUPS      Z28, 256(R9)
+	VMOVUPS      Z28, 256(R11)
 	VPSLLD       $0x02, Z26, Z26
 	VPANDD       splat0000003c<>+0(SB), Z26, Z26
 	VPMOVZXBD    (DX), Z24
@@ -31504,12 +32355,12 @@ block3:
 	VPSRLD       $0x02, Z24, Z24
 	VCVTDQ2PS    Z24, Z24
 	VCVTDQ2PS    Z26, Z26
-	VMULPS       (R9), Z24, Z24
-	VMULPS       128(R9), Z26, Z26
+	VMULPS       (R11), Z24, Z24
+	VMULPS       128(R11), Z26, Z26
 	VFMSUB231PS  splat41000000<>+0(SB), Z24, Z26
-	VMOVUPS      320(R9), Z27
+	VMOVUPS      320(R11), Z27
 	VPSRLD       $0x04, Z27, Z29
-	VMOVUPS      Z29, 320(R9)
+	VMOVUPS      Z29, 320(R11)
 	VPSLLD       $0x02, Z27, Z27
 	VPANDD       splat0000003c<>+0(SB), Z27, Z27
 	VPMOVZXBD    16(DX), Z25
@@ -31518,8 +32369,8 @@ block3:
 	VPSRLD       $0x02, Z25, Z25
 	VCVTDQ2PS    Z25, Z25
 	VCVTDQ2PS    Z27, Z27
-	VMULPS       64(R9), Z25, Z25
-	VMULPS       192(R9), Z27, Z27
+	VMULPS       64(R11), Z25, Z25
+	VMULPS       192(R11), Z27, Z27
 	VFMSUB231PS  splat41000000<>+0(SB), Z25, Z27
 	VBROADCASTSS 52(CX), Z29
 	VCVTDQ2PS    Z2, Z2
@@ -31554,9 +32405,9 @@ block3:
 	ADDQ         $0x000000c0, CX
 	ADDQ         $0x00000200, AX
 	ADDQ         $0x00000020, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block3
-	DECQ         R10
+	DECQ         R12
 	JNZ          group3
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -31606,42 +32457,50 @@ started2:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group2:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
-	PREFETCHT0 4288(AX)
-	PREFETCHT0 4352(AX)
-	PREFETCHT0 4416(AX)
-	PREFETCHT0 4480(AX)
-	PREFETCHT0 4544(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
 	VCVTPH2PS  (AX), Z28
-	VMOVUPS    Z28, (R9)
+	VMOVUPS    Z28, (R11)
 	VCVTPH2PS  64(AX), Z28
-	VMOVUPS    Z28, 128(R9)
+	VMOVUPS    Z28, 128(R11)
 	VMOVUPS    128(AX), Z28
-	VMOVUPS    Z28, 256(R9)
+	VMOVUPS    Z28, 256(R11)
 	VCVTPH2PS  32(AX), Z29
-	VMOVUPS    Z29, 64(R9)
+	VMOVUPS    Z29, 64(R11)
 	VCVTPH2PS  96(AX), Z29
-	VMOVUPS    Z29, 192(R9)
+	VMOVUPS    Z29, 192(R11)
 	VMOVUPS    192(AX), Z29
-	VMOVUPS    Z29, 320(R9)
+	VMOVUPS    Z29, 320(R11)
 	LEAQ       256(AX), DX
 	ADDQ       $0x00000200, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block2:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 36(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 100(CX), Z6
@@ -31718,9 +32577,9 @@ block2:
 	VPBROADCASTD 92(CX), Z29
 	VPDPBUSD     Z29, Z24, Z6
 	VPDPBUSD     Z29, Z25, Z7
-	VMOVUPS      256(R9), Z26
+	VMOVUPS      256(R11), Z26
 	VPSRLD       $0x04, Z26, Z28
-	VMOVUPS      Z28, 256(R9)
+	VMOVUPS      Z28, 256(R11)
 	VPSLLD       $0x02, Z26, Z26
 	VPANDD       splat0000003c<>+0(SB), Z26, Z26
 	VPMOVZXBD    (DX), Z24
@@ -31729,12 +32588,12 @@ block2:
 	VPSRLD       $0x02, Z24, Z24
 	VCVTDQ2PS    Z24, Z24
 	VCVTDQ2PS    Z26, Z26
-	VMULPS       (R9), Z24, Z24
-	VMULPS       128(R9), Z26, Z26
+	VMULPS       (R11), Z24, Z24
+	VMULPS       128(R11), Z26, Z26
 	VFMSUB231PS  splat41000000<>+0(SB), Z24, Z26
-	VMOVUPS      320(R9), Z27
+	VMOVUPS      320(R11), Z27
 	VPSRLD       $0x04, Z27, Z29
-	VMOVUPS      Z29, 320(R9)
+	VMOVUPS      Z29, 320(R11)
 	VPSLLD       $0x02, Z27, Z27
 	VPANDD       splat0000003c<>+0(SB), Z27, Z27
 	VPMOVZXBD    16(DX), Z25
@@ -31743,8 +32602,8 @@ block2:
 	VPSRLD       $0x02, Z25, Z25
 	VCVTDQ2PS    Z25, Z25
 	VCVTDQ2PS    Z27, Z27
-	VMULPS       64(R9), Z25, Z25
-	VMULPS       192(R9), Z27, Z27
+	VMULPS       64(R11), Z25, Z25
+	VMULPS       192(R11), Z27, Z27
 	VFMSUB231PS  splat41000000<>+0(SB), Z25, Z27
 	VBROADCASTSS 52(CX), Z29
 	VCVTDQ2PS    Z2, Z2
@@ -31769,9 +32628,9 @@ block2:
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000200, AX
 	ADDQ         $0x00000020, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block2
-	DECQ         R10
+	DECQ         R12
 	JNZ          group2
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -31813,39 +32672,47 @@ started1:
 	MOVQ       groups+48(FP), DI
 
 group1:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
-	PREFETCHT0 4288(AX)
-	PREFETCHT0 4352(AX)
-	PREFETCHT0 4416(AX)
-	PREFETCHT0 4480(AX)
-	PREFETCHT0 4544(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
 	VCVTPH2PS  (AX), Z28
-	VMOVUPS    Z28, (R9)
+	VMOVUPS    Z28, (R11)
 	VCVTPH2PS  64(AX), Z28
-	VMOVUPS    Z28, 128(R9)
+	VMOVUPS    Z28, 128(R11)
 	VMOVUPS    128(AX), Z28
-	VMOVUPS    Z28, 256(R9)
+	VMOVUPS    Z28, 256(R11)
 	VCVTPH2PS  32(AX), Z29
-	VMOVUPS    Z29, 64(R9)
+	VMOVUPS    Z29, 64(R11)
 	VCVTPH2PS  96(AX), Z29
-	VMOVUPS    Z29, 192(R9)
+	VMOVUPS    Z29, 192(R11)
 	VMOVUPS    192(AX), Z29
-	VMOVUPS    Z29, 320(R9)
+	VMOVUPS    Z29, 320(R11)
 	LEAQ       256(AX), DX
 	ADDQ       $0x00000200, AX
-	MOVQ       $0x00000008, R10
+	MOVQ       $0x00000008, R12
 
 block1:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 36(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPANDD       (AX), Z30, Z24
@@ -31896,9 +32763,9 @@ block1:
 	VPBROADCASTD 28(CX), Z29
 	VPDPBUSD     Z29, Z24, Z2
 	VPDPBUSD     Z29, Z25, Z3
-	VMOVUPS      256(R9), Z26
+	VMOVUPS      256(R11), Z26
 	VPSRLD       $0x04, Z26, Z28
-	VMOVUPS      Z28, 256(R9)
+	VMOVUPS      Z28, 256(R11)
 	VPSLLD       $0x02, Z26, Z26
 	VPANDD       splat0000003c<>+0(SB), Z26, Z26
 	VPMOVZXBD    (DX), Z24
@@ -31907,12 +32774,12 @@ block1:
 	VPSRLD       $0x02, Z24, Z24
 	VCVTDQ2PS    Z24, Z24
 	VCVTDQ2PS    Z26, Z26
-	VMULPS       (R9), Z24, Z24
-	VMULPS       128(R9), Z26, Z26
+	VMULPS       (R11), Z24, Z24
+	VMULPS       128(R11), Z26, Z26
 	VFMSUB231PS  splat41000000<>+0(SB), Z24, Z26
-	VMOVUPS      320(R9), Z27
+	VMOVUPS      320(R11), Z27
 	VPSRLD       $0x04, Z27, Z29
-	VMOVUPS      Z29, 320(R9)
+	VMOVUPS      Z29, 320(R11)
 	VPSLLD       $0x02, Z27, Z27
 	VPANDD       splat0000003c<>+0(SB), Z27, Z27
 	VPMOVZXBD    16(DX), Z25
@@ -31921,8 +32788,8 @@ block1:
 	VPSRLD       $0x02, Z25, Z25
 	VCVTDQ2PS    Z25, Z25
 	VCVTDQ2PS    Z27, Z27
-	VMULPS       64(R9), Z25, Z25
-	VMULPS       192(R9), Z27, Z27
+	VMULPS       64(R11), Z25, Z25
+	VMULPS       192(R11), Z27, Z27
 	VFMSUB231PS  splat41000000<>+0(SB), Z25, Z27
 	VBROADCASTSS 52(CX), Z29
 	VCVTDQ2PS    Z2, Z2
@@ -31937,7 +32804,7 @@ block1:
 	ADDQ         $0x00000040, CX
 	ADDQ         $0x00000200, AX
 	ADDQ         $0x00000020, DX
-	DECQ         R10
+	DECQ         R12
 	JNZ          block1
 	DECQ         DI
 	JNZ          group1
@@ -31958,17 +32825,20 @@ store1:
 	VZEROUPPER
 	RET
 
-// func vnniQ5_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+// func vnniQ5_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 // Requires: AVX, AVX512F, AVX512VNNI, MMX+
-TEXT ·vnniQ5_K(SB), $448-65
+TEXT ·vnniQ5_K(SB), $448-88
 	MOVQ    w+32(FP), AX
 	MOVQ    dst+0(FP), BX
 	MOVQ    bias+56(FP), SI
 	MOVQ    stride+8(FP), DI
 	MOVQ    panels+40(FP), R8
 	SHLQ    $0x02, DI
-	LEAQ    63(SP), R9
-	ANDQ    $-64, R9
+	MOVQ    ahead+72(FP), R9
+	MOVQ    step+80(FP), R10
+	ADDQ    AX, R9
+	LEAQ    63(SP), R11
+	ANDQ    $-64, R11
 	VMOVUPS splat0f0f0f0f<>+0(SB), Z30
 	VMOVUPS splat10101010<>+0(SB), Z31
 	MOVQ    rows+24(FP), CX
@@ -32022,44 +32892,53 @@ started6:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group6:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
-	PREFETCHT0 4288(AX)
-	PREFETCHT0 4352(AX)
-	PREFETCHT0 4416(AX)
-	PREFETCHT0 4480(AX)
-	PREFETCHT0 4544(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
 	VCVTPH2PS  (AX), Z28
-	VMOVUPS    Z28, (R9)
+	VMOVUPS    Z28, (R11)
 	VCVTPH2PS  64(AX), Z28
-	VMOVUPS    Z28, 128(R9)
+	VMOVUPS    Z28, 128(R11)
 	VMOVUPS    128(AX), Z28
-	VMOVUPS    Z28, 256(R9)
+	VMOVUPS    Z28, 256(R11)
 	VCVTPH2PS  32(AX), Z29
-	VMOVUPS    Z29, 64(R9)
+	VMOVUPS    Z29, 64(R11)
 	VCVTPH2PS  96(AX), Z29
-	VMOVUPS    Z29, 192(R9)
+	VMOVUPS    Z29, 192(R11)
 	VMOVUPS    192(AX), Z29
-	VMOVUPS    Z29, 320(R9)
+	VMOVUPS    Z29, 320(R11)
 	LEAQ       256(AX), DX
 	ADDQ       $0x00000200, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block6:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 40(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 104(CX), Z6
@@ -32272,9 +33151,9 @@ block6:
 	VPBROADCASTD 348(CX), Z29
 	VPDPBUSD     Z29, Z24, Z22
 	VPDPBUSD     Z29, Z25, Z23
-	VMOVUPS      256(R9), Z26
+	VMOVUPS      256(R11), Z26
 	VPSRLD       $0x04, Z26, Z28
-	VMOVUPS      Z28, 256(R9)
+	VMOVUPS      Z28, 256(R11)
 	VPSLLD       $0x02, Z26, Z26
 	VPANDD       splat0000003c<>+0(SB), Z26, Z26
 	VPMOVZXBD    (DX), Z24
@@ -32283,12 +33162,12 @@ block6:
 	VPSRLD       $0x02, Z24, Z24
 	VCVTDQ2PS    Z24, Z24
 	VCVTDQ2PS    Z26, Z26
-	VMULPS       (R9), Z24, Z24
-	VMULPS       128(R9), Z26, Z26
+	VMULPS       (R11), Z24, Z24
+	VMULPS       128(R11), Z26, Z26
 	VFMSUB231PS  splat41800000<>+0(SB), Z24, Z26
-	VMOVUPS      320(R9), Z27
+	VMOVUPS      320(R11), Z27
 	VPSRLD       $0x04, Z27, Z29
-	VMOVUPS      Z29, 320(R9)
+	VMOVUPS      Z29, 320(R11)
 	VPSLLD       $0x02, Z27, Z27
 	VPANDD       splat0000003c<>+0(SB), Z27, Z27
 	VPMOVZXBD    16(DX), Z25
@@ -32297,8 +33176,8 @@ block6:
 	VPSRLD       $0x02, Z25, Z25
 	VCVTDQ2PS    Z25, Z25
 	VCVTDQ2PS    Z27, Z27
-	VMULPS       64(R9), Z25, Z25
-	VMULPS       192(R9), Z27, Z27
+	VMULPS       64(R11), Z25, Z25
+	VMULPS       192(R11), Z27, Z27
 	VFMSUB231PS  splat41800000<>+0(SB), Z25, Z27
 	VBROADCASTSS 52(CX), Z29
 	VCVTDQ2PS    Z2, Z2
@@ -32363,9 +33242,9 @@ block6:
 	ADDQ         $0x00000180, CX
 	ADDQ         $0x00000280, AX
 	ADDQ         $0x00000020, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block6
-	DECQ         R10
+	DECQ         R12
 	JNZ          group6
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -32448,44 +33327,53 @@ started5:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group5:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
-	PREFETCHT0 4288(AX)
-	PREFETCHT0 4352(AX)
-	PREFETCHT0 4416(AX)
-	PREFETCHT0 4480(AX)
-	PREFETCHT0 4544(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
 	VCVTPH2PS  (AX), Z28
-	VMOVUPS    Z28, (R9)
+	VMOVUPS    Z28, (R11)
 	VCVTPH2PS  64(AX), Z28
-	VMOVUPS    Z28, 128(R9)
+	VMOVUPS    Z28, 128(R11)
 	VMOVUPS    128(AX), Z28
-	VMOVUPS    Z28, 256(R9)
+	VMOVUPS    Z28, 256(R11)
 	VCVTPH2PS  32(AX), Z29
-	VMOVUPS    Z29, 64(R9)
+	VMOVUPS    Z29, 64(R11)
 	VCVTPH2PS  96(AX), Z29
-	VMOVUPS    Z29, 192(R9)
+	VMOVUPS    Z29, 192(R11)
 	VMOVUPS    192(AX), Z29
-	VMOVUPS    Z29, 320(R9)
+	VMOVUPS    Z29, 320(R11)
 	LEAQ       256(AX), DX
 	ADDQ       $0x00000200, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block5:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 40(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 104(CX), Z6
@@ -32672,9 +33560,9 @@ block5:
 	VPBROADCASTD 284(CX), Z29
 	VPDPBUSD     Z29, Z24, Z18
 	VPDPBUSD     Z29, Z25, Z19
-	VMOVUPS      256(R9), Z26
+	VMOVUPS      256(R11), Z26
 	VPSRLD       $0x04, Z26, Z28
-	VMOVUPS      Z28, 256(R9)
+	VMOVUPS      Z28, 256(R11)
 	VPSLLD       $0x02, Z26, Z26
 	VPANDD       splat0000003c<>+0(SB), Z26, Z26
 	VPMOVZXBD    (DX), Z24
@@ -32683,12 +33571,12 @@ block5:
 	VPSRLD       $0x02, Z24, Z24
 	VCVTDQ2PS    Z24, Z24
 	VCVTDQ2PS    Z26, Z26
-	VMULPS       (R9), Z24, Z24
-	VMULPS       128(R9), Z26, Z26
+	VMULPS       (R11), Z24, Z24
+	VMULPS       128(R11), Z26, Z26
 	VFMSUB231PS  splat41800000<>+0(SB), Z24, Z26
-	VMOVUPS      320(R9), Z27
+	VMOVUPS      320(R11), Z27
 	VPSRLD       $0x04, Z27, Z29
-	VMOVUPS      Z29, 320(R9)
+	VMOVUPS      Z29, 320(R11)
 	VPSLLD       $0x02, Z27, Z27
 	VPANDD       splat0000003c<>+0(SB), Z27, Z27
 	VPMOVZXBD    16(DX), Z25
@@ -32697,8 +33585,8 @@ block5:
 	VPSRLD       $0x02, Z25, Z25
 	VCVTDQ2PS    Z25, Z25
 	VCVTDQ2PS    Z27, Z27
-	VMULPS       64(R9), Z25, Z25
-	VMULPS       192(R9), Z27, Z27
+	VMULPS       64(R11), Z25, Z25
+	VMULPS       192(R11), Z27, Z27
 	VFMSUB231PS  splat41800000<>+0(SB), Z25, Z27
 	VBROADCASTSS 52(CX), Z29
 	VCVTDQ2PS    Z2, Z2
@@ -32753,9 +33641,9 @@ block5:
 	ADDQ         $0x00000140, CX
 	ADDQ         $0x00000280, AX
 	ADDQ         $0x00000020, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block5
-	DECQ         R10
+	DECQ         R12
 	JNZ          group5
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -32827,44 +33715,53 @@ started4:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group4:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
-	PREFETCHT0 4288(AX)
-	PREFETCHT0 4352(AX)
-	PREFETCHT0 4416(AX)
-	PREFETCHT0 4480(AX)
-	PREFETCHT0 4544(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
 	VCVTPH2PS  (AX), Z28
-	VMOVUPS    Z28, (R9)
+	VMOVUPS    Z28, (R11)
 	VCVTPH2PS  64(AX), Z28
-	VMOVUPS    Z28, 128(R9)
+	VMOVUPS    Z28, 128(R11)
 	VMOVUPS    128(AX), Z28
-	VMOVUPS    Z28, 256(R9)
+	VMOVUPS    Z28, 256(R11)
 	VCVTPH2PS  32(AX), Z29
-	VMOVUPS    Z29, 64(R9)
+	VMOVUPS    Z29, 64(R11)
 	VCVTPH2PS  96(AX), Z29
-	VMOVUPS    Z29, 192(R9)
+	VMOVUPS    Z29, 192(R11)
 	VMOVUPS    192(AX), Z29
-	VMOVUPS    Z29, 320(R9)
+	VMOVUPS    Z29, 320(R11)
 	LEAQ       256(AX), DX
 	ADDQ       $0x00000200, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block4:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 40(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 104(CX), Z6
@@ -33025,9 +33922,9 @@ block4:
 	VPBROADCASTD 220(CX), Z29
 	VPDPBUSD     Z29, Z24, Z14
 	VPDPBUSD     Z29, Z25, Z15
-	VMOVUPS      256(R9), Z26
+	VMOVUPS      256(R11), Z26
 	VPSRLD       $0x04, Z26, Z28
-	VMOVUPS      Z28, 256(R9)
+	VMOVUPS      Z28, 256(R11)
 	VPSLLD       $0x02, Z26, Z26
 	VPANDD       splat0000003c<>+0(SB), Z26, Z26
 	VPMOVZXBD    (DX), Z24
@@ -33036,12 +33933,12 @@ block4:
 	VPSRLD       $0x02, Z24, Z24
 	VCVTDQ2PS    Z24, Z24
 	VCVTDQ2PS    Z26, Z26
-	VMULPS       (R9), Z24, Z24
-	VMULPS       128(R9), Z26, Z26
+	VMULPS       (R11), Z24, Z24
+	VMULPS       128(R11), Z26, Z26
 	VFMSUB231PS  splat41800000<>+0(SB), Z24, Z26
-	VMOVUPS      320(R9), Z27
+	VMOVUPS      320(R11), Z27
 	VPSRLD       $0x04, Z27, Z29
-	VMOVUPS      Z29, 320(R9)
+	VMOVUPS      Z29, 320(R11)
 	VPSLLD       $0x02, Z27, Z27
 	VPANDD       splat0000003c<>+0(SB), Z27, Z27
 	VPMOVZXBD    16(DX), Z25
@@ -33050,8 +33947,8 @@ block4:
 	VPSRLD       $0x02, Z25, Z25
 	VCVTDQ2PS    Z25, Z25
 	VCVTDQ2PS    Z27, Z27
-	VMULPS       64(R9), Z25, Z25
-	VMULPS       192(R9), Z27, Z27
+	VMULPS       64(R11), Z25, Z25
+	VMULPS       192(R11), Z27, Z27
 	VFMSUB231PS  splat41800000<>+0(SB), Z25, Z27
 	VBROADCASTSS 52(CX), Z29
 	VCVTDQ2PS    Z2, Z2
@@ -33096,9 +33993,9 @@ block4:
 	ADDQ         $0x00000100, CX
 	ADDQ         $0x00000280, AX
 	ADDQ         $0x00000020, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block4
-	DECQ         R10
+	DECQ         R12
 	JNZ          group4
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -33159,44 +34056,53 @@ started3:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group3:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
-	PREFETCHT0 4288(AX)
-	PREFETCHT0 4352(AX)
-	PREFETCHT0 4416(AX)
-	PREFETCHT0 4480(AX)
-	PREFETCHT0 4544(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
 	VCVTPH2PS  (AX), Z28
-	VMOVUPS    Z28, (R9)
+	VMOVUPS    Z28, (R11)
 	VCVTPH2PS  64(AX), Z28
-	VMOVUPS    Z28, 128(R9)
+	VMOVUPS    Z28, 128(R11)
 	VMOVUPS    128(AX), Z28
-	VMOVUPS    Z28, 256(R9)
+	VMOVUPS    Z28, 256(R11)
 	VCVTPH2PS  32(AX), Z29
-	VMOVUPS    Z29, 64(R9)
+	VMOVUPS    Z29, 64(R11)
 	VCVTPH2PS  96(AX), Z29
-	VMOVUPS    Z29, 192(R9)
+	VMOVUPS    Z29, 192(R11)
 	VMOVUPS    192(AX), Z29
-	VMOVUPS    Z29, 320(R9)
+	VMOVUPS    Z29, 320(R11)
 	LEAQ       256(AX), DX
 	ADDQ       $0x00000200, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block3:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 40(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 104(CX), Z6
@@ -33331,9 +34237,9 @@ block3:
 	VPBROADCASTD 156(CX), Z29
 	VPDPBUSD     Z29, Z24, Z10
 	VPDPBUSD     Z29, Z25, Z11
-	VMOVUPS      256(R9), Z26
+	VMOVUPS      256(R11), Z26
 	VPSRLD       $0x04, Z26, Z28
-	VMOVUPS      Z28, 256(R9)
+	VMOVUPS      Z28, 256(R11)
 	VPSLLD       $0x02, Z26, Z26
 	VPANDD       splat0000003c<>+0(SB), Z26, Z26
 	VPMOVZXBD    (DX), Z24
@@ -33342,12 +34248,12 @@ block3:
 	VPSRLD       $0x02, Z24, Z24
 	VCVTDQ2PS    Z24, Z24
 	VCVTDQ2PS    Z26, Z26
-	VMULPS       (R9), Z24, Z24
-	VMULPS       128(R9), Z26, Z26
+	VMULPS       (R11), Z24, Z24
+	VMULPS       128(R11), Z26, Z26
 	VFMSUB231PS  splat41800000<>+0(SB), Z24, Z26
-	VMOVUPS      320(R9), Z27
+	VMOVUPS      320(R11), Z27
 	VPSRLD       $0x04, Z27, Z29
-	VMOVUPS      Z29, 320(R9)
+	VMOVUPS      Z29, 320(R11)
 	VPSLLD       $0x02, Z27, Z27
 	VPANDD       splat0000003c<>+0(SB), Z27, Z27
 	VPMOVZXBD    16(DX), Z25
@@ -33356,8 +34262,8 @@ block3:
 	VPSRLD       $0x02, Z25, Z25
 	VCVTDQ2PS    Z25, Z25
 	VCVTDQ2PS    Z27, Z27
-	VMULPS       64(R9), Z25, Z25
-	VMULPS       192(R9), Z27, Z27
+	VMULPS       64(R11), Z25, Z25
+	VMULPS       192(R11), Z27, Z27
 	VFMSUB231PS  splat41800000<>+0(SB), Z25, Z27
 	VBROADCASTSS 52(CX), Z29
 	VCVTDQ2PS    Z2, Z2
@@ -33392,9 +34298,9 @@ block3:
 	ADDQ         $0x000000c0, CX
 	ADDQ         $0x00000280, AX
 	ADDQ         $0x00000020, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block3
-	DECQ         R10
+	DECQ         R12
 	JNZ          group3
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -33444,44 +34350,53 @@ started2:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group2:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
-	PREFETCHT0 4288(AX)
-	PREFETCHT0 4352(AX)
-	PREFETCHT0 4416(AX)
-	PREFETCHT0 4480(AX)
-	PREFETCHT0 4544(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
 	VCVTPH2PS  (AX), Z28
-	VMOVUPS    Z28, (R9)
+	VMOVUPS    Z28, (R11)
 	VCVTPH2PS  64(AX), Z28
-	VMOVUPS    Z28, 128(R9)
+	VMOVUPS    Z28, 128(R11)
 	VMOVUPS    128(AX), Z28
-	VMOVUPS    Z28, 256(R9)
+	VMOVUPS    Z28, 256(R11)
 	VCVTPH2PS  32(AX), Z29
-	VMOVUPS    Z29, 64(R9)
+	VMOVUPS    Z29, 64(R11)
 	VCVTPH2PS  96(AX), Z29
-	VMOVUPS    Z29, 192(R9)
+	VMOVUPS    Z29, 192(R11)
 	VMOVUPS    192(AX), Z29
-	VMOVUPS    Z29, 320(R9)
+	VMOVUPS    Z29, 320(R11)
 	LEAQ       256(AX), DX
 	ADDQ       $0x00000200, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block2:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 40(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 104(CX), Z6
@@ -33590,9 +34505,9 @@ block2:
 	VPBROADCASTD 92(CX), Z29
 	VPDPBUSD     Z29, Z24, Z6
 	VPDPBUSD     Z29, Z25, Z7
-	VMOVUPS      256(R9), Z26
+	VMOVUPS      256(R11), Z26
 	VPSRLD       $0x04, Z26, Z28
-	VMOVUPS      Z28, 256(R9)
+	VMOVUPS      Z28, 256(R11)
 	VPSLLD       $0x02, Z26, Z26
 	VPANDD       splat0000003c<>+0(SB), Z26, Z26
 	VPMOVZXBD    (DX), Z24
@@ -33601,12 +34516,12 @@ block2:
 	VPSRLD       $0x02, Z24, Z24
 	VCVTDQ2PS    Z24, Z24
 	VCVTDQ2PS    Z26, Z26
-	VMULPS       (R9), Z24, Z24
-	VMULPS       128(R9), Z26, Z26
+	VMULPS       (R11), Z24, Z24
+	VMULPS       128(R11), Z26, Z26
 	VFMSUB231PS  splat41800000<>+0(SB), Z24, Z26
-	VMOVUPS      320(R9), Z27
+	VMOVUPS      320(R11), Z27
 	VPSRLD       $0x04, Z27, Z29
-	VMOVUPS      Z29, 320(R9)
+	VMOVUPS      Z29, 320(R11)
 	VPSLLD       $0x02, Z27, Z27
 	VPANDD       splat0000003c<>+0(SB), Z27, Z27
 	VPMOVZXBD    16(DX), Z25
@@ -33615,8 +34530,8 @@ block2:
 	VPSRLD       $0x02, Z25, Z25
 	VCVTDQ2PS    Z25, Z25
 	VCVTDQ2PS    Z27, Z27
-	VMULPS       64(R9), Z25, Z25
-	VMULPS       192(R9), Z27, Z27
+	VMULPS       64(R11), Z25, Z25
+	VMULPS       192(R11), Z27, Z27
 	VFMSUB231PS  splat41800000<>+0(SB), Z25, Z27
 	VBROADCASTSS 52(CX), Z29
 	VCVTDQ2PS    Z2, Z2
@@ -33641,9 +34556,9 @@ block2:
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000280, AX
 	ADDQ         $0x00000020, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block2
-	DECQ         R10
+	DECQ         R12
 	JNZ          group2
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -33685,41 +34600,50 @@ started1:
 	MOVQ       groups+48(FP), DI
 
 group1:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
-	PREFETCHT0 4288(AX)
-	PREFETCHT0 4352(AX)
-	PREFETCHT0 4416(AX)
-	PREFETCHT0 4480(AX)
-	PREFETCHT0 4544(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
 	VCVTPH2PS  (AX), Z28
-	VMOVUPS    Z28, (R9)
+	VMOVUPS    Z28, (R11)
 	VCVTPH2PS  64(AX), Z28
-	VMOVUPS    Z28, 128(R9)
+	VMOVUPS    Z28, 128(R11)
 	VMOVUPS    128(AX), Z28
-	VMOVUPS    Z28, 256(R9)
+	VMOVUPS    Z28, 256(R11)
 	VCVTPH2PS  32(AX), Z29
-	VMOVUPS    Z29, 64(R9)
+	VMOVUPS    Z29, 64(R11)
 	VCVTPH2PS  96(AX), Z29
-	VMOVUPS    Z29, 192(R9)
+	VMOVUPS    Z29, 192(R11)
 	VMOVUPS    192(AX), Z29
-	VMOVUPS    Z29, 320(R9)
+	VMOVUPS    Z29, 320(R11)
 	LEAQ       256(AX), DX
 	ADDQ       $0x00000200, AX
-	MOVQ       $0x00000008, R10
+	MOVQ       $0x00000008, R12
 
 block1:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 40(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPANDD       (AX), Z30, Z24
@@ -33802,9 +34726,9 @@ block1:
 	VPBROADCASTD 28(CX), Z29
 	VPDPBUSD     Z29, Z24, Z2
 	VPDPBUSD     Z29, Z25, Z3
-	VMOVUPS      256(R9), Z26
+	VMOVUPS      256(R11), Z26
 	VPSRLD       $0x04, Z26, Z28
-	VMOVUPS      Z28, 256(R9)
+	VMOVUPS      Z28, 256(R11)
 	VPSLLD       $0x02, Z26, Z26
 	VPANDD       splat0000003c<>+0(SB), Z26, Z26
 	VPMOVZXBD    (DX), Z24
@@ -33813,12 +34737,12 @@ block1:
 	VPSRLD       $0x02, Z24, Z24
 	VCVTDQ2PS    Z24, Z24
 	VCVTDQ2PS    Z26, Z26
-	VMULPS       (R9), Z24, Z24
-	VMULPS       128(R9), Z26, Z26
+	VMULPS       (R11), Z24, Z24
+	VMULPS       128(R11), Z26, Z26
 	VFMSUB231PS  splat41800000<>+0(SB), Z24, Z26
-	VMOVUPS      320(R9), Z27
+	VMOVUPS      320(R11), Z27
 	VPSRLD       $0x04, Z27, Z29
-	VMOVUPS      Z29, 320(R9)
+	VMOVUPS      Z29, 320(R11)
 	VPSLLD       $0x02, Z27, Z27
 	VPANDD       splat0000003c<>+0(SB), Z27, Z27
 	VPMOVZXBD    16(DX), Z25
@@ -33827,8 +34751,8 @@ block1:
 	VPSRLD       $0x02, Z25, Z25
 	VCVTDQ2PS    Z25, Z25
 	VCVTDQ2PS    Z27, Z27
-	VMULPS       64(R9), Z25, Z25
-	VMULPS       192(R9), Z27, Z27
+	VMULPS       64(R11), Z25, Z25
+	VMULPS       192(R11), Z27, Z27
 	VFMSUB231PS  splat41800000<>+0(SB), Z25, Z27
 	VBROADCASTSS 52(CX), Z29
 	VCVTDQ2PS    Z2, Z2
@@ -33843,7 +34767,7 @@ block1:
 	ADDQ         $0x00000040, CX
 	ADDQ         $0x00000280, AX
 	ADDQ         $0x00000020, DX
-	DECQ         R10
+	DECQ         R12
 	JNZ          block1
 	DECQ         DI
 	JNZ          group1
@@ -33864,17 +34788,20 @@ store1:
 	VZEROUPPER
 	RET
 
-// func vnniQ6_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool)
+// func vnniQ6_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 // Requires: AVX, AVX512F, AVX512VNNI, MMX+
-TEXT ·vnniQ6_K(SB), $448-65
+TEXT ·vnniQ6_K(SB), $448-88
 	MOVQ    w+32(FP), AX
 	MOVQ    dst+0(FP), BX
 	MOVQ    bias+56(FP), SI
 	MOVQ    stride+8(FP), DI
 	MOVQ    panels+40(FP), R8
 	SHLQ    $0x02, DI
-	LEAQ    63(SP), R9
-	ANDQ    $-64, R9
+	MOVQ    ahead+72(FP), R9
+	MOVQ    step+80(FP), R10
+	ADDQ    AX, R9
+	LEAQ    63(SP), R11
+	ANDQ    $-64, R11
 	VMOVUPS splat0f0f0f0f<>+0(SB), Z30
 	VMOVUPS splat30303030<>+0(SB), Z31
 	MOVQ    rows+24(FP), CX
@@ -33928,39 +34855,52 @@ started6:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group6:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
-	PREFETCHT0 4288(AX)
-	PREFETCHT0 4352(AX)
-	PREFETCHT0 4416(AX)
-	PREFETCHT0 4480(AX)
-	PREFETCHT0 4544(AX)
-	PREFETCHT0 4608(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	IMUL3Q     $0x00000040, R10, DX
+	SHRQ       $0x06, DX
+	ADDQ       DX, R9
 	VCVTPH2PS  (AX), Z28
-	VMOVUPS    Z28, (R9)
+	VMOVUPS    Z28, (R11)
 	VCVTPH2PS  32(AX), Z29
-	VMOVUPS    Z29, 64(R9)
+	VMOVUPS    Z29, 64(R11)
 	LEAQ       64(AX), DX
 	ADDQ       $0x00000240, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block6:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
-	PREFETCHT0   4800(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 32(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 96(CX), Z6
@@ -34071,10 +35011,10 @@ block6:
 	VPDPBUSD     Z29, Z25, Z23
 	VPMOVSXBD    (DX), Z24
 	VCVTDQ2PS    Z24, Z24
-	VMULPS       (R9), Z24, Z24
+	VMULPS       (R11), Z24, Z24
 	VPMOVSXBD    16(DX), Z25
 	VCVTDQ2PS    Z25, Z25
-	VMULPS       64(R9), Z25, Z25
+	VMULPS       64(R11), Z25, Z25
 	VBROADCASTSS 52(CX), Z29
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z29, Z24, Z28
@@ -34235,10 +35175,10 @@ block6:
 	VPDPBUSD     Z29, Z25, Z23
 	VPMOVSXBD    32(DX), Z24
 	VCVTDQ2PS    Z24, Z24
-	VMULPS       (R9), Z24, Z24
+	VMULPS       (R11), Z24, Z24
 	VPMOVSXBD    48(DX), Z25
 	VCVTDQ2PS    Z25, Z25
-	VMULPS       64(R9), Z25, Z25
+	VMULPS       64(R11), Z25, Z25
 	VBROADCASTSS 52(CX), Z29
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z29, Z24, Z28
@@ -34284,9 +35224,9 @@ block6:
 	ADDQ         $0x00000180, CX
 	ADDQ         $0x00000300, AX
 	ADDQ         $0x00000040, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block6
-	DECQ         R10
+	DECQ         R12
 	JNZ          group6
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -34369,39 +35309,52 @@ started5:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group5:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
-	PREFETCHT0 4288(AX)
-	PREFETCHT0 4352(AX)
-	PREFETCHT0 4416(AX)
-	PREFETCHT0 4480(AX)
-	PREFETCHT0 4544(AX)
-	PREFETCHT0 4608(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	IMUL3Q     $0x00000040, R10, DX
+	SHRQ       $0x06, DX
+	ADDQ       DX, R9
 	VCVTPH2PS  (AX), Z28
-	VMOVUPS    Z28, (R9)
+	VMOVUPS    Z28, (R11)
 	VCVTPH2PS  32(AX), Z29
-	VMOVUPS    Z29, 64(R9)
+	VMOVUPS    Z29, 64(R11)
 	LEAQ       64(AX), DX
 	ADDQ       $0x00000240, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block5:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
-	PREFETCHT0   4800(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 32(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 96(CX), Z6
@@ -34498,10 +35451,10 @@ block5:
 	VPDPBUSD     Z29, Z25, Z19
 	VPMOVSXBD    (DX), Z24
 	VCVTDQ2PS    Z24, Z24
-	VMULPS       (R9), Z24, Z24
+	VMULPS       (R11), Z24, Z24
 	VPMOVSXBD    16(DX), Z25
 	VCVTDQ2PS    Z25, Z25
-	VMULPS       64(R9), Z25, Z25
+	VMULPS       64(R11), Z25, Z25
 	VBROADCASTSS 52(CX), Z29
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z29, Z24, Z28
@@ -34641,10 +35594,10 @@ block5:
 	VPDPBUSD     Z29, Z25, Z19
 	VPMOVSXBD    32(DX), Z24
 	VCVTDQ2PS    Z24, Z24
-	VMULPS       (R9), Z24, Z24
+	VMULPS       (R11), Z24, Z24
 	VPMOVSXBD    48(DX), Z25
 	VCVTDQ2PS    Z25, Z25
-	VMULPS       64(R9), Z25, Z25
+	VMULPS       64(R11), Z25, Z25
 	VBROADCASTSS 52(CX), Z29
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z29, Z24, Z28
@@ -34683,9 +35636,9 @@ block5:
 	ADDQ         $0x00000140, CX
 	ADDQ         $0x00000300, AX
 	ADDQ         $0x00000040, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block5
-	DECQ         R10
+	DECQ         R12
 	JNZ          group5
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -34757,39 +35710,52 @@ started4:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group4:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
-	PREFETCHT0 4288(AX)
-	PREFETCHT0 4352(AX)
-	PREFETCHT0 4416(AX)
-	PREFETCHT0 4480(AX)
-	PREFETCHT0 4544(AX)
-	PREFETCHT0 4608(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	IMUL3Q     $0x00000040, R10, DX
+	SHRQ       $0x06, DX
+	ADDQ       DX, R9
 	VCVTPH2PS  (AX), Z28
-	VMOVUPS    Z28, (R9)
+	VMOVUPS    Z28, (R11)
 	VCVTPH2PS  32(AX), Z29
-	VMOVUPS    Z29, 64(R9)
+	VMOVUPS    Z29, 64(R11)
 	LEAQ       64(AX), DX
 	ADDQ       $0x00000240, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block4:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
-	PREFETCHT0   4800(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 32(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 96(CX), Z6
@@ -34872,10 +35838,10 @@ block4:
 	VPDPBUSD     Z29, Z25, Z15
 	VPMOVSXBD    (DX), Z24
 	VCVTDQ2PS    Z24, Z24
-	VMULPS       (R9), Z24, Z24
+	VMULPS       (R11), Z24, Z24
 	VPMOVSXBD    16(DX), Z25
 	VCVTDQ2PS    Z25, Z25
-	VMULPS       64(R9), Z25, Z25
+	VMULPS       64(R11), Z25, Z25
 	VBROADCASTSS 52(CX), Z29
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z29, Z24, Z28
@@ -34994,10 +35960,10 @@ block4:
 	VPDPBUSD     Z29, Z25, Z15
 	VPMOVSXBD    32(DX), Z24
 	VCVTDQ2PS    Z24, Z24
-	VMULPS       (R9), Z24, Z24
+	VMULPS       (R11), Z24, Z24
 	VPMOVSXBD    48(DX), Z25
 	VCVTDQ2PS    Z25, Z25
-	VMULPS       64(R9), Z25, Z25
+	VMULPS       64(R11), Z25, Z25
 	VBROADCASTSS 52(CX), Z29
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z29, Z24, Z28
@@ -35029,9 +35995,9 @@ block4:
 	ADDQ         $0x00000100, CX
 	ADDQ         $0x00000300, AX
 	ADDQ         $0x00000040, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block4
-	DECQ         R10
+	DECQ         R12
 	JNZ          group4
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -35092,39 +36058,52 @@ started3:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group3:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
-	PREFETCHT0 4288(AX)
-	PREFETCHT0 4352(AX)
-	PREFETCHT0 4416(AX)
-	PREFETCHT0 4480(AX)
-	PREFETCHT0 4544(AX)
-	PREFETCHT0 4608(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	IMUL3Q     $0x00000040, R10, DX
+	SHRQ       $0x06, DX
+	ADDQ       DX, R9
 	VCVTPH2PS  (AX), Z28
-	VMOVUPS    Z28, (R9)
+	VMOVUPS    Z28, (R11)
 	VCVTPH2PS  32(AX), Z29
-	VMOVUPS    Z29, 64(R9)
+	VMOVUPS    Z29, 64(R11)
 	LEAQ       64(AX), DX
 	ADDQ       $0x00000240, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block3:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
-	PREFETCHT0   4800(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 32(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 96(CX), Z6
@@ -35193,10 +36172,10 @@ block3:
 	VPDPBUSD     Z29, Z25, Z11
 	VPMOVSXBD    (DX), Z24
 	VCVTDQ2PS    Z24, Z24
-	VMULPS       (R9), Z24, Z24
+	VMULPS       (R11), Z24, Z24
 	VPMOVSXBD    16(DX), Z25
 	VCVTDQ2PS    Z25, Z25
-	VMULPS       64(R9), Z25, Z25
+	VMULPS       64(R11), Z25, Z25
 	VBROADCASTSS 52(CX), Z29
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z29, Z24, Z28
@@ -35294,10 +36273,10 @@ block3:
 	VPDPBUSD     Z29, Z25, Z11
 	VPMOVSXBD    32(DX), Z24
 	VCVTDQ2PS    Z24, Z24
-	VMULPS       (R9), Z24, Z24
+	VMULPS       (R11), Z24, Z24
 	VPMOVSXBD    48(DX), Z25
 	VCVTDQ2PS    Z25, Z25
-	VMULPS       64(R9), Z25, Z25
+	VMULPS       64(R11), Z25, Z25
 	VBROADCASTSS 52(CX), Z29
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z29, Z24, Z28
@@ -35322,9 +36301,9 @@ block3:
 	ADDQ         $0x000000c0, CX
 	ADDQ         $0x00000300, AX
 	ADDQ         $0x00000040, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block3
-	DECQ         R10
+	DECQ         R12
 	JNZ          group3
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -35374,39 +36353,52 @@ started2:
 	PREFETCHT0 (CX)
 	PREFETCHT0 64(CX)
 	MOVQ       x+16(FP), CX
-	MOVQ       groups+48(FP), R10
+	MOVQ       groups+48(FP), R12
 
 group2:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
-	PREFETCHT0 4288(AX)
-	PREFETCHT0 4352(AX)
-	PREFETCHT0 4416(AX)
-	PREFETCHT0 4480(AX)
-	PREFETCHT0 4544(AX)
-	PREFETCHT0 4608(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	IMUL3Q     $0x00000040, R10, DX
+	SHRQ       $0x06, DX
+	ADDQ       DX, R9
 	VCVTPH2PS  (AX), Z28
-	VMOVUPS    Z28, (R9)
+	VMOVUPS    Z28, (R11)
 	VCVTPH2PS  32(AX), Z29
-	VMOVUPS    Z29, 64(R9)
+	VMOVUPS    Z29, 64(R11)
 	LEAQ       64(AX), DX
 	ADDQ       $0x00000240, AX
-	MOVQ       $0x00000008, R11
+	MOVQ       $0x00000008, R13
 
 block2:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
-	PREFETCHT0   4800(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 32(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPBROADCASTD 96(CX), Z6
@@ -35461,10 +36453,10 @@ block2:
 	VPDPBUSD     Z29, Z25, Z7
 	VPMOVSXBD    (DX), Z24
 	VCVTDQ2PS    Z24, Z24
-	VMULPS       (R9), Z24, Z24
+	VMULPS       (R11), Z24, Z24
 	VPMOVSXBD    16(DX), Z25
 	VCVTDQ2PS    Z25, Z25
-	VMULPS       64(R9), Z25, Z25
+	VMULPS       64(R11), Z25, Z25
 	VBROADCASTSS 52(CX), Z29
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z29, Z24, Z28
@@ -35541,10 +36533,10 @@ block2:
 	VPDPBUSD     Z29, Z25, Z7
 	VPMOVSXBD    32(DX), Z24
 	VCVTDQ2PS    Z24, Z24
-	VMULPS       (R9), Z24, Z24
+	VMULPS       (R11), Z24, Z24
 	VPMOVSXBD    48(DX), Z25
 	VCVTDQ2PS    Z25, Z25
-	VMULPS       64(R9), Z25, Z25
+	VMULPS       64(R11), Z25, Z25
 	VBROADCASTSS 52(CX), Z29
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z29, Z24, Z28
@@ -35562,9 +36554,9 @@ block2:
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000300, AX
 	ADDQ         $0x00000040, DX
-	DECQ         R11
+	DECQ         R13
 	JNZ          block2
-	DECQ         R10
+	DECQ         R12
 	JNZ          group2
 	MOVB         add+64(FP), CL
 	TESTB        CL, CL
@@ -35606,36 +36598,49 @@ started1:
 	MOVQ       groups+48(FP), DI
 
 group1:
-	PREFETCHT0 4096(AX)
-	PREFETCHT0 4160(AX)
-	PREFETCHT0 4224(AX)
-	PREFETCHT0 4288(AX)
-	PREFETCHT0 4352(AX)
-	PREFETCHT0 4416(AX)
-	PREFETCHT0 4480(AX)
-	PREFETCHT0 4544(AX)
-	PREFETCHT0 4608(AX)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(R10*1)
+	LEAQ       (R9)(R10*2), R9
+	PREFETCHT0 (R9)
+	IMUL3Q     $0x00000040, R10, DX
+	SHRQ       $0x06, DX
+	ADDQ       DX, R9
 	VCVTPH2PS  (AX), Z28
-	VMOVUPS    Z28, (R9)
+	VMOVUPS    Z28, (R11)
 	VCVTPH2PS  32(AX), Z29
-	VMOVUPS    Z29, 64(R9)
+	VMOVUPS    Z29, 64(R11)
 	LEAQ       64(AX), DX
 	ADDQ       $0x00000240, AX
-	MOVQ       $0x00000008, R10
+	MOVQ       $0x00000008, R12
 
 block1:
-	PREFETCHT0   4096(AX)
-	PREFETCHT0   4160(AX)
-	PREFETCHT0   4224(AX)
-	PREFETCHT0   4288(AX)
-	PREFETCHT0   4352(AX)
-	PREFETCHT0   4416(AX)
-	PREFETCHT0   4480(AX)
-	PREFETCHT0   4544(AX)
-	PREFETCHT0   4608(AX)
-	PREFETCHT0   4672(AX)
-	PREFETCHT0   4736(AX)
-	PREFETCHT0   4800(AX)
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
+	PREFETCHT0   (R9)
+	PREFETCHT0   (R9)(R10*1)
+	LEAQ         (R9)(R10*2), R9
 	VPBROADCASTD 32(CX), Z2
 	VMOVAPS      Z2, Z3
 	VPANDD       (AX), Z30, Z24
@@ -35676,10 +36681,10 @@ block1:
 	VPDPBUSD     Z29, Z25, Z3
 	VPMOVSXBD    (DX), Z24
 	VCVTDQ2PS    Z24, Z24
-	VMULPS       (R9), Z24, Z24
+	VMULPS       (R11), Z24, Z24
 	VPMOVSXBD    16(DX), Z25
 	VCVTDQ2PS    Z25, Z25
-	VMULPS       64(R9), Z25, Z25
+	VMULPS       64(R11), Z25, Z25
 	VBROADCASTSS 52(CX), Z29
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z29, Z24, Z28
@@ -35735,10 +36740,10 @@ block1:
 	VPDPBUSD     Z29, Z25, Z3
 	VPMOVSXBD    32(DX), Z24
 	VCVTDQ2PS    Z24, Z24
-	VMULPS       (R9), Z24, Z24
+	VMULPS       (R11), Z24, Z24
 	VPMOVSXBD    48(DX), Z25
 	VCVTDQ2PS    Z25, Z25
-	VMULPS       64(R9), Z25, Z25
+	VMULPS       64(R11), Z25, Z25
 	VBROADCASTSS 52(CX), Z29
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z29, Z24, Z28
@@ -35749,7 +36754,7 @@ block1:
 	ADDQ         $0x00000040, CX
 	ADDQ         $0x00000300, AX
 	ADDQ         $0x00000040, DX
-	DECQ         R10
+	DECQ         R12
 	JNZ          block1
 	DECQ         DI
 	JNZ          group1

@@ -82,33 +82,6 @@ func (g *group) field(offset, size, i int) []byte { return g.data[offset*g.width
 // planes returns the bytes from row i's element of a block's first plane on.
 func (g *group) planes(block, i int) []byte { return g.field(g.header+4*g.bits*block, 4, i) }
 
-// quads are the unsigned levels of 32 columns, a byte each.
-type quads [8]uint32
-
-// putLevels stores levels of fewer than 8 bits.
-func (g *group) putLevels(block, i int, q *quads) {
-	planes, stride := g.planes(block, i), 4*g.width
-	for j := range 4 {
-		le.PutUint32(planes[j*stride:], q[j]&nibbles|q[j+4]&nibbles<<4)
-	}
-	switch g.bits {
-	case 5:
-		var plane uint32
-		for j, quad := range q {
-			plane |= quad >> 4 & lowBits << j
-		}
-		le.PutUint32(planes[4*stride:], plane)
-	case 6:
-		var low, high uint32
-		for j := range 4 {
-			low |= q[j] >> 4 & (3 * lowBits) << (2 * j)
-			high |= q[j+4] >> 4 & (3 * lowBits) << (2 * j)
-		}
-		le.PutUint32(planes[4*stride:], low)
-		le.PutUint32(planes[5*stride:], high)
-	}
-}
-
 // levels reads a block's levels, less the format's centre.
 func (g *group) levels(dst *[blockCols]int8, block, i int) {
 	planes, stride, out := g.planes(block, i), 4*g.width, kernels.Bytes(dst[:])

@@ -5,66 +5,85 @@ import "github.com/divkv/divkv/kernels"
 // These functions move one GGUF block, whose layout package kernels describes, into row i of a group.
 
 func packQ8_0(g *group, i int, src []byte) {
-	g.putHalf(0, i, src)
-	g.putPlanes(i, src[2:34], g.flip)
+	b := (*[34]byte)(src)
+	g.putHalf(0, i, b[:])
+	flip, planes := uint64(g.flip)<<32|uint64(g.flip), g.writer(i)
+	planes.put(0, le.Uint64(b[2:])^flip)
+	planes.put(2, le.Uint64(b[10:])^flip)
+	planes.put(4, le.Uint64(b[18:])^flip)
+	planes.put(6, le.Uint64(b[26:])^flip)
 }
 
 func packQ4_0(g *group, i int, src []byte) {
-	g.putHalf(0, i, src)
-	g.putPlanes(i, src[2:18], 0)
+	b := (*[18]byte)(src)
+	g.putHalf(0, i, b[:])
+	planes := g.writer(i)
+	planes.put(0, le.Uint64(b[2:]))
+	planes.put(2, le.Uint64(b[10:]))
 }
 
 func packQ5_0(g *group, i int, src []byte) {
 	g.putHalf(0, i, src)
-	g.putFives(i, src[2:])
+	g.writer(i).putFives((*[20]byte)(src[2:]))
 }
 
 func packQ5_1(g *group, i int, src []byte) {
 	g.putHalf(0, i, src)
 	g.putHalf(2, i, src[2:])
-	g.putFives(i, src[4:])
+	g.writer(i).putFives((*[20]byte)(src[4:]))
 }
 
-func packQ4K(g *group, i int, src []byte) { packK(g, i, src, nil, src[16:144]) }
-func packQ5K(g *group, i int, src []byte) { packK(g, i, src, src[16:48], src[48:176]) }
-
-func packK(g *group, i int, src, fifth, low []byte) {
-	g.putHalf(0, i, src)
-	g.putHalf(2, i, src[2:])
-	packed := src[4:16]
-	var tops uint32
-	for b := range 8 {
-		scale, offset := packed[b%4]&63, packed[b%4+4]&63
-		if b >= 4 {
-			scale, offset = packed[b+4]&15|packed[b-4]>>6<<4, packed[b+4]>>4|packed[b]>>6<<4
-		}
-		g.field(8+b, 1, i)[0] = scale<<2 | offset&3
-		tops |= uint32(offset>>2) << (4 * b)
-
-		var q quads
-		for j := range q {
-			q[j] = le.Uint32(low[b/2*32+4*j:]) >> (b % 2 * 4) & nibbles
-			if fifth != nil {
-				q[j] |= le.Uint32(fifth[4*j:]) >> b & lowBits << 4
-			}
-		}
-		g.putLevels(b, i, &q)
+func packQ4K(g *group, i int, src []byte) {
+	g.putScales(i, (*[16]byte)(src))
+	planes := g.writer(i)
+	for pair := range 4 {
+		planes.putNibbles(8*pair, 8*pair+4, (*[32]byte)(src[16+32*pair:]))
 	}
-	le.PutUint32(g.field(4, 4, i), tops)
+}
+
+func packQ5K(g *group, i int, src []byte) {
+	g.putScales(i, (*[16]byte)(src))
+	planes := g.writer(i)
+	for pair := range 4 {
+		planes.putNibbles(10*pair, 10*pair+5, (*[32]byte)(src[48+32*pair:]))
+	}
+	// The file has a word for each quad and a bit for each block. Transposing gives the reverse.
+	var fifth [8]uint64
+	for j := range 4 {
+		fifth[j], fifth[j+4] = exchange(uint64(le.Uint32(src[16+4*j:])), uint64(le.Uint32(src[32+4*j:])), 4, nibbles)
+	}
+	for b := 0; b < 8; b += 4 {
+		f0, f2 := exchange(fifth[b], fifth[b+2], 2, 0x33333333)
+		f1, f3 := exchange(fifth[b+1], fifth[b+3], 2, 0x33333333)
+		fifth[b], fifth[b+1] = exchange(f0, f1, 1, 0x55555555)
+		fifth[b+2], fifth[b+3] = exchange(f2, f3, 1, 0x55555555)
+	}
+	for b, plane := range fifth {
+		planes.words[(5*b+4)*planes.stride] = uint32(plane)
+	}
 }
 
 func packQ6K(g *group, i int, src []byte) {
 	g.putHalf(0, i, src[208:])
+	scales, width := g.field(2, 1, i), g.width
 	for s, scale := range src[192:208] {
-		g.field(2+s, 1, i)[0] = scale
+		scales[s*width] = scale
 	}
-	for b := range 8 {
-		low, high := src[b/4*64+b%2*32:][:32], src[128+b/4*32:][:32]
-		var q quads
-		for j := range q {
-			q[j] = le.Uint32(low[4*j:])>>(b%4/2*4)&nibbles | le.Uint32(high[4*j:])>>(b%4*2)&(3*lowBits)<<4
-		}
-		g.putLevels(b, i, &q)
+	planes := g.writer(i)
+	for half := range 2 {
+		at, low, high := 24*half, (*[64]byte)(src[64*half:]), (*[32]byte)(src[128+32*half:])
+		planes.putNibbles(at, at+12, (*[32]byte)(low[:]))
+		planes.putNibbles(at+6, at+18, (*[32]byte)(low[32:]))
+		// The file has a word for each quad and two bits for each of four blocks: another transposition.
+		quads := func(j int) uint64 { return uint64(le.Uint32(high[4*j:])) | uint64(le.Uint32(high[4*j+16:]))<<32 }
+		h0, h2 := exchange(quads(0), quads(2), 4, nibbles*bothWords)
+		h1, h3 := exchange(quads(1), quads(3), 4, nibbles*bothWords)
+		h0, h1 = exchange(h0, h1, 2, 0x33333333*bothWords)
+		h2, h3 = exchange(h2, h3, 2, 0x33333333*bothWords)
+		planes.put(at+4, h0)
+		planes.put(at+10, h1)
+		planes.put(at+16, h2)
+		planes.put(at+22, h3)
 	}
 }
 
@@ -72,19 +91,60 @@ func (g *group) putHalf(offset, i int, src []byte) {
 	le.PutUint16(g.field(offset, 2, i), le.Uint16(src))
 }
 
-// putPlanes stores bytes that are already in the order of the planes.
-func (g *group) putPlanes(i int, src []byte, flip uint32) {
-	planes, stride := kernels.As[uint32](g.planes(0, i)), g.width
-	for at := 0; len(src) >= 8; at, src = at+2*stride, src[8:] {
-		planes[at], planes[at+stride] = le.Uint32(src)^flip, le.Uint32(src[4:])^flip
+// putScales stores the header of Q4_K and Q5_K.
+func (g *group) putScales(i int, src *[16]byte) {
+	g.putHalf(0, i, src[:])
+	g.putHalf(2, i, src[2:])
+	a, b, c := uint64(le.Uint32(src[4:])), uint64(le.Uint32(src[8:])), uint64(le.Uint32(src[12:]))
+	scales := a&0x3f3f3f3f | (c&nibbles|a>>2&0x30303030)<<32
+	offsets := b&0x3f3f3f3f | (c>>4&nibbles|b>>2&0x30303030)<<32
+	small, packed, width := g.field(8, 1, i), scales<<2|offsets&(3*lowBits*bothWords), g.width
+	var tops uint32
+	for block := range 8 {
+		small[block*width] = byte(packed)
+		tops = tops>>4 | uint32(offsets>>2)<<28
+		packed, offsets = packed>>8, offsets>>8
 	}
+	le.PutUint32(g.field(4, 4, i), tops)
+}
+
+// bothWords repeats a 32-bit constant in 64 bits.
+const bothWords = 1<<32 | 1
+
+// exchange swaps the bits of b that are in mask with those of a that lie shift bits higher.
+func exchange(a, b uint64, shift uint, mask uint64) (uint64, uint64) {
+	differ := (a>>shift ^ b) & mask
+	return a ^ differ<<shift, b ^ differ
+}
+
+// writer stores one row's planes, which it numbers through the whole group.
+type writer struct {
+	words  []uint32
+	stride int
+}
+
+func (g *group) writer(i int) writer { return writer{kernels.As[uint32](g.planes(0, i)), g.width} }
+
+// put stores two planes.
+func (w writer) put(plane int, v uint64) {
+	w.words[plane*w.stride], w.words[(plane+1)*w.stride] = uint32(v), uint32(v>>32)
+}
+
+// putNibbles stores 32 low nibbles in four planes, and the high nibbles in another four.
+func (w writer) putNibbles(low, high int, src *[32]byte) {
+	a, b := exchange(le.Uint64(src[:]), le.Uint64(src[16:]), 4, nibbles*bothWords)
+	w.put(low, a)
+	w.put(high, b)
+	a, b = exchange(le.Uint64(src[8:]), le.Uint64(src[24:]), 4, nibbles*bothWords)
+	w.put(low+2, a)
+	w.put(high+2, b)
 }
 
 // putFives stores 32 fifth bits and the 16 bytes of nibbles that follow them.
-func (g *group) putFives(i int, src []byte) {
-	g.putPlanes(i, src[4:20], 0)
-	fifth := spread[src[0]] | spread[src[1]]<<2 | spread[src[2]]<<4 | spread[src[3]]<<6
-	le.PutUint32(g.planes(0, i)[16*g.width:], fifth)
+func (w writer) putFives(src *[20]byte) {
+	w.put(0, le.Uint64(src[4:]))
+	w.put(2, le.Uint64(src[12:]))
+	w.words[4*w.stride] = spread[src[0]] | spread[src[1]]<<2 | spread[src[2]]<<4 | spread[src[3]]<<6
 }
 
 // spread moves the fifth bits of two quads to the two lowest bits of four bytes.

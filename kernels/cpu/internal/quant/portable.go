@@ -1,17 +1,17 @@
 package quant
 
-// multiplyPortable is Weight.multiply in plain Go, for panels of one row.
-func multiplyPortable(dst []float32, stride int, x []block, rows int, w *Weight, first, end int, add bool) {
-	for row := first; row < end; row++ {
-		sums := dotTile(w, row, x, rows)
-		for r, sum := range sums[:rows] {
+// runPortable is run in plain Go, for panels of one row.
+func (b *batch) runPortable(w *Weight) {
+	for row := b.first; row < b.end; row++ {
+		sums := dotTile(w, row, b.x.blocks, b.x.rows)
+		for r, sum := range sums[:b.x.rows] {
 			if w.bias != nil {
 				sum += w.bias[row]
 			}
-			if add {
-				sum += dst[r*stride+row]
+			if b.add {
+				sum += b.dst[r*b.stride+row]
 			}
-			dst[r*stride+row] = sum
+			b.dst[r*b.stride+row] = sum
 		}
 	}
 }

@@ -27,12 +27,13 @@ func (m *Multiplier) Load(t kernels.Tensor, bias []float32) (*Weight, error) {
 	if !ok {
 		return nil, fmt.Errorf("%s is not a quantised type", t.Type)
 	}
+	set := m.product.set
 	w := &Weight{
-		layout: layout{format: f, dtype: t.Type, width: m.set.width, flip: m.set.flip},
+		layout: layout{format: f, dtype: t.Type, width: set.width, flip: set.flip},
 		rows:   t.Rows,
 		cols:   t.Cols,
 		groups: t.Cols / t.Type.BlockValues(),
-		kernel: m.set.kernels[t.Type],
+		kernel: set.kernels[t.Type],
 	}
 	w.panelSize = w.groups * w.groupSize()
 	var err error
@@ -96,43 +97,10 @@ func (w *Weight) Row(dst []float32, i int) {
 	}
 }
 
-func (w *Weight) panels() int { return (w.rows + w.width - 1) / w.width }
+func (w *Weight) panels() int { return ceilDiv(w.rows, w.width) }
 
 // group returns the bytes of a panel's group n.
 func (w *Weight) group(panel, n int) []byte {
 	size := w.groupSize()
 	return w.data[panel*w.panelSize+n*size:][:size]
-}
-
-// multiply computes the outputs of the panels from first to end for one tile. dst starts at the
-// weight's first output.
-func (w *Weight) multiply(dst []float32, stride int, x []block, rows, first, end int, add bool, edge *[tileRows * maxWidth]float32) {
-	if w.kernel == nil {
-		multiplyPortable(dst, stride, x, rows, w, first, end, add)
-		return
-	}
-	whole := min(end, w.rows/w.width)
-	if first < whole {
-		w.kernel(&dst[first*w.width], stride, x[0].address(), rows, &w.data[first*w.panelSize], whole-first, w.groups, w.biasOf(first), add)
-	}
-	if whole == end {
-		return
-	}
-	dst = dst[whole*w.width:]
-	n := w.rows % w.width
-	for r := range rows {
-		copy(edge[r*maxWidth:], dst[r*stride:][:n])
-	}
-	w.kernel(&edge[0], maxWidth, x[0].address(), rows, &w.data[whole*w.panelSize], 1, w.groups, w.biasOf(whole), add)
-	for r := range rows {
-		copy(dst[r*stride:][:n], edge[r*maxWidth:])
-	}
-}
-
-// biasOf returns a panel's first bias, or nil.
-func (w *Weight) biasOf(panel int) *float32 {
-	if w.bias == nil {
-		return nil
-	}
-	return &w.bias[panel*w.width]
 }

@@ -8,9 +8,6 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// ahead is how many bytes before their use weights are prefetched.
-const ahead = 4096
-
 // tile writes the loops for one number of rows of activations.
 type tile struct {
 	target
@@ -22,6 +19,8 @@ type tile struct {
 	dst, bias Mem          // of the panel
 	stride    reg.Register // of dst, in bytes
 	panels    reg.Register
+	ahead     Mem          // the next weights to prefetch
+	step      reg.Register // bytes from one prefetch to the next
 	spill     Mem // what a K type's header expands to
 
 	sums, dots  [tileRows][]reg.VecPhysical // float32 and integer, for each row and vector
@@ -32,7 +31,7 @@ type tile struct {
 
 // kernel writes one function, which branches on the number of rows.
 func kernel(t target, f format) {
-	TEXT(t.name+f.name, 0, "func(dst *float32, stride int, x *byte, rows int, w *byte, panels, groups int, bias *float32, add bool)")
+	TEXT(t.name+f.name, 0, "func(dst *float32, stride int, x *byte, rows int, w *byte, panels, groups int, bias *float32, add bool, ahead, step int)")
 	Pragma("noescape")
 	k := &tile{
 		target: t, format: f,
@@ -41,6 +40,8 @@ func kernel(t target, f format) {
 		stride: Load(Param("stride"), GP64()), panels: Load(Param("panels"), GP64()),
 	}
 	SHLQ(U8(2), k.stride)
+	k.ahead, k.step = Mem{Base: Load(Param("ahead"), GP64())}, Load(Param("step"), GP64())
+	ADDQ(k.w.Base, k.ahead.Base)
 	if f.blocks > 1 {
 		k.spill = Mem{Base: GP64()}
 		LEAQ(AllocLocal(3*4*t.width()+cacheLine).Offset(cacheLine-1), k.spill.Base)
@@ -130,8 +131,22 @@ func (k *tile) group() {
 }
 
 func (k *tile) prefetch(size int) {
-	for at := 0; at < size; at += cacheLine {
-		PREFETCHT0(k.w.Offset(ahead + at))
+	for ; size >= 2*cacheLine; size -= 2 * cacheLine {
+		PREFETCHT0(k.ahead)
+		PREFETCHT0(k.ahead.Idx(k.step, 1))
+		LEAQ(k.ahead.Idx(k.step, 2), k.ahead.Base)
+	}
+	if size > 0 {
+		PREFETCHT0(k.ahead)
+	}
+	if size > cacheLine {
+		PREFETCHT0(k.ahead.Idx(k.step, 1))
+	}
+	if size > 0 {
+		part := GP64()
+		IMUL3Q(U32(size), k.step, part)
+		SHRQ(U8(6), part)
+		ADDQ(part, k.ahead.Base)
 	}
 }
 

@@ -22,6 +22,8 @@ func quantiser(name string, quads bool) {
 	magnitude, limit, permutation, ones := vector(splat(1<<31-1)), vector(splat(math.Float32bits(127))), vector(order), vector(splat(0x01010101))
 
 	Label("block")
+	PREFETCHT0(src.Offset(2048))
+	PREFETCHT0(src.Offset(2048 + cacheLine))
 	Comment("Magnitudes are compared as integers, so that a NaN wins.")
 	top, t := vector(splat(math.Float32bits(0x1p-120))), YMM()
 	var x [4]reg.VecVirtual
