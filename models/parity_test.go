@@ -1,0 +1,225 @@
+package models
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/divkv/divkv/kernels"
+	"github.com/divkv/divkv/kernels/ref"
+)
+
+const (
+	fixtures  = "../testdata/models/"
+	tolerance = 2e-3
+)
+
+var (
+	folders = []string{"llama", "llama3", "qwen2", "qwen3", "gpt2"}
+	ggufs   = []string{
+		"gguf/llama-mixed.gguf", "gguf/llama-k.gguf", "gguf/llama3-F16.gguf",
+		"gguf/qwen2-BF16.gguf", "gguf/qwen3-Q8_0.gguf", "gguf/gpt2-Q8_0.gguf",
+	}
+)
+
+// expected is what scripts/parity_models.py records.
+type expected struct {
+	Prompt   string
+	IDs      []int32   `json:"prompt_tokens"`
+	Logprobs []float64 `json:"prompt_logprobs"`
+	Tokens   []int32
+	Tensors  map[string]string
+}
+
+func readJSON(t testing.TB, path string, into any) {
+	data, err := os.ReadFile(path)
+	require.NoError(t, err)
+	require.NoError(t, json.Unmarshal(data, into))
+}
+
+func recorded(t testing.TB, name string) (e expected) {
+	path := filepath.Join(fixtures, name, "expected.json")
+	if stem, ok := strings.CutSuffix(name, ".gguf"); ok {
+		path = fixtures + stem + ".json"
+	}
+	readJSON(t, path, &e)
+	return e
+}
+
+func open(t testing.TB, path string) *Checkpoint {
+	c, err := Open(path)
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, c.Close()) })
+	return c
+}
+
+// sequence runs one flat sequence on the reference back end.
+type sequence struct {
+	t         testing.TB
+	backend   kernels.Backend
+	model     *Model
+	attention kernels.Attention
+	pool      kernels.Pool
+	length    int
+}
+
+const (
+	testPages = 6
+	testRows  = testPages * kernels.PageTokens
+	logitRows = 7
+)
+
+func newSequence(t testing.TB, c *Checkpoint, weights kernels.DType) *sequence {
+	k, b := c.Config(), ref.New()
+	t.Cleanup(func() { assert.NoError(t, b.Close()) })
+	m, err := Load(t.Context(), c, b, Options{Weights: weights, Rows: testRows, LogitRows: logitRows})
+	require.NoError(t, err)
+	s := &sequence{t: t, backend: b, model: m, attention: kernels.Attention{Scale: k.AttentionScale()}}
+	s.pool.Layout = kernels.Layout{Layers: k.Layers, KVHeads: k.KVHeads, HeadDim: k.HeadDim, Type: kernels.F32}
+	s.pool.Buffer, err = b.Alloc(testPages * s.pool.Layout.PageBytes())
+	require.NoError(t, err)
+	s.attention.Rope, err = kernels.Upload(b, k.Rope(testRows))
+	require.NoError(t, err)
+	require.NoError(t, b.Prepare(kernels.Limits{
+		Rows: testRows, Sequences: 1, DecodeRows: 1, Runs: 1, Pages: testPages, Positions: testRows,
+		Heads: k.Heads, Vocabulary: k.Vocabulary, Pools: []kernels.Pool{s.pool},
+	}))
+	return s
+}
+
+func (s *sequence) Attend(layer int, dst, qkv kernels.Matrix) {
+	s.attention.Layer = layer
+	s.backend.Attend(dst, qkv, s.attention)
+}
+
+// feed appends tokens, and with output returns the logits of each.
+func (s *sequence) feed(tokens []int32, output bool) (logits [][]float32) {
+	var plan kernels.Plan
+	s.length += len(tokens)
+	plan.AddRun(kernels.Run{Len: s.length}, []int32{0, 1, 2, 3, 4, 5})
+	plan.AddSequence(tokens, kernels.NeutralGate)
+	require.NoError(s.t, s.backend.Run(&plan, func() { s.model.Forward(len(tokens), s, output) }))
+	for first := 0; output && first < len(tokens); first += logitRows {
+		var chunk kernels.Matrix
+		require.NoError(s.t, s.backend.Run(&plan, func() { chunk = s.model.Logits(first, min(logitRows, len(tokens)-first)) }))
+		require.NoError(s.t, s.backend.Sync())
+		for i := range chunk.Rows {
+			logits = append(logits, slices.Clone(chunk.Row(i)))
+		}
+	}
+	return logits
+}
+
+func logprobs(logits [][]float32, ids []int32) (out []float64) {
+	for i, id := range ids[1:] {
+		top, sum := slices.Max(logits[i]), 0.0
+		for _, v := range logits[i] {
+			sum += math.Exp(float64(v - top))
+		}
+		out = append(out, float64(logits[i][id]-top)-math.Log(sum))
+	}
+	return out
+}
+
+// distance returns the largest difference between a checkpoint's log-probabilities and recorded ones.
+func distance(t testing.TB, c *Checkpoint, weights kernels.DType, want expected) (most float64) {
+	ids := want.IDs[:min(len(want.IDs), 40)]
+	for i, p := range logprobs(newSequence(t, c, weights).feed(ids, true), ids) {
+		most = max(most, math.Abs(p-want.Logprobs[i]))
+	}
+	return most
+}
+
+func TestEveryFamilyAndFormatAgreesWithTransformers(t *testing.T) {
+	for _, name := range slices.Concat(folders, ggufs) {
+		t.Run(name, func(t *testing.T) {
+			c, want := open(t, fixtures+name), recorded(t, name)
+			tok, err := c.Tokenizer()
+			require.NoError(t, err)
+			require.Equal(t, want.IDs, append(tok.Prefix(), tok.Encode(want.Prompt)...))
+
+			s := newSequence(t, c, kernels.F32)
+			logits := s.feed(want.IDs, true)
+			require.InDeltaSlice(t, want.Logprobs, logprobs(logits, want.IDs), tolerance)
+			var tokens []int32
+			for range 64 {
+				last := logits[len(logits)-1]
+				tokens = append(tokens, int32(slices.Index(last, slices.Max(last))))
+				logits = s.feed(tokens[len(tokens)-1:], true)
+			}
+			assert.Equal(t, want.Tokens, tokens)
+		})
+	}
+}
+
+func TestWeightsAsStoredAgreeWithTransformers(t *testing.T) {
+	// The last is judged by the checkpoint that it was converted from, so by no reader of GGUF but ours.
+	for name, source := range map[string]string{"llama": "llama", "gpt2": "gpt2", "gguf/llama3-F16.gguf": "llama3"} {
+		assert.Less(t, distance(t, open(t, fixtures+name), 0, recorded(t, source)), tolerance, name)
+	}
+}
+
+func TestGGUFTensorsDecodeAsInLlamaCpp(t *testing.T) {
+	seen := map[kernels.DType]bool{}
+	for _, name := range ggufs {
+		want, got := recorded(t, name).Tensors, map[string]string{}
+		delete(want, "rope_freqs.weight")
+		for key, tensor := range open(t, fixtures+name).tensors {
+			n := uint64(1)
+			for _, size := range tensor.shape {
+				n *= size
+			}
+			values := make([]float32, n)
+			tensor.dtype.Decode(values, tensor.data)
+			for i, v := range values {
+				if v == 0 {
+					values[i] = 0 // without its sign
+				}
+			}
+			digest := sha256.Sum256(kernels.Bytes(values))
+			got[key], seen[tensor.dtype] = fmt.Sprintf("%s %x", tensor.typeName, digest[:4]), true
+		}
+		assert.Equal(t, want, got, name)
+	}
+	assert.Len(t, seen, len(kernels.DTypes()))
+}
+
+func TestGGUFHasTheSettingsOfItsSource(t *testing.T) {
+	for _, name := range ggufs {
+		if name == "gguf/llama-k.gguf" {
+			continue
+		}
+		source, _, _ := strings.Cut(filepath.Base(name), "-")
+		file, folder := open(t, fixtures+name), open(t, fixtures+source)
+		assert.Equal(t, folder.Stop(), file.Stop(), name)
+		assert.Equal(t, folder.template, file.template, name)
+		assert.Equal(t, folder.Config().Window, file.Config().Window, name)
+		a, err := folder.Tokenizer()
+		require.NoError(t, err)
+		b, err := file.Tokenizer()
+		require.NoError(t, err)
+		assert.Equal(t, a.Size(), b.Size(), name)
+	}
+}
+
+func TestRopeAgreesWithTransformersAtTheEndOfTheWindow(t *testing.T) {
+	var rows map[string][]float32
+	readJSON(t, fixtures+"rope.json", &rows)
+	require.NotEmpty(t, rows)
+	for shape, want := range rows {
+		c, err := Random(shape)
+		require.NoError(t, err)
+		k := c.Config()
+		assert.InDeltaSlice(t, want, k.Rope(k.Window)[(k.Window-1)*k.HeadDim:], 1e-6, shape)
+	}
+	assert.Nil(t, open(t, fixtures+"gpt2").Config().Rope(8))
+}
