@@ -1,8 +1,8 @@
 package float
 
-var (
-	decodeChunk    = 16 << 10 // bytes of weights in a chunk
-	decodeDistance = 4096  // bytes by which prefetching leads
+const (
+	decodeChunk    = 48 << 10 // bytes of weights in a chunk
+	decodeDistance = 3072     // bytes by which prefetching leads, beyond one group of rows
 )
 
 // decoder multiplies a few tokens by weights as they stream from memory.

@@ -110,7 +110,7 @@ func checkMul(t *testing.T, m *Multiplier, level isa.Level, phase kernels.Phase,
 func TestProductsMatchFloat64WithinTheirBuffers(t *testing.T) {
 	shapes := []struct{ tokens, rows, cols int }{
 		{1, 1, 1}, {2, 3, 7}, {3, 4, 8}, {4, 16, 16}, {5, 17, 24}, {6, 31, 33}, {7, 32, 32}, {8, 40, 40},
-		{9, 64, 96}, {12, 33, 63}, {13, 100, 130}, {16, 96, 576}, {25, 36, 1030}, {3, 34, 4200}, {800, 35, 20},
+		{9, 64, 96}, {12, 33, 63}, {13, 100, 130}, {16, 96, 576}, {25, 36, 1030}, {3, 34, 4200}, {270, 5, 4200}, {800, 35, 20},
 	}
 	eachLevelAndPhase(t, func(t *testing.T, level isa.Level, phase kernels.Phase) {
 		m, r := multiplier(t, level, 1), rand.New(rand.NewPCG(1, 2))
@@ -148,7 +148,7 @@ func TestATokenGivesTheSameBitsInAnyBatchOnAnyThreads(t *testing.T) {
 	eachLevelAndPhase(t, func(t *testing.T, level isa.Level, phase kernels.Phase) {
 		one, three := multiplier(t, level, 1), multiplier(t, level, 3)
 		f := fixture{t, rand.New(rand.NewPCG(5, 6)), false}
-		for _, cols := range []int{40, 2100} {
+		for _, cols := range []int{40, 2600} {
 			var weights []*Weight
 			for _, dtype := range types {
 				weights = append(weights, f.weight(one, dtype, rows, cols, true))
@@ -203,6 +203,17 @@ func TestRowLeavesOutTheBias(t *testing.T) {
 		got := make([]float32, 3)
 		w.Row(got, 1)
 		assert.Equal(t, values[3:], got)
+	}
+}
+
+func TestLimitsAreFiniteAndPositive(t *testing.T) {
+	if testing.Short() {
+		t.Skip("reads 512 MiB")
+	}
+	read, flops := multiplier(t, isa.Best(), 2).Limits()
+	for _, rate := range []float64{read, flops} {
+		assert.Positive(t, rate)
+		assert.False(t, math.IsInf(rate, 0))
 	}
 }
 

@@ -18,7 +18,7 @@ const (
 )
 
 // Limits measures the team's read bandwidth from memory and its peak float32 rate at this level. It
-// takes about 0.3 s, and 512 MiB that it leaves to the garbage collector.
+// takes 0.2 to 0.4 s, and 512 MiB that it leaves to the garbage collector.
 func (m *Multiplier) Limits() (readBytesPerSecond, flopsPerSecond float64) {
 	r := &reader{simd: m.simd, data: make([]byte, readBytes), sums: make([]uint64, readBytes/readChunk)}
 	m.shares.run(len(r.sums), toucher(r.data))

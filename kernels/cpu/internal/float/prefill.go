@@ -3,9 +3,7 @@ package float
 const (
 	maxPanel = 32 // weight rows in the widest panel
 	maxTile  = 12 // tokens in the tallest tile
-)
 
-var (
 	// blockLines bounds the columns that are packed at once, so that a panel stays in the
 	// second-level cache. It is in lines of a token.
 	blockLines = 80
@@ -59,7 +57,8 @@ func (p *prefiller) Do(worker, chunk int) {
 	next := p.band(p.width, (chunk+1)%p.panels)
 	stride := next.Type.Size(next.Cols)
 	ahead := next.Data[next.first*stride:][:next.count*stride]
-	aheadStep := min(ceilDiv(len(ahead), (endTile-firstTile)*t.lines*lineTurns), 4*4*p.simd.lanes)
+	turns := (endTile - firstTile) * t.lines * lineTurns
+	aheadStep := min(ceilDiv(len(ahead), turns), aheadRegisters*4*p.simd.lanes)
 
 	for from := 0; from < t.lines; from += each {
 		lines, add := min(each, t.lines-from), p.add || from > 0

@@ -11,8 +11,9 @@ type (
 	// uses whole registers only, and leaves out the last cols%lanes columns. For each register it
 	// prefetches from w+ahead on, and moves on by aheadStep.
 	dotKernel func(dst, x, bias *float32, w *byte, dstStride, xStride, cols, ahead, aheadStep int, add bool)
-	// tileKernel does the same for a tile of packed tokens and a panel of packed weights. lineTurns
-	// times in each line it prefetches four registers' worth from ahead on, and moves on by aheadStep.
+	// tileKernel does the same for a tile of packed tokens and a panel of packed weights. In
+	// each of a line's lineTurns turns it prefetches aheadRegisters registers' worth from ahead on,
+	// and moves on by aheadStep.
 	tileKernel func(dst, x, bias, panel *float32, ahead *byte, dstStride, tokens, lines, aheadStep int, add bool)
 	// weightPacker fills half of a panel from lanes rows of weights.
 	weightPacker func(panel *float32, w *byte, stride, lines int)
@@ -21,8 +22,9 @@ type (
 )
 
 const (
-	dotRows    = 4 // weight rows that a dotKernel reads
-	lineTurns = 4
+	dotRows        = 4 // weight rows that a dotKernel reads
+	lineTurns      = 4
+	aheadRegisters = 4
 )
 
 // simd is the assembly of one level.
