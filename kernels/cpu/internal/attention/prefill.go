@@ -9,7 +9,7 @@ import (
 
 const (
 	// blockTiles is how many tiles, at most, share the cost of fetching and widening a page.
-	blockTiles = 6
+	blockTiles = 8
 	// chunksPerThread is how many chunks a thread should have before blocks grow.
 	chunksPerThread = 6
 )
@@ -50,6 +50,7 @@ type prefillScratch struct {
 	rows          []float32 // a tile of HeadDim rows, transposed
 
 	keys, values                      []float32 // of the page at hand
+	nextKeys, nextValues              []byte    // to prefetch, once
 	packedKeys, packedValues, weights vector.Packed
 }
 
@@ -103,7 +104,8 @@ func (t *prefill) Do(worker, chunk int) {
 		}
 	}
 	for r := range runs {
-		t.attendRun(w, tiles, s, &runs[r], r == len(runs)-1, kvHead)
+		t.turn(w, tiles, s, &runs[r], kvHead)
+		t.attendRun(w, tiles, s, runs[r:], kvHead)
 	}
 	for i := range tiles {
 		t.finish(w, &tiles[i], s, kvHead, gated)
@@ -123,24 +125,43 @@ func (t *prefill) place(s *kernels.Sequence, kvHead, query int) (row, head int) 
 	return s.Row + query/t.group, kvHead*t.group + query%t.group
 }
 
-func (t *prefill) attendRun(w *prefillScratch, tiles []tile, s *kernels.Sequence, run *kernels.Run, own bool, kvHead int) {
-	dim, u := t.HeadDim, t.unit
+// prefetchQueries is how many queries ahead the rows of qkv and dst are prefetched. They are too far
+// apart for the processor to guess.
+const prefetchQueries = 12
+
+// turn sets the tiles' queries for a run.
+func (t *prefill) turn(w *prefillScratch, tiles []tile, s *kernels.Sequence, run *kernels.Run, kvHead int) {
+	dim := t.HeadDim
 	for i := range tiles {
 		x := &tiles[i]
 		for c := range x.count {
+			t.unit.Prefetch(t.upcoming(&t.qkv, s, kvHead, x.first+c))
 			row, head := t.place(s, kvHead, x.first+c)
 			t.query(w.rows[c*dim:][:dim], row, head, run, s.Gate)
 		}
 		clear(w.rows[x.count*dim : x.width*dim])
-		u.Transpose(x.queries, u.TileWidth(), w.rows, dim, x.width, dim)
+		t.unit.Transpose(x.queries, t.unit.TileWidth(), w.rows, dim, x.width, dim)
 		if t.fixed != nil {
 			t.fixed.PackColumns(&x.packed, x.queries, x.width)
 		}
 	}
+}
 
+// upcoming returns the bytes of m for the query to prefetch at this one, if there is one.
+func (t *prefill) upcoming(m *kernels.Matrix, s *kernels.Sequence, kvHead, query int) []byte {
+	row, head := t.place(s, kvHead, query+prefetchQueries)
+	if row >= m.Rows {
+		return nil
+	}
+	return m.Buffer.Host[4*(row*m.Stride+head*t.HeadDim):][:4*t.HeadDim]
+}
+
+// attendRun takes the first of the sequence's remaining runs.
+func (t *prefill) attendRun(w *prefillScratch, tiles []tile, s *kernels.Sequence, runs []kernels.Run, kvHead int) {
+	run := &runs[0]
 	// seen returns how many of the run's tokens a query sees.
 	seen := func(query int) int {
-		if own {
+		if len(runs) == 1 {
 			return run.Len - s.Rows + query/t.group + 1
 		}
 		return run.Len
@@ -148,6 +169,11 @@ func (t *prefill) attendRun(w *prefillScratch, tiles []tile, s *kernels.Sequence
 	last := &tiles[len(tiles)-1]
 	for start, end := 0, seen(last.first+last.count-1); start < end; start += pageTokens {
 		t.open(w, run, start/pageTokens, kvHead, min(end-start, pageTokens))
+		if start+pageTokens < end {
+			w.nextKeys, w.nextValues = t.head(run, start/pageTokens+1, kvHead)
+		} else if len(runs) > 1 {
+			w.nextKeys, w.nextValues = t.head(&runs[1], 0, kvHead)
+		}
 		for i := range tiles {
 			x := &tiles[i]
 			tokens := min(seen(x.first+x.count-1)-start, pageTokens)
@@ -159,7 +185,7 @@ func (t *prefill) attendRun(w *prefillScratch, tiles []tile, s *kernels.Sequence
 				for c := range x.width {
 					w.visible[c] = float32(seen(x.first+c) - start)
 				}
-				u.Mask(w.scores, tokens, x.width, w.visible)
+				t.unit.Mask(w.scores, tokens, x.width, w.visible)
 			}
 			if run.Gated {
 				t.weigh(w, &x.gated, tokens, x.width)
@@ -170,43 +196,13 @@ func (t *prefill) attendRun(w *prefillScratch, tiles []tile, s *kernels.Sequence
 	}
 }
 
-// open readies the first tokens of a page for score and weigh.
-func (t *prefill) open(w *prefillScratch, run *kernels.Run, page, kvHead, tokens int) {
-	keys, values := t.head(run, page, kvHead)
-	w.keys, w.values = t.floatKeys(keys, w.scratch), t.floatValues(values, tokens, w.scratch)
-	if t.fixed != nil {
-		t.fixed.PackColumns(&w.packedKeys, w.keys, roundUp(tokens, vector.Grain))
-		t.fixed.PackRows(&w.packedValues, w.values[:roundUp(tokens, 2)*t.HeadDim])
-	}
-}
-
-// score sets w.scores to the products of the page's first keys with a tile's queries.
-func (t *prefill) score(w *prefillScratch, x *tile, tokens int) {
-	rows := roundUp(tokens, t.unit.TileRows())
-	if t.fixed != nil {
-		t.fixed.Product(w.scores, &w.packedKeys, &x.packed, rows, t.HeadDim, x.width, nil)
-	} else {
-		t.unit.Product(w.scores, w.keys, pageTokens, x.queries, rows, t.HeadDim, x.width, nil)
-	}
-}
-
-// weigh adds the page's first values to a softmax, by w.scores.
-func (t *prefill) weigh(w *prefillScratch, s *softmax, tokens, width int) {
-	if t.fixed != nil {
-		t.fixed.Softmax(&w.weights, w.scores, tokens, width, s.top, s.total, w.fade, &w.packedValues)
-		t.fixed.Product(s.sums, &w.packedValues, &w.weights, t.HeadDim, tokens, width, w.fade)
-	} else {
-		t.unit.Softmax(w.scores, tokens, width, s.top, s.total, w.fade)
-		t.unit.Product(s.sums, w.values, t.HeadDim, w.scores, t.HeadDim, tokens, width, w.fade)
-	}
-}
-
 // finish writes a tile's outputs, merging its two parts through the gate.
 func (t *prefill) finish(w *prefillScratch, x *tile, s *kernels.Sequence, kvHead int, gated bool) {
 	dim, u, gatedFactor := t.HeadDim, t.unit, w.fade
 	u.Transpose(w.rows, dim, x.plain.sums, u.TileWidth(), dim, x.width)
 	for c := range x.count {
 		row, head := t.place(s, kvHead, x.first+c)
+		u.Claim(t.upcoming(&t.dst, s, kvHead, x.first+c))
 		factor := 1 / x.plain.total[c]
 		if gated {
 			top, total := x.gated.top[c], x.gated.total[c]

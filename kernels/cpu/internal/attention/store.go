@@ -28,17 +28,40 @@ func (t *store) begin() {
 func (t *store) run() { t.team.Run(ceilDiv(len(t.slots), pageTokens)*t.KVHeads, t) }
 
 func (t *store) Do(worker, chunk int) {
-	first := chunk / t.KVHeads * pageTokens
-	for row := first; row < min(first+pageTokens, len(t.slots)); row++ {
-		t.put(row, chunk%t.KVHeads, &t.scratch[worker])
+	first, kvHead := chunk/t.KVHeads*pageTokens, chunk%t.KVHeads
+	end := min(first+pageTokens, len(t.slots))
+	for row := first; row < end; row++ {
+		if ahead := row + prefetchRows; ahead < end {
+			key, value := t.fresh(ahead, kvHead)
+			t.unit.Prefetch(kernels.Bytes(key))
+			t.unit.Prefetch(kernels.Bytes(value))
+			t.claimValue(ahead, kvHead)
+		}
+		t.put(row, kvHead, &t.scratch[worker])
 	}
 }
 
+// prefetchRows is how many rows ahead a chunk prefetches.
+const prefetchRows = 6
+
+// fresh returns a row's key and value in qkv.
+func (t *store) fresh(row, kvHead int) (key, value []float32) {
+	from := t.qkv.Row(row)[(t.heads+kvHead)*t.HeadDim:]
+	return from[:t.HeadDim], from[t.KVHeads*t.HeadDim:][:t.HeadDim]
+}
+
+// claimValue prefetches where a row's value goes, or for Q8_0 a place just after it.
+func (t *store) claimValue(row, kvHead int) {
+	at, size := t.slots[row], t.slab/pageTokens
+	_, values := t.head(at.run, at.token/pageTokens, kvHead)
+	t.unit.Claim(values[at.token%pageTokens*size:][:size])
+}
+
 func (t *store) put(row, kvHead int, s *scratch) {
-	at, dim := t.slots[row], t.HeadDim
+	at := t.slots[row]
 	keys, values := t.head(at.run, at.token/pageTokens, kvHead)
-	from := t.qkv.Row(row)[(t.heads+kvHead)*dim:]
-	t.unit.Rotate(s.key, from[:dim], t.angles(at.token), 1)
+	key, value := t.fresh(row, kvHead)
+	t.unit.Rotate(s.key, key, t.angles(at.token), 1)
 	t.putKey(keys, at.token%pageTokens, s.key, s)
-	t.putValue(values, at.token%pageTokens, from[t.KVHeads*dim:][:dim], s)
+	t.putValue(values, at.token%pageTokens, value, s)
 }

@@ -34,6 +34,7 @@ var avx2 = routines{
 	softmax:      softmaxAVX2,
 	transpose:    transposeAVX2,
 	prefetch:     prefetchAVX2,
+	claim:        claimAVX2,
 	encodeBlocks: encodeBlocksAVX2,
 	tile:         [...]tileRoutine{tile1AVX2, tile2AVX2, tile3AVX2},
 	combine: [forms][2][]combineRoutine{
@@ -76,6 +77,7 @@ var avx512 = routines{
 	softmax:      softmaxAVX512,
 	transpose:    transposeAVX2,
 	prefetch:     prefetchAVX2,
+	claim:        claimAVX2,
 	encodeBlocks: encodeBlocksAVX2,
 	tile:         [...]tileRoutine{tile1AVX512, tile2AVX512, tile3AVX512},
 	combine: [forms][2][]combineRoutine{

@@ -15,7 +15,7 @@ type Fixed struct {
 	tile        [TileVectors]fixedRoutine
 }
 
-type fixedRoutine = func(dst *float32, a *int32, aStride int, b *int32, rows, depth int, units, rowUnits, fade *float32)
+type fixedRoutine = func(dst *float32, a *int32, aStride int, b *int32, rows, depth int, units, rowUnits, fade *float32, ahead *byte, step int)
 
 const (
 	fixedLanes = 16
@@ -62,12 +62,13 @@ func (f *Fixed) Softmax(dst *Packed, scores []float32, rows, width int, top, tot
 
 // Product is Unit.Product. Without fade, a and the tile b come from PackColumns. With it, a comes
 // from PackRows and b from Softmax.
-func (f *Fixed) Product(dst []float32, a, b *Packed, rows, depth, width int, fade []float32) {
+func (f *Fixed) Product(dst []float32, a, b *Packed, rows, depth, width int, fade []float32, ahead []byte) {
 	var first *float32
 	if fade != nil {
 		first = &fade[:width][0]
 	}
 	depth = (depth + 1) / 2
+	next, step := spread(ahead, rows/(fixedLanes/2)*depth)
 	f.tile[width/fixedLanes-1](&dst[:rows*fixedWidth][0], &a.pairs[:(depth-1)*a.cols+rows][0], 4*a.cols,
-		&b.pairs[:depth*fixedWidth][0], rows, depth, &b.units[0], &a.units[:rows][0], first)
+		&b.pairs[:depth*fixedWidth][0], rows, depth, &b.units[0], &a.units[:rows][0], first, next, step)
 }

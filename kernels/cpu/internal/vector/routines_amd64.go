@@ -57,13 +57,16 @@ func encodeBlocksAVX2(dst *byte, src *float32, n int)
 func prefetchAVX2(memory *byte, n int)
 
 //go:noescape
-func tile1AVX2(dst *float32, a *float32, aStride int, b *float32, rows int, depth int, fade *float32)
+func claimAVX2(memory *byte, n int)
 
 //go:noescape
-func tile2AVX2(dst *float32, a *float32, aStride int, b *float32, rows int, depth int, fade *float32)
+func tile1AVX2(dst *float32, a *float32, aStride int, b *float32, rows int, depth int, fade *float32, ahead *byte, step int)
 
 //go:noescape
-func tile3AVX2(dst *float32, a *float32, aStride int, b *float32, rows int, depth int, fade *float32)
+func tile2AVX2(dst *float32, a *float32, aStride int, b *float32, rows int, depth int, fade *float32, ahead *byte, step int)
+
+//go:noescape
+func tile3AVX2(dst *float32, a *float32, aStride int, b *float32, rows int, depth int, fade *float32, ahead *byte, step int)
 
 //go:noescape
 func maskAVX2(scores *float32, keys int, visible *float32)
@@ -171,13 +174,13 @@ func widenRowsAVX512(dst *float32, src *byte, scales *float32, n int)
 func widenBlocksAVX512(dst *float32, src *byte, scales *float32, n int)
 
 //go:noescape
-func tile1AVX512(dst *float32, a *float32, aStride int, b *float32, rows int, depth int, fade *float32)
+func tile1AVX512(dst *float32, a *float32, aStride int, b *float32, rows int, depth int, fade *float32, ahead *byte, step int)
 
 //go:noescape
-func tile2AVX512(dst *float32, a *float32, aStride int, b *float32, rows int, depth int, fade *float32)
+func tile2AVX512(dst *float32, a *float32, aStride int, b *float32, rows int, depth int, fade *float32, ahead *byte, step int)
 
 //go:noescape
-func tile3AVX512(dst *float32, a *float32, aStride int, b *float32, rows int, depth int, fade *float32)
+func tile3AVX512(dst *float32, a *float32, aStride int, b *float32, rows int, depth int, fade *float32, ahead *byte, step int)
 
 //go:noescape
 func maskAVX512(scores *float32, keys int, visible *float32)
@@ -279,10 +282,10 @@ func packRowsAVX512(dst *int32, src *float32, rows int, n int, units *float32)
 func packSoftmaxAVX512(scores *float32, keys int, top *float32, total *float32, fade *float32, rowUnits *float32, dst *int32, units *float32)
 
 //go:noescape
-func fixedTile1AVX512(dst *float32, a *int32, aStride int, b *int32, rows int, depth int, units *float32, rowUnits *float32, fade *float32)
+func fixedTile1AVX512(dst *float32, a *int32, aStride int, b *int32, rows int, depth int, units *float32, rowUnits *float32, fade *float32, ahead *byte, step int)
 
 //go:noescape
-func fixedTile2AVX512(dst *float32, a *int32, aStride int, b *int32, rows int, depth int, units *float32, rowUnits *float32, fade *float32)
+func fixedTile2AVX512(dst *float32, a *int32, aStride int, b *int32, rows int, depth int, units *float32, rowUnits *float32, fade *float32, ahead *byte, step int)
 
 //go:noescape
-func fixedTile3AVX512(dst *float32, a *int32, aStride int, b *int32, rows int, depth int, units *float32, rowUnits *float32, fade *float32)
+func fixedTile3AVX512(dst *float32, a *int32, aStride int, b *int32, rows int, depth int, units *float32, rowUnits *float32, fade *float32, ahead *byte, step int)

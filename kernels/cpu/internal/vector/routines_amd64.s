@@ -733,65 +733,85 @@ next:
 	JG         next
 	RET
 
-// func tile1AVX2(dst *float32, a *float32, aStride int, b *float32, rows int, depth int, fade *float32)
-// Requires: AVX, FMA3
-TEXT ·tile1AVX2(SB), NOSPLIT, $0-56
+// func claimAVX2(memory *byte, n int)
+TEXT ·claimAVX2(SB), NOSPLIT, $0-16
+	MOVQ memory+0(FP), AX
+	MOVQ n+8(FP), CX
+
+next:
+	// PREFETCHW (AX), which the assembler lacks
+	BYTE $0x0f
+	BYTE $0x0d
+	BYTE $0x08
+	ADDQ $+64, AX
+	SUBQ $+64, CX
+	JG   next
+	RET
+
+// func tile1AVX2(dst *float32, a *float32, aStride int, b *float32, rows int, depth int, fade *float32, ahead *byte, step int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·tile1AVX2(SB), NOSPLIT, $0-72
 	MOVQ dst+0(FP), AX
-	MOVQ a+8(FP), CX
-	MOVQ fade+48(FP), DX
-	MOVQ rows+32(FP), BX
+	MOVQ ahead+56(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ fade+48(FP), BX
+	MOVQ rows+32(FP), SI
 
 block:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
-	TESTQ   DX, DX
+	TESTQ   BX, BX
 	JZ      started
-	VMOVUPS (DX), Y3
+	VMOVUPS (BX), Y3
 	VMULPS  (AX), Y3, Y0
 	VMULPS  96(AX), Y3, Y1
 	VMULPS  192(AX), Y3, Y2
 	VMULPS  288(AX), Y3, Y3
 
 started:
-	MOVQ aStride+16(FP), DI
-	MOVQ b+24(FP), R8
-	MOVQ CX, SI
-	MOVQ depth+40(FP), R9
+	MOVQ aStride+16(FP), R8
+	MOVQ b+24(FP), R9
+	MOVQ DX, DI
+	MOVQ step+64(FP), R10
+	MOVQ depth+40(FP), R11
 
 term:
-	VMOVUPS      (R8), Y4
-	VBROADCASTSS (SI), Y5
+	PREFETCHT1   (CX)
+	ADDQ         R10, CX
+	VMOVUPS      (R9), Y4
+	VBROADCASTSS (DI), Y5
 	VFMADD231PS  Y4, Y5, Y0
-	VBROADCASTSS 4(SI), Y5
+	VBROADCASTSS 4(DI), Y5
 	VFMADD231PS  Y4, Y5, Y1
-	VBROADCASTSS 8(SI), Y5
+	VBROADCASTSS 8(DI), Y5
 	VFMADD231PS  Y4, Y5, Y2
-	VBROADCASTSS 12(SI), Y5
+	VBROADCASTSS 12(DI), Y5
 	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         DI, SI
-	ADDQ         $+96, R8
-	SUBQ         $+1, R9
+	ADDQ         R8, DI
+	ADDQ         $+96, R9
+	SUBQ         $+1, R11
 	JG           term
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y1, 96(AX)
 	VMOVUPS      Y2, 192(AX)
 	VMOVUPS      Y3, 288(AX)
 	ADDQ         $+384, AX
-	ADDQ         $+16, CX
-	SUBQ         $+4, BX
+	ADDQ         $+16, DX
+	SUBQ         $+4, SI
 	JG           block
 	VZEROUPPER
 	RET
 
-// func tile2AVX2(dst *float32, a *float32, aStride int, b *float32, rows int, depth int, fade *float32)
-// Requires: AVX, FMA3
-TEXT ·tile2AVX2(SB), NOSPLIT, $0-56
+// func tile2AVX2(dst *float32, a *float32, aStride int, b *float32, rows int, depth int, fade *float32, ahead *byte, step int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·tile2AVX2(SB), NOSPLIT, $0-72
 	MOVQ dst+0(FP), AX
-	MOVQ a+8(FP), CX
-	MOVQ fade+48(FP), DX
-	MOVQ rows+32(FP), BX
+	MOVQ ahead+56(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ fade+48(FP), BX
+	MOVQ rows+32(FP), SI
 
 block:
 	VXORPS  Y0, Y0, Y0
@@ -802,43 +822,46 @@ block:
 	VXORPS  Y5, Y5, Y5
 	VXORPS  Y6, Y6, Y6
 	VXORPS  Y7, Y7, Y7
-	TESTQ   DX, DX
+	TESTQ   BX, BX
 	JZ      started
-	VMOVUPS (DX), Y1
+	VMOVUPS (BX), Y1
 	VMULPS  (AX), Y1, Y0
 	VMULPS  96(AX), Y1, Y2
 	VMULPS  192(AX), Y1, Y4
 	VMULPS  288(AX), Y1, Y6
-	VMOVUPS 32(DX), Y7
+	VMOVUPS 32(BX), Y7
 	VMULPS  32(AX), Y7, Y1
 	VMULPS  128(AX), Y7, Y3
 	VMULPS  224(AX), Y7, Y5
 	VMULPS  320(AX), Y7, Y7
 
 started:
-	MOVQ aStride+16(FP), DI
-	MOVQ b+24(FP), R8
-	MOVQ CX, SI
-	MOVQ depth+40(FP), R9
+	MOVQ aStride+16(FP), R8
+	MOVQ b+24(FP), R9
+	MOVQ DX, DI
+	MOVQ step+64(FP), R10
+	MOVQ depth+40(FP), R11
 
 term:
-	VMOVUPS      (R8), Y8
-	VMOVUPS      32(R8), Y9
-	VBROADCASTSS (SI), Y10
+	PREFETCHT1   (CX)
+	ADDQ         R10, CX
+	VMOVUPS      (R9), Y8
+	VMOVUPS      32(R9), Y9
+	VBROADCASTSS (DI), Y10
 	VFMADD231PS  Y8, Y10, Y0
 	VFMADD231PS  Y9, Y10, Y1
-	VBROADCASTSS 4(SI), Y10
+	VBROADCASTSS 4(DI), Y10
 	VFMADD231PS  Y8, Y10, Y2
 	VFMADD231PS  Y9, Y10, Y3
-	VBROADCASTSS 8(SI), Y10
+	VBROADCASTSS 8(DI), Y10
 	VFMADD231PS  Y8, Y10, Y4
 	VFMADD231PS  Y9, Y10, Y5
-	VBROADCASTSS 12(SI), Y10
+	VBROADCASTSS 12(DI), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         DI, SI
-	ADDQ         $+96, R8
-	SUBQ         $+1, R9
+	ADDQ         R8, DI
+	ADDQ         $+96, R9
+	SUBQ         $+1, R11
 	JG           term
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y1, 32(AX)
@@ -849,19 +872,20 @@ term:
 	VMOVUPS      Y6, 288(AX)
 	VMOVUPS      Y7, 320(AX)
 	ADDQ         $+384, AX
-	ADDQ         $+16, CX
-	SUBQ         $+4, BX
+	ADDQ         $+16, DX
+	SUBQ         $+4, SI
 	JG           block
 	VZEROUPPER
 	RET
 
-// func tile3AVX2(dst *float32, a *float32, aStride int, b *float32, rows int, depth int, fade *float32)
-// Requires: AVX, FMA3
-TEXT ·tile3AVX2(SB), NOSPLIT, $0-56
+// func tile3AVX2(dst *float32, a *float32, aStride int, b *float32, rows int, depth int, fade *float32, ahead *byte, step int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·tile3AVX2(SB), NOSPLIT, $0-72
 	MOVQ dst+0(FP), AX
-	MOVQ a+8(FP), CX
-	MOVQ fade+48(FP), DX
-	MOVQ rows+32(FP), BX
+	MOVQ ahead+56(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ fade+48(FP), BX
+	MOVQ rows+32(FP), SI
 
 block:
 	VXORPS  Y0, Y0, Y0
@@ -876,53 +900,56 @@ block:
 	VXORPS  Y9, Y9, Y9
 	VXORPS  Y10, Y10, Y10
 	VXORPS  Y11, Y11, Y11
-	TESTQ   DX, DX
+	TESTQ   BX, BX
 	JZ      started
-	VMOVUPS (DX), Y1
+	VMOVUPS (BX), Y1
 	VMULPS  (AX), Y1, Y0
 	VMULPS  96(AX), Y1, Y3
 	VMULPS  192(AX), Y1, Y6
 	VMULPS  288(AX), Y1, Y9
-	VMOVUPS 32(DX), Y2
+	VMOVUPS 32(BX), Y2
 	VMULPS  32(AX), Y2, Y1
 	VMULPS  128(AX), Y2, Y4
 	VMULPS  224(AX), Y2, Y7
 	VMULPS  320(AX), Y2, Y10
-	VMOVUPS 64(DX), Y11
+	VMOVUPS 64(BX), Y11
 	VMULPS  64(AX), Y11, Y2
 	VMULPS  160(AX), Y11, Y5
 	VMULPS  256(AX), Y11, Y8
 	VMULPS  352(AX), Y11, Y11
 
 started:
-	MOVQ aStride+16(FP), DI
-	MOVQ b+24(FP), R8
-	MOVQ CX, SI
-	MOVQ depth+40(FP), R9
+	MOVQ aStride+16(FP), R8
+	MOVQ b+24(FP), R9
+	MOVQ DX, DI
+	MOVQ step+64(FP), R10
+	MOVQ depth+40(FP), R11
 
 term:
-	VMOVUPS      (R8), Y12
-	VMOVUPS      32(R8), Y13
-	VMOVUPS      64(R8), Y14
-	VBROADCASTSS (SI), Y15
+	PREFETCHT1   (CX)
+	ADDQ         R10, CX
+	VMOVUPS      (R9), Y12
+	VMOVUPS      32(R9), Y13
+	VMOVUPS      64(R9), Y14
+	VBROADCASTSS (DI), Y15
 	VFMADD231PS  Y12, Y15, Y0
 	VFMADD231PS  Y13, Y15, Y1
 	VFMADD231PS  Y14, Y15, Y2
-	VBROADCASTSS 4(SI), Y15
+	VBROADCASTSS 4(DI), Y15
 	VFMADD231PS  Y12, Y15, Y3
 	VFMADD231PS  Y13, Y15, Y4
 	VFMADD231PS  Y14, Y15, Y5
-	VBROADCASTSS 8(SI), Y15
+	VBROADCASTSS 8(DI), Y15
 	VFMADD231PS  Y12, Y15, Y6
 	VFMADD231PS  Y13, Y15, Y7
 	VFMADD231PS  Y14, Y15, Y8
-	VBROADCASTSS 12(SI), Y15
+	VBROADCASTSS 12(DI), Y15
 	VFMADD231PS  Y12, Y15, Y9
 	VFMADD231PS  Y13, Y15, Y10
 	VFMADD231PS  Y14, Y15, Y11
-	ADDQ         DI, SI
-	ADDQ         $+96, R8
-	SUBQ         $+1, R9
+	ADDQ         R8, DI
+	ADDQ         $+96, R9
+	SUBQ         $+1, R11
 	JG           term
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y1, 32(AX)
@@ -937,8 +964,8 @@ term:
 	VMOVUPS      Y10, 320(AX)
 	VMOVUPS      Y11, 352(AX)
 	ADDQ         $+384, AX
-	ADDQ         $+16, CX
-	SUBQ         $+4, BX
+	ADDQ         $+16, DX
+	SUBQ         $+4, SI
 	JG           block
 	VZEROUPPER
 	RET
@@ -2597,13 +2624,14 @@ next:
 	VZEROUPPER
 	RET
 
-// func tile1AVX512(dst *float32, a *float32, aStride int, b *float32, rows int, depth int, fade *float32)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·tile1AVX512(SB), NOSPLIT, $0-56
+// func tile1AVX512(dst *float32, a *float32, aStride int, b *float32, rows int, depth int, fade *float32, ahead *byte, step int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·tile1AVX512(SB), NOSPLIT, $0-72
 	MOVQ dst+0(FP), AX
-	MOVQ a+8(FP), CX
-	MOVQ fade+48(FP), DX
-	MOVQ rows+32(FP), BX
+	MOVQ ahead+56(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ fade+48(FP), BX
+	MOVQ rows+32(FP), SI
 
 block:
 	VXORPS  Z0, Z0, Z0
@@ -2614,9 +2642,9 @@ block:
 	VXORPS  Z5, Z5, Z5
 	VXORPS  Z6, Z6, Z6
 	VXORPS  Z7, Z7, Z7
-	TESTQ   DX, DX
+	TESTQ   BX, BX
 	JZ      started
-	VMOVUPS (DX), Z7
+	VMOVUPS (BX), Z7
 	VMULPS  (AX), Z7, Z0
 	VMULPS  192(AX), Z7, Z1
 	VMULPS  384(AX), Z7, Z2
@@ -2627,32 +2655,35 @@ block:
 	VMULPS  1344(AX), Z7, Z7
 
 started:
-	MOVQ aStride+16(FP), DI
-	MOVQ b+24(FP), R8
-	MOVQ CX, SI
-	MOVQ depth+40(FP), R9
+	MOVQ aStride+16(FP), R8
+	MOVQ b+24(FP), R9
+	MOVQ DX, DI
+	MOVQ step+64(FP), R10
+	MOVQ depth+40(FP), R11
 
 term:
-	VMOVUPS      (R8), Z8
-	VBROADCASTSS (SI), Z9
+	PREFETCHT1   (CX)
+	ADDQ         R10, CX
+	VMOVUPS      (R9), Z8
+	VBROADCASTSS (DI), Z9
 	VFMADD231PS  Z8, Z9, Z0
-	VBROADCASTSS 4(SI), Z9
+	VBROADCASTSS 4(DI), Z9
 	VFMADD231PS  Z8, Z9, Z1
-	VBROADCASTSS 8(SI), Z9
+	VBROADCASTSS 8(DI), Z9
 	VFMADD231PS  Z8, Z9, Z2
-	VBROADCASTSS 12(SI), Z9
+	VBROADCASTSS 12(DI), Z9
 	VFMADD231PS  Z8, Z9, Z3
-	VBROADCASTSS 16(SI), Z9
+	VBROADCASTSS 16(DI), Z9
 	VFMADD231PS  Z8, Z9, Z4
-	VBROADCASTSS 20(SI), Z9
+	VBROADCASTSS 20(DI), Z9
 	VFMADD231PS  Z8, Z9, Z5
-	VBROADCASTSS 24(SI), Z9
+	VBROADCASTSS 24(DI), Z9
 	VFMADD231PS  Z8, Z9, Z6
-	VBROADCASTSS 28(SI), Z9
+	VBROADCASTSS 28(DI), Z9
 	VFMADD231PS  Z8, Z9, Z7
-	ADDQ         DI, SI
-	ADDQ         $+192, R8
-	SUBQ         $+1, R9
+	ADDQ         R8, DI
+	ADDQ         $+192, R9
+	SUBQ         $+1, R11
 	JG           term
 	VMOVUPS      Z0, (AX)
 	VMOVUPS      Z1, 192(AX)
@@ -2663,19 +2694,20 @@ term:
 	VMOVUPS      Z6, 1152(AX)
 	VMOVUPS      Z7, 1344(AX)
 	ADDQ         $+1536, AX
-	ADDQ         $+32, CX
-	SUBQ         $+8, BX
+	ADDQ         $+32, DX
+	SUBQ         $+8, SI
 	JG           block
 	VZEROUPPER
 	RET
 
-// func tile2AVX512(dst *float32, a *float32, aStride int, b *float32, rows int, depth int, fade *float32)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·tile2AVX512(SB), NOSPLIT, $0-56
+// func tile2AVX512(dst *float32, a *float32, aStride int, b *float32, rows int, depth int, fade *float32, ahead *byte, step int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·tile2AVX512(SB), NOSPLIT, $0-72
 	MOVQ dst+0(FP), AX
-	MOVQ a+8(FP), CX
-	MOVQ fade+48(FP), DX
-	MOVQ rows+32(FP), BX
+	MOVQ ahead+56(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ fade+48(FP), BX
+	MOVQ rows+32(FP), SI
 
 block:
 	VXORPS  Z0, Z0, Z0
@@ -2694,9 +2726,9 @@ block:
 	VXORPS  Z13, Z13, Z13
 	VXORPS  Z14, Z14, Z14
 	VXORPS  Z15, Z15, Z15
-	TESTQ   DX, DX
+	TESTQ   BX, BX
 	JZ      started
-	VMOVUPS (DX), Z1
+	VMOVUPS (BX), Z1
 	VMULPS  (AX), Z1, Z0
 	VMULPS  192(AX), Z1, Z2
 	VMULPS  384(AX), Z1, Z4
@@ -2705,7 +2737,7 @@ block:
 	VMULPS  960(AX), Z1, Z10
 	VMULPS  1152(AX), Z1, Z12
 	VMULPS  1344(AX), Z1, Z14
-	VMOVUPS 64(DX), Z15
+	VMOVUPS 64(BX), Z15
 	VMULPS  64(AX), Z15, Z1
 	VMULPS  256(AX), Z15, Z3
 	VMULPS  448(AX), Z15, Z5
@@ -2716,41 +2748,44 @@ block:
 	VMULPS  1408(AX), Z15, Z15
 
 started:
-	MOVQ aStride+16(FP), DI
-	MOVQ b+24(FP), R8
-	MOVQ CX, SI
-	MOVQ depth+40(FP), R9
+	MOVQ aStride+16(FP), R8
+	MOVQ b+24(FP), R9
+	MOVQ DX, DI
+	MOVQ step+64(FP), R10
+	MOVQ depth+40(FP), R11
 
 term:
-	VMOVUPS      (R8), Z16
-	VMOVUPS      64(R8), Z17
-	VBROADCASTSS (SI), Z18
+	PREFETCHT1   (CX)
+	ADDQ         R10, CX
+	VMOVUPS      (R9), Z16
+	VMOVUPS      64(R9), Z17
+	VBROADCASTSS (DI), Z18
 	VFMADD231PS  Z16, Z18, Z0
 	VFMADD231PS  Z17, Z18, Z1
-	VBROADCASTSS 4(SI), Z18
+	VBROADCASTSS 4(DI), Z18
 	VFMADD231PS  Z16, Z18, Z2
 	VFMADD231PS  Z17, Z18, Z3
-	VBROADCASTSS 8(SI), Z18
+	VBROADCASTSS 8(DI), Z18
 	VFMADD231PS  Z16, Z18, Z4
 	VFMADD231PS  Z17, Z18, Z5
-	VBROADCASTSS 12(SI), Z18
+	VBROADCASTSS 12(DI), Z18
 	VFMADD231PS  Z16, Z18, Z6
 	VFMADD231PS  Z17, Z18, Z7
-	VBROADCASTSS 16(SI), Z18
+	VBROADCASTSS 16(DI), Z18
 	VFMADD231PS  Z16, Z18, Z8
 	VFMADD231PS  Z17, Z18, Z9
-	VBROADCASTSS 20(SI), Z18
+	VBROADCASTSS 20(DI), Z18
 	VFMADD231PS  Z16, Z18, Z10
 	VFMADD231PS  Z17, Z18, Z11
-	VBROADCASTSS 24(SI), Z18
+	VBROADCASTSS 24(DI), Z18
 	VFMADD231PS  Z16, Z18, Z12
 	VFMADD231PS  Z17, Z18, Z13
-	VBROADCASTSS 28(SI), Z18
+	VBROADCASTSS 28(DI), Z18
 	VFMADD231PS  Z16, Z18, Z14
 	VFMADD231PS  Z17, Z18, Z15
-	ADDQ         DI, SI
-	ADDQ         $+192, R8
-	SUBQ         $+1, R9
+	ADDQ         R8, DI
+	ADDQ         $+192, R9
+	SUBQ         $+1, R11
 	JG           term
 	VMOVUPS      Z0, (AX)
 	VMOVUPS      Z1, 64(AX)
@@ -2769,19 +2804,20 @@ term:
 	VMOVUPS      Z14, 1344(AX)
 	VMOVUPS      Z15, 1408(AX)
 	ADDQ         $+1536, AX
-	ADDQ         $+32, CX
-	SUBQ         $+8, BX
+	ADDQ         $+32, DX
+	SUBQ         $+8, SI
 	JG           block
 	VZEROUPPER
 	RET
 
-// func tile3AVX512(dst *float32, a *float32, aStride int, b *float32, rows int, depth int, fade *float32)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·tile3AVX512(SB), NOSPLIT, $0-56
+// func tile3AVX512(dst *float32, a *float32, aStride int, b *float32, rows int, depth int, fade *float32, ahead *byte, step int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·tile3AVX512(SB), NOSPLIT, $0-72
 	MOVQ dst+0(FP), AX
-	MOVQ a+8(FP), CX
-	MOVQ fade+48(FP), DX
-	MOVQ rows+32(FP), BX
+	MOVQ ahead+56(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ fade+48(FP), BX
+	MOVQ rows+32(FP), SI
 
 block:
 	VXORPS  Z0, Z0, Z0
@@ -2808,9 +2844,9 @@ block:
 	VXORPS  Z21, Z21, Z21
 	VXORPS  Z22, Z22, Z22
 	VXORPS  Z23, Z23, Z23
-	TESTQ   DX, DX
+	TESTQ   BX, BX
 	JZ      started
-	VMOVUPS (DX), Z1
+	VMOVUPS (BX), Z1
 	VMULPS  (AX), Z1, Z0
 	VMULPS  192(AX), Z1, Z3
 	VMULPS  384(AX), Z1, Z6
@@ -2819,7 +2855,7 @@ block:
 	VMULPS  960(AX), Z1, Z15
 	VMULPS  1152(AX), Z1, Z18
 	VMULPS  1344(AX), Z1, Z21
-	VMOVUPS 64(DX), Z2
+	VMOVUPS 64(BX), Z2
 	VMULPS  64(AX), Z2, Z1
 	VMULPS  256(AX), Z2, Z4
 	VMULPS  448(AX), Z2, Z7
@@ -2828,7 +2864,7 @@ block:
 	VMULPS  1024(AX), Z2, Z16
 	VMULPS  1216(AX), Z2, Z19
 	VMULPS  1408(AX), Z2, Z22
-	VMOVUPS 128(DX), Z23
+	VMOVUPS 128(BX), Z23
 	VMULPS  128(AX), Z23, Z2
 	VMULPS  320(AX), Z23, Z5
 	VMULPS  512(AX), Z23, Z8
@@ -2839,50 +2875,53 @@ block:
 	VMULPS  1472(AX), Z23, Z23
 
 started:
-	MOVQ aStride+16(FP), DI
-	MOVQ b+24(FP), R8
-	MOVQ CX, SI
-	MOVQ depth+40(FP), R9
+	MOVQ aStride+16(FP), R8
+	MOVQ b+24(FP), R9
+	MOVQ DX, DI
+	MOVQ step+64(FP), R10
+	MOVQ depth+40(FP), R11
 
 term:
-	VMOVUPS      (R8), Z24
-	VMOVUPS      64(R8), Z25
-	VMOVUPS      128(R8), Z26
-	VBROADCASTSS (SI), Z27
+	PREFETCHT1   (CX)
+	ADDQ         R10, CX
+	VMOVUPS      (R9), Z24
+	VMOVUPS      64(R9), Z25
+	VMOVUPS      128(R9), Z26
+	VBROADCASTSS (DI), Z27
 	VFMADD231PS  Z24, Z27, Z0
 	VFMADD231PS  Z25, Z27, Z1
 	VFMADD231PS  Z26, Z27, Z2
-	VBROADCASTSS 4(SI), Z27
+	VBROADCASTSS 4(DI), Z27
 	VFMADD231PS  Z24, Z27, Z3
 	VFMADD231PS  Z25, Z27, Z4
 	VFMADD231PS  Z26, Z27, Z5
-	VBROADCASTSS 8(SI), Z27
+	VBROADCASTSS 8(DI), Z27
 	VFMADD231PS  Z24, Z27, Z6
 	VFMADD231PS  Z25, Z27, Z7
 	VFMADD231PS  Z26, Z27, Z8
-	VBROADCASTSS 12(SI), Z27
+	VBROADCASTSS 12(DI), Z27
 	VFMADD231PS  Z24, Z27, Z9
 	VFMADD231PS  Z25, Z27, Z10
 	VFMADD231PS  Z26, Z27, Z11
-	VBROADCASTSS 16(SI), Z27
+	VBROADCASTSS 16(DI), Z27
 	VFMADD231PS  Z24, Z27, Z12
 	VFMADD231PS  Z25, Z27, Z13
 	VFMADD231PS  Z26, Z27, Z14
-	VBROADCASTSS 20(SI), Z27
+	VBROADCASTSS 20(DI), Z27
 	VFMADD231PS  Z24, Z27, Z15
 	VFMADD231PS  Z25, Z27, Z16
 	VFMADD231PS  Z26, Z27, Z17
-	VBROADCASTSS 24(SI), Z27
+	VBROADCASTSS 24(DI), Z27
 	VFMADD231PS  Z24, Z27, Z18
 	VFMADD231PS  Z25, Z27, Z19
 	VFMADD231PS  Z26, Z27, Z20
-	VBROADCASTSS 28(SI), Z27
+	VBROADCASTSS 28(DI), Z27
 	VFMADD231PS  Z24, Z27, Z21
 	VFMADD231PS  Z25, Z27, Z22
 	VFMADD231PS  Z26, Z27, Z23
-	ADDQ         DI, SI
-	ADDQ         $+192, R8
-	SUBQ         $+1, R9
+	ADDQ         R8, DI
+	ADDQ         $+192, R9
+	SUBQ         $+1, R11
 	JG           term
 	VMOVUPS      Z0, (AX)
 	VMOVUPS      Z1, 64(AX)
@@ -2909,8 +2948,8 @@ term:
 	VMOVUPS      Z22, 1408(AX)
 	VMOVUPS      Z23, 1472(AX)
 	ADDQ         $+1536, AX
-	ADDQ         $+32, CX
-	SUBQ         $+8, BX
+	ADDQ         $+32, DX
+	SUBQ         $+8, SI
 	JG           block
 	VZEROUPPER
 	RET
@@ -5065,15 +5104,16 @@ pack:
 DATA fc2700000<>+0(SB)/4, $0xc2700000
 GLOBL fc2700000<>(SB), RODATA|NOPTR, $4
 
-// func fixedTile1AVX512(dst *float32, a *int32, aStride int, b *int32, rows int, depth int, units *float32, rowUnits *float32, fade *float32)
-// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI
-TEXT ·fixedTile1AVX512(SB), NOSPLIT, $0-72
+// func fixedTile1AVX512(dst *float32, a *int32, aStride int, b *int32, rows int, depth int, units *float32, rowUnits *float32, fade *float32, ahead *byte, step int)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, MMX+
+TEXT ·fixedTile1AVX512(SB), NOSPLIT, $0-88
 	MOVQ dst+0(FP), AX
 	MOVQ a+8(FP), CX
 	MOVQ units+48(FP), DX
 	MOVQ rowUnits+56(FP), BX
 	MOVQ fade+64(FP), SI
-	MOVQ rows+32(FP), DI
+	MOVQ ahead+72(FP), DI
+	MOVQ rows+32(FP), R8
 
 block:
 	VXORPS Z0, Z0, Z0
@@ -5084,32 +5124,35 @@ block:
 	VXORPS Z5, Z5, Z5
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
-	MOVQ   aStride+16(FP), R9
-	MOVQ   b+24(FP), R10
-	MOVQ   CX, R8
-	MOVQ   depth+40(FP), R11
+	MOVQ   aStride+16(FP), R10
+	MOVQ   b+24(FP), R11
+	MOVQ   CX, R9
+	MOVQ   step+80(FP), R12
+	MOVQ   depth+40(FP), R13
 
 term:
-	VMOVUPS      (R10), Z8
-	VBROADCASTSS (R8), Z9
+	PREFETCHT1   (DI)
+	ADDQ         R12, DI
+	VMOVUPS      (R11), Z8
+	VBROADCASTSS (R9), Z9
 	VPDPWSSD     Z8, Z9, Z0
-	VBROADCASTSS 4(R8), Z9
+	VBROADCASTSS 4(R9), Z9
 	VPDPWSSD     Z8, Z9, Z1
-	VBROADCASTSS 8(R8), Z9
+	VBROADCASTSS 8(R9), Z9
 	VPDPWSSD     Z8, Z9, Z2
-	VBROADCASTSS 12(R8), Z9
+	VBROADCASTSS 12(R9), Z9
 	VPDPWSSD     Z8, Z9, Z3
-	VBROADCASTSS 16(R8), Z9
+	VBROADCASTSS 16(R9), Z9
 	VPDPWSSD     Z8, Z9, Z4
-	VBROADCASTSS 20(R8), Z9
+	VBROADCASTSS 20(R9), Z9
 	VPDPWSSD     Z8, Z9, Z5
-	VBROADCASTSS 24(R8), Z9
+	VBROADCASTSS 24(R9), Z9
 	VPDPWSSD     Z8, Z9, Z6
-	VBROADCASTSS 28(R8), Z9
+	VBROADCASTSS 28(R9), Z9
 	VPDPWSSD     Z8, Z9, Z7
-	ADDQ         R9, R8
-	ADDQ         $+192, R10
-	SUBQ         $+1, R11
+	ADDQ         R10, R9
+	ADDQ         $+192, R11
+	SUBQ         $+1, R13
 	JG           term
 	VMOVUPS      (DX), Z8
 	VCVTDQ2PS    Z0, Z0
@@ -5163,20 +5206,21 @@ store:
 	VMOVUPS Z7, 1344(AX)
 	ADDQ    $+1536, AX
 	ADDQ    $+32, CX
-	SUBQ    $+8, DI
+	SUBQ    $+8, R8
 	JG      block
 	VZEROUPPER
 	RET
 
-// func fixedTile2AVX512(dst *float32, a *int32, aStride int, b *int32, rows int, depth int, units *float32, rowUnits *float32, fade *float32)
-// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI
-TEXT ·fixedTile2AVX512(SB), NOSPLIT, $0-72
+// func fixedTile2AVX512(dst *float32, a *int32, aStride int, b *int32, rows int, depth int, units *float32, rowUnits *float32, fade *float32, ahead *byte, step int)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, MMX+
+TEXT ·fixedTile2AVX512(SB), NOSPLIT, $0-88
 	MOVQ dst+0(FP), AX
 	MOVQ a+8(FP), CX
 	MOVQ units+48(FP), DX
 	MOVQ rowUnits+56(FP), BX
 	MOVQ fade+64(FP), SI
-	MOVQ rows+32(FP), DI
+	MOVQ ahead+72(FP), DI
+	MOVQ rows+32(FP), R8
 
 block:
 	VXORPS Z0, Z0, Z0
@@ -5195,41 +5239,44 @@ block:
 	VXORPS Z13, Z13, Z13
 	VXORPS Z14, Z14, Z14
 	VXORPS Z15, Z15, Z15
-	MOVQ   aStride+16(FP), R9
-	MOVQ   b+24(FP), R10
-	MOVQ   CX, R8
-	MOVQ   depth+40(FP), R11
+	MOVQ   aStride+16(FP), R10
+	MOVQ   b+24(FP), R11
+	MOVQ   CX, R9
+	MOVQ   step+80(FP), R12
+	MOVQ   depth+40(FP), R13
 
 term:
-	VMOVUPS      (R10), Z16
-	VMOVUPS      64(R10), Z17
-	VBROADCASTSS (R8), Z18
+	PREFETCHT1   (DI)
+	ADDQ         R12, DI
+	VMOVUPS      (R11), Z16
+	VMOVUPS      64(R11), Z17
+	VBROADCASTSS (R9), Z18
 	VPDPWSSD     Z16, Z18, Z0
 	VPDPWSSD     Z17, Z18, Z1
-	VBROADCASTSS 4(R8), Z18
+	VBROADCASTSS 4(R9), Z18
 	VPDPWSSD     Z16, Z18, Z2
 	VPDPWSSD     Z17, Z18, Z3
-	VBROADCASTSS 8(R8), Z18
+	VBROADCASTSS 8(R9), Z18
 	VPDPWSSD     Z16, Z18, Z4
 	VPDPWSSD     Z17, Z18, Z5
-	VBROADCASTSS 12(R8), Z18
+	VBROADCASTSS 12(R9), Z18
 	VPDPWSSD     Z16, Z18, Z6
 	VPDPWSSD     Z17, Z18, Z7
-	VBROADCASTSS 16(R8), Z18
+	VBROADCASTSS 16(R9), Z18
 	VPDPWSSD     Z16, Z18, Z8
 	VPDPWSSD     Z17, Z18, Z9
-	VBROADCASTSS 20(R8), Z18
+	VBROADCASTSS 20(R9), Z18
 	VPDPWSSD     Z16, Z18, Z10
 	VPDPWSSD     Z17, Z18, Z11
-	VBROADCASTSS 24(R8), Z18
+	VBROADCASTSS 24(R9), Z18
 	VPDPWSSD     Z16, Z18, Z12
 	VPDPWSSD     Z17, Z18, Z13
-	VBROADCASTSS 28(R8), Z18
+	VBROADCASTSS 28(R9), Z18
 	VPDPWSSD     Z16, Z18, Z14
 	VPDPWSSD     Z17, Z18, Z15
-	ADDQ         R9, R8
-	ADDQ         $+192, R10
-	SUBQ         $+1, R11
+	ADDQ         R10, R9
+	ADDQ         $+192, R11
+	SUBQ         $+1, R13
 	JG           term
 	VMOVUPS      (DX), Z16
 	VCVTDQ2PS    Z0, Z0
@@ -5325,20 +5372,21 @@ store:
 	VMOVUPS Z15, 1408(AX)
 	ADDQ    $+1536, AX
 	ADDQ    $+32, CX
-	SUBQ    $+8, DI
+	SUBQ    $+8, R8
 	JG      block
 	VZEROUPPER
 	RET
 
-// func fixedTile3AVX512(dst *float32, a *int32, aStride int, b *int32, rows int, depth int, units *float32, rowUnits *float32, fade *float32)
-// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI
-TEXT ·fixedTile3AVX512(SB), NOSPLIT, $0-72
+// func fixedTile3AVX512(dst *float32, a *int32, aStride int, b *int32, rows int, depth int, units *float32, rowUnits *float32, fade *float32, ahead *byte, step int)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, MMX+
+TEXT ·fixedTile3AVX512(SB), NOSPLIT, $0-88
 	MOVQ dst+0(FP), AX
 	MOVQ a+8(FP), CX
 	MOVQ units+48(FP), DX
 	MOVQ rowUnits+56(FP), BX
 	MOVQ fade+64(FP), SI
-	MOVQ rows+32(FP), DI
+	MOVQ ahead+72(FP), DI
+	MOVQ rows+32(FP), R8
 
 block:
 	VXORPS Z0, Z0, Z0
@@ -5365,50 +5413,53 @@ block:
 	VXORPS Z21, Z21, Z21
 	VXORPS Z22, Z22, Z22
 	VXORPS Z23, Z23, Z23
-	MOVQ   aStride+16(FP), R9
-	MOVQ   b+24(FP), R10
-	MOVQ   CX, R8
-	MOVQ   depth+40(FP), R11
+	MOVQ   aStride+16(FP), R10
+	MOVQ   b+24(FP), R11
+	MOVQ   CX, R9
+	MOVQ   step+80(FP), R12
+	MOVQ   depth+40(FP), R13
 
 term:
-	VMOVUPS      (R10), Z24
-	VMOVUPS      64(R10), Z25
-	VMOVUPS      128(R10), Z26
-	VBROADCASTSS (R8), Z27
+	PREFETCHT1   (DI)
+	ADDQ         R12, DI
+	VMOVUPS      (R11), Z24
+	VMOVUPS      64(R11), Z25
+	VMOVUPS      128(R11), Z26
+	VBROADCASTSS (R9), Z27
 	VPDPWSSD     Z24, Z27, Z0
 	VPDPWSSD     Z25, Z27, Z1
 	VPDPWSSD     Z26, Z27, Z2
-	VBROADCASTSS 4(R8), Z27
+	VBROADCASTSS 4(R9), Z27
 	VPDPWSSD     Z24, Z27, Z3
 	VPDPWSSD     Z25, Z27, Z4
 	VPDPWSSD     Z26, Z27, Z5
-	VBROADCASTSS 8(R8), Z27
+	VBROADCASTSS 8(R9), Z27
 	VPDPWSSD     Z24, Z27, Z6
 	VPDPWSSD     Z25, Z27, Z7
 	VPDPWSSD     Z26, Z27, Z8
-	VBROADCASTSS 12(R8), Z27
+	VBROADCASTSS 12(R9), Z27
 	VPDPWSSD     Z24, Z27, Z9
 	VPDPWSSD     Z25, Z27, Z10
 	VPDPWSSD     Z26, Z27, Z11
-	VBROADCASTSS 16(R8), Z27
+	VBROADCASTSS 16(R9), Z27
 	VPDPWSSD     Z24, Z27, Z12
 	VPDPWSSD     Z25, Z27, Z13
 	VPDPWSSD     Z26, Z27, Z14
-	VBROADCASTSS 20(R8), Z27
+	VBROADCASTSS 20(R9), Z27
 	VPDPWSSD     Z24, Z27, Z15
 	VPDPWSSD     Z25, Z27, Z16
 	VPDPWSSD     Z26, Z27, Z17
-	VBROADCASTSS 24(R8), Z27
+	VBROADCASTSS 24(R9), Z27
 	VPDPWSSD     Z24, Z27, Z18
 	VPDPWSSD     Z25, Z27, Z19
 	VPDPWSSD     Z26, Z27, Z20
-	VBROADCASTSS 28(R8), Z27
+	VBROADCASTSS 28(R9), Z27
 	VPDPWSSD     Z24, Z27, Z21
 	VPDPWSSD     Z25, Z27, Z22
 	VPDPWSSD     Z26, Z27, Z23
-	ADDQ         R9, R8
-	ADDQ         $+192, R10
-	SUBQ         $+1, R11
+	ADDQ         R10, R9
+	ADDQ         $+192, R11
+	SUBQ         $+1, R13
 	JG           term
 	VMOVUPS      (DX), Z24
 	VCVTDQ2PS    Z0, Z0
@@ -5546,7 +5597,7 @@ store:
 	VMOVUPS Z23, 1472(AX)
 	ADDQ    $+1536, AX
 	ADDQ    $+32, CX
-	SUBQ    $+8, DI
+	SUBQ    $+8, R8
 	JG      block
 	VZEROUPPER
 	RET

@@ -17,7 +17,8 @@ func (u Unit) TileRows() int { return u.lanes / 2 }
 
 // Product sets row i of the tile dst to Σ a[k·aStride+i]·(row k of the tile b) over k below depth,
 // added in that order. With fade, the sum starts from the old row times fade, and else from 0.
-func (u Unit) Product(dst, a []float32, aStride int, b []float32, rows, depth, width int, fade []float32) {
+// Meanwhile it prefetches ahead.
+func (u Unit) Product(dst, a []float32, aStride int, b []float32, rows, depth, width int, fade []float32, ahead []byte) {
 	stride := u.TileWidth()
 	dst, a, b = dst[:rows*stride], a[:(depth-1)*aStride+rows], b[:depth*stride]
 	if u.asm != nil {
@@ -25,7 +26,8 @@ func (u Unit) Product(dst, a []float32, aStride int, b []float32, rows, depth, w
 		if fade != nil {
 			first = &fade[:width][0]
 		}
-		u.asm.tile[width/u.lanes-1](&dst[0], &a[0], 4*aStride, &b[0], rows, depth, first)
+		next, step := spread(ahead, rows/u.TileRows()*depth)
+		u.asm.tile[width/u.lanes-1](&dst[0], &a[0], 4*aStride, &b[0], rows, depth, first, next, step)
 		return
 	}
 	for i := 0; i < rows; i += 2 {

@@ -37,13 +37,13 @@ type routines struct {
 	gate      func(dst, gate, up *float32, n int)
 	gelu      func(x *float32, n int)
 
-	widen        func(dst *float32, src *byte, n int)
-	narrow       func(dst *byte, src *float32, n int)
-	widenRows    func(dst *float32, src *byte, scales *float32, n int)
-	widenBlocks  func(dst *float32, src *byte, scales *float32, n int)
-	encodeBlocks func(dst *byte, src *float32, n int)
-	prefetch     func(memory *byte, n int)
-	transpose    func(dst *float32, dstStride int, src *float32, srcStride, n int)
+	widen           func(dst *float32, src *byte, n int)
+	narrow          func(dst *byte, src *float32, n int)
+	widenRows       func(dst *float32, src *byte, scales *float32, n int)
+	widenBlocks     func(dst *float32, src *byte, scales *float32, n int)
+	encodeBlocks    func(dst *byte, src *float32, n int)
+	prefetch, claim func(memory *byte, n int)
+	transpose       func(dst *float32, dstStride int, src *float32, srcStride, n int)
 
 	tile    [TileVectors]tileRoutine
 	mask    func(scores *float32, keys int, visible *float32)
@@ -55,7 +55,7 @@ type routines struct {
 }
 
 type (
-	tileRoutine    = func(dst, a *float32, aStride int, b *float32, rows, depth int, fade *float32)
+	tileRoutine    = func(dst, a *float32, aStride int, b *float32, rows, depth int, fade *float32, ahead *byte, step int)
 	combineRoutine = func(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride, depth int,
 		ahead *byte, step int, scales *float32, scaleStride int)
 )
@@ -73,13 +73,6 @@ func (u Unit) Lanes() int { return u.lanes }
 
 // Portable reports whether the Unit has no assembly.
 func (u Unit) Portable() bool { return u.asm == nil }
-
-// Prefetch asks for memory to be brought into the cache. It never faults.
-func (u Unit) Prefetch(memory []byte) {
-	if u.asm != nil && len(memory) > 0 {
-		u.asm.prefetch(&memory[0], len(memory))
-	}
-}
 
 // whole returns how many of n elements assembly takes.
 func (u Unit) whole(n int) int {

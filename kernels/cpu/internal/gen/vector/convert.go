@@ -48,18 +48,8 @@ func (t target) conversions() {
 	if !t.wide() {
 		t.transpose()
 		t.encodeBlocks()
-		t.prefetch()
+		t.prefetches()
 	}
-}
-
-func (t target) prefetch() {
-	t.begin("prefetch", "(memory *byte, n int)")
-	memory := pointer("memory")
-	repeat("next", integer("n"), 64, func() {
-		build.PREFETCHT0(memory)
-		advance(memory, 64)
-	})
-	build.RET()
 }
 
 // encodeBlocks follows the arithmetic of DType.Encode for Q8_0, rounding for rounding.

@@ -132,7 +132,7 @@ func (p packer) softmax() {
 
 func (t target) fixedTile(vectors int) {
 	t.begin(fmt.Sprint("fixedTile", vectors),
-		"(dst *float32, a *int32, aStride int, b *int32, rows, depth int, units, rowUnits, fade *float32)")
+		"(dst *float32, a *int32, aStride int, b *int32, rows, depth int, units, rowUnits, fade *float32, ahead *byte, step int)")
 	dst, a, units, rowUnits, fade := pointer("dst"), pointer("a"), pointer("units"), pointer("rowUnits"), pointer("fade")
 	block := t.newBlock(dst, vectors)
 	repeat("block", integer("rows"), block.rows, func() {

@@ -25,13 +25,13 @@ func (t target) tiles() {
 // block is lanes/2 rows of the tile dst, held in registers. At three vectors a row that is 3/4 of them.
 type block struct {
 	target
-	dst           operand.Mem
+	dst, ahead    operand.Mem
 	rows, vectors int
 	sums          []vec
 }
 
 func (t target) newBlock(dst operand.Mem, vectors int) block {
-	return block{t, dst, t.lanes / 2, vectors, t.vecs(t.lanes / 2 * vectors)}
+	return block{t, dst, pointer("ahead"), t.lanes / 2, vectors, t.vecs(t.lanes / 2 * vectors)}
 }
 
 // eachRow calls f with vector v of each row, and its place in memory.
@@ -51,7 +51,10 @@ func (b block) zero() {
 func (b block) accumulate(first operand.Mem, multiplyAdd func(...operand.Op)) {
 	a, aStride, tile := operand.Mem{Base: build.GP64()}, integer("aStride"), pointer("b")
 	build.MOVQ(first.Base, a.Base)
+	step := integer("step")
 	repeat("term", integer("depth"), 1, func() {
+		build.PREFETCHT1(b.ahead)
+		build.ADDQ(step, b.ahead.Base)
 		var terms []vec
 		for v := range b.vectors {
 			terms = append(terms, b.load(tile.Offset(v*b.bytes())))
@@ -76,7 +79,7 @@ func (b block) store() {
 }
 
 func (t target) tile(vectors int) {
-	t.begin(fmt.Sprint("tile", vectors), "(dst, a *float32, aStride int, b *float32, rows, depth int, fade *float32)")
+	t.begin(fmt.Sprint("tile", vectors), "(dst, a *float32, aStride int, b *float32, rows, depth int, fade *float32, ahead *byte, step int)")
 	block, a, fade := t.newBlock(pointer("dst"), vectors), pointer("a"), pointer("fade")
 	repeat("block", integer("rows"), block.rows, func() {
 		block.zero()

@@ -1,0 +1,39 @@
+package attention
+
+import (
+	"github.com/divkv/divkv/kernels"
+	"github.com/divkv/divkv/kernels/cpu/internal/vector"
+)
+
+// open readies the first tokens of a page for score and weigh.
+func (t *prefill) open(w *prefillScratch, run *kernels.Run, page, kvHead, tokens int) {
+	keys, values := t.head(run, page, kvHead)
+	w.keys, w.values = t.floatKeys(keys, w.scratch), t.floatValues(values, tokens, w.scratch)
+	if t.fixed != nil {
+		t.fixed.PackColumns(&w.packedKeys, w.keys, roundUp(tokens, vector.Grain))
+		t.fixed.PackRows(&w.packedValues, w.values[:roundUp(tokens, 2)*t.HeadDim])
+	}
+}
+
+// score sets w.scores to the products of the page's first keys with a tile's queries.
+func (t *prefill) score(w *prefillScratch, x *tile, tokens int) {
+	rows := roundUp(tokens, t.unit.TileRows())
+	if t.fixed != nil {
+		t.fixed.Product(w.scores, &w.packedKeys, &x.packed, rows, t.HeadDim, x.width, nil, w.nextKeys)
+	} else {
+		t.unit.Product(w.scores, w.keys, pageTokens, x.queries, rows, t.HeadDim, x.width, nil, w.nextKeys)
+	}
+	w.nextKeys = nil
+}
+
+// weigh adds the page's first values to a softmax, by w.scores.
+func (t *prefill) weigh(w *prefillScratch, s *softmax, tokens, width int) {
+	if t.fixed != nil {
+		t.fixed.Softmax(&w.weights, w.scores, tokens, width, s.top, s.total, w.fade, &w.packedValues)
+		t.fixed.Product(s.sums, &w.packedValues, &w.weights, t.HeadDim, tokens, width, w.fade, w.nextValues)
+	} else {
+		t.unit.Softmax(w.scores, tokens, width, s.top, s.total, w.fade)
+		t.unit.Product(s.sums, w.values, t.HeadDim, w.scores, t.HeadDim, tokens, width, w.fade, w.nextValues)
+	}
+	w.nextValues = nil
+}
