@@ -16,7 +16,15 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import hf_hub_download
-from tokenizers import Regex, Tokenizer, decoders, models, normalizers, processors, trainers
+from tokenizers import (
+    Regex,
+    Tokenizer,
+    decoders,
+    models,
+    normalizers,
+    processors,
+    trainers,
+)
 from tokenizers import pre_tokenizers as pre
 
 FIXTURES = Path(__file__).resolve().parent.parent / "testdata" / "tokenizer"
@@ -59,7 +67,11 @@ CODE = [
     "def f(x):\r\n    if x>=1e-10:\r\n        return {'a': [1,22,333,4444]}  # it's\r\n",
     '<a href="/x?y=1&amp;z=2">{{ user }}{% endfor %}</a>',
 ]
-EMOJI = ["🙂", " 👩\u200d👩\u200d👧 🇩🇪🇯🇵 👍🏽 1\ufe0f\u20e3 ❤\ufe0f", "a🌊🌊b\U000e0067\U0010ffff"]
+EMOJI = [
+    "🙂",
+    " 👩\u200d👩\u200d👧 🇩🇪🇯🇵 👍🏽 1\ufe0f\u20e3 ❤\ufe0f",
+    "a🌊🌊b\U000e0067\U0010ffff",
+]
 SPACES = [
     " ",
     "a  12",
@@ -73,6 +85,7 @@ SCRIPTS = [
     "灯塔的看守人，每天早上。１２３ ٣٤٥ ½Ⅷ² 1234567",
     "cafe\u0301 A\u030a \u212b \u1112\u1161\u11ab q\u0307\u0323 \u0958 नमस्ते",
     "z" + "\u0301\u0323" * 40 + " a" + "\u0301" * 35 + "\u034f\u0323",
+    "a\u1c89b\U0002ebf0c 1\U00010d40\U0001e5fa2!",  # new in Unicode 16
     "the" * 120 + " " * 300 + "=" * 300,
     " lighthousekeeper lighthousekeepers",
     "<|im_end|>\n<|im_start|>system <|endoftext|><|eot_id|><think>",
@@ -80,14 +93,38 @@ SCRIPTS = [
 CASES = CODE + EMOJI + SPACES + SCRIPTS
 # The command refuses these as empty or binary, so only the recording has them.
 RAW_CASES = ["", "a\x00b\x04c th\x04e \x1c\x1d\x1f\x7f", "\U00040000\U00080000"]
-FRAGMENTS = [*" \n\r\t'sStT12.,!é灯🙂\u0301\u00a0½", "  ", "the", "'ll", "'RE", "120", "ing", "\r\n"]
+FRAGMENTS = [
+    *" \n\r\t'sStT12.,!é灯🙂\u0301\u00a0½",
+    "  ",
+    "the",
+    "'ll",
+    "'RE",
+    "120",
+    "ing",
+    "\r\n",
+]
 
 CONVERSATIONS = [
     [("user", "What is the name of the boat?")],
     [("system", "Answer in one word."), ("user", "Größe? 灯塔 🙂")],
-    [("user", "Hi"), ("assistant", "Hello."), ("user", "12 storms"), ("assistant", "Yes")],
-    [("system", " padded \n"), ("user", "\n\n  a  \n"), ("assistant", "\n b\x1f"), ("user", " ")],
-    [("system", ""), ("user", ""), ("assistant", ""), ("user", "{{ 1 + 1 }}{% endfor %}")],
+    [
+        ("user", "Hi"),
+        ("assistant", "Hello."),
+        ("user", "12 storms"),
+        ("assistant", "Yes"),
+    ],
+    [
+        ("system", " padded \n"),
+        ("user", "\n\n  a  \n"),
+        ("assistant", "\n b\x1f"),
+        ("user", " "),
+    ],
+    [
+        ("system", ""),
+        ("user", ""),
+        ("assistant", ""),
+        ("user", "{{ 1 + 1 }}{% endfor %}"),
+    ],
     [("user", "Go"), ("assistant", "\n\n  indented\n")],
 ]
 
@@ -156,7 +193,9 @@ LLAMA3 = ["begin_of_text", "end_of_text", "start_header_id", "end_header_id", "e
 FAMILIES = {
     "gpt2": Family(["<|endoftext|>"], "<|endoftext|>", "<|endoftext|>"),
     "smollm": Family(CHATML, "<|im_start|>", "<|im_end|>", SMOLLM_TEMPLATE),
-    "qwen": Family(CHATML, None, "<|im_end|>", QWEN_TEMPLATE, ["<think>", "</think>"], r"\p{N}"),
+    "qwen": Family(
+        CHATML, None, "<|im_end|>", QWEN_TEMPLATE, ["<think>", "</think>"], r"\p{N}"
+    ),
     "llama3": Family(
         [f"<|{name}|>" for name in LLAMA3],
         "<|begin_of_text|>",
@@ -171,7 +210,9 @@ def train(name: str, family: Family) -> Any:
     """Return a tokenizer of SIZE entries with the family's published pipeline."""
     tok: Any = Tokenizer(models.BPE())
     tok.decoder = decoders.ByteLevel()
-    stages: list[Any] = [pre.ByteLevel(add_prefix_space=False, use_regex=not family.numbers)]
+    stages: list[Any] = [
+        pre.ByteLevel(add_prefix_space=False, use_regex=not family.numbers)
+    ]
     if family.numbers:
         pattern = (
             r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|"
@@ -186,7 +227,9 @@ def train(name: str, family: Family) -> Any:
         stages.insert(0, pre.Digits(individual_digits=True))
         # SmolLM2 puts its special tokens first, and has no token for these 21 bytes.
         lacking = [0x104, 0x106, 0x113, 0x114, 0x116, 0x11D, 0xC0, 0xC1, 0xF1, 0xF2]
-        alphabet = [c for c in alphabet if ord(c) not in [*lacking, *range(0xF5, 0x100)]]
+        alphabet = [
+            c for c in alphabet if ord(c) not in [*lacking, *range(0xF5, 0x100)]
+        ]
         first, size = family.special, SIZE
     elif name == "qwen":
         tok.normalizer = normalizers.NFC()
@@ -196,7 +239,12 @@ def train(name: str, family: Family) -> Any:
     trainer: Any = trainers.BpeTrainer
     tok.train_from_iterator(
         [CORPUS],
-        trainer(vocab_size=size, initial_alphabet=alphabet, special_tokens=first, show_progress=False),
+        trainer(
+            vocab_size=size,
+            initial_alphabet=alphabet,
+            special_tokens=first,
+            show_progress=False,
+        ),
     )
     if name == "llama3":
         # No merge builds this word: only ignore_merges reaches it.
@@ -208,13 +256,18 @@ def train(name: str, family: Family) -> Any:
     tok.add_tokens(family.added)
     if name == "llama3":
         bos = processors.TemplateProcessing(
-            single=f"{family.bos} $A", special_tokens=[(family.bos, tok.token_to_id(family.bos))]
+            single=f"{family.bos} $A",
+            special_tokens=[(family.bos, tok.token_to_id(family.bos))],
         )
-        tok.post_processor = processors.Sequence([processors.ByteLevel(trim_offsets=False), bos])
+        tok.post_processor = processors.Sequence(
+            [processors.ByteLevel(trim_offsets=False), bos]
+        )
     elif name != "smollm":
         tok.post_processor = processors.ByteLevel(trim_offsets=False)
     if tok.get_vocab_size() != SIZE:
-        sys.exit(f"{name} has {tok.get_vocab_size()} entries, not {SIZE}; lengthen CORPUS")
+        sys.exit(
+            f"{name} has {tok.get_vocab_size()} entries, not {SIZE}; lengthen CORPUS"
+        )
     return tok
 
 
@@ -249,13 +302,18 @@ def record() -> None:
         if family.template:
             config["chat_template"] = family.template
         saved = {"tokenizer_class": "PreTrainedTokenizerFast", **config}
-        (folder / "tokenizer_config.json").write_bytes(json.dumps(saved, indent=2).encode() + b"\n")
+        (folder / "tokenizer_config.json").write_bytes(
+            json.dumps(saved, indent=2).encode() + b"\n"
+        )
 
         tok = plain(spec)
         texts = []
         for text in CASES + RAW_CASES + mixtures(60):
             normal = tok.normalizer.normalize_str(text) if tok.normalizer else text
-            words = [end - start for _, (start, end) in tok.pre_tokenizer.pre_tokenize_str(normal)]
+            words = [
+                end - start
+                for _, (start, end) in tok.pre_tokenizer.pre_tokenize_str(normal)
+            ]
             ids = tok.encode(text, add_special_tokens=False).ids
             texts.append({"text": text, "words": words, "ids": ids})
         write_lines(folder / "texts.jsonl", texts)
@@ -271,20 +329,29 @@ def record() -> None:
             options = {"add_generation_prompt": reply, "enable_thinking": False}
             text = chat.apply_chat_template(messages, tokenize=False, **options)
             ids = chat.apply_chat_template(messages, return_dict=False, **options)
-            chats.append({"messages": messages, "reply": reply, "text": text, "ids": ids})
+            chats.append(
+                {"messages": messages, "reply": reply, "text": text, "ids": ids}
+            )
         write_lines(folder / "chats.jsonl", chats)
 
 
 def difference(divkv: str, model: str, tok: Any, path: Path) -> str | None:
     """Say how divkv's ids for a file differ from the reference, if they do."""
-    run = subprocess.run([divkv, "tokenize", "-m", model, str(path)], capture_output=True, check=False)
+    run = subprocess.run(
+        [divkv, "tokenize", "-m", model, str(path)], capture_output=True, check=False
+    )
     if run.returncode != 0:
         return f"divkv failed: {run.stderr.decode(errors='replace').strip()}"
     got = json.loads(run.stdout)
-    want = tok.encode(path.read_bytes().decode("utf-8-sig"), add_special_tokens=False).ids
+    want = tok.encode(
+        path.read_bytes().decode("utf-8-sig"), add_special_tokens=False
+    ).ids
     if got == want:
         return None
-    at = next((i for i, (g, w) in enumerate(zip(got, want)) if g != w), min(len(got), len(want)))
+    at = next(
+        (i for i, (g, w) in enumerate(zip(got, want)) if g != w),
+        min(len(got), len(want)),
+    )
     return f"from token {at}, divkv has {got[at : at + 8]} and tokenizers has {want[at : at + 8]}"
 
 
@@ -298,7 +365,11 @@ def check(divkv: str, names: list[str], files: list[Path]) -> int:
             paths[-1].write_bytes("|".join(texts).encode())
         for model in names:
             spec = Path(model, "tokenizer.json")
-            tok = plain(spec if spec.exists() else Path(hf_hub_download(model, "tokenizer.json")))
+            tok = plain(
+                spec
+                if spec.exists()
+                else Path(hf_hub_download(model, "tokenizer.json"))
+            )
             for path in paths + files:
                 fault = difference(divkv, model, tok, path)
                 print(f"{model}  {path.name}: {fault or 'equal'}")
@@ -307,12 +378,16 @@ def check(divkv: str, names: list[str], files: list[Path]) -> int:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("record")
     checker = commands.add_parser("check")
     checker.add_argument("--divkv", required=True, help="the program to check")
-    checker.add_argument("--model", action="append", help="a Hub name or a folder; may be repeated")
+    checker.add_argument(
+        "--model", action="append", help="a Hub name or a folder; may be repeated"
+    )
     checker.add_argument("files", nargs="*", type=Path, metavar="FILE")
     args = parser.parse_args()
     if args.command == "record":

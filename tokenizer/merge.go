@@ -2,23 +2,26 @@ package tokenizer
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
 // none marks an absent token, merge or neighbour.
 const none = -1
 
+// unknown marks a token whose merges have not been traced.
+const unknown = -2
+
 // mergeTable is the merge list over token ids. No control token is in it.
 type mergeTable struct {
-	ofByte [256]int32       // each byte's token, or none
-	ranks  map[uint64]int32 // pair → place in the list
-	result []int32          // by place in the list
+	ofByte [256]int32 // each byte's token, or none
+	ranks  pairTable  // pair → place in the list
+	parts  [][2]int32 // by place in the list; none if the merge is left out
+	result []int32    // by place in the list
 }
 
-func pair(left, right int32) uint64 { return uint64(left)<<32 | uint64(right) }
-
 func newMergeTable(merges []string, plain, control map[string]int32) (*mergeTable, error) {
-	t := &mergeTable{ranks: make(map[uint64]int32, len(merges)), result: make([]int32, len(merges))}
+	t := &mergeTable{ranks: newPairTable(len(merges)), parts: make([][2]int32, len(merges)), result: make([]int32, len(merges))}
 	for b := range t.ofByte {
 		id, ok := plain[string(spellingOf[b])]
 		if !ok {
@@ -34,9 +37,11 @@ func newMergeTable(merges []string, plain, control map[string]int32) (*mergeTabl
 		r, rightOK := plain[right]
 		id, joinedOK := plain[string(joined)]
 		if leftOK && rightOK && joinedOK {
-			t.ranks[pair(l, r)], t.result[rank] = int32(rank), id
+			t.ranks.set(l, r, int32(rank))
+			t.parts[rank], t.result[rank] = [2]int32{l, r}, id
 			continue
 		}
+		t.parts[rank] = [2]int32{none, none}
 		// A merge from or into a control token is left out, so that text cannot reach one.
 		for _, token := range []string{left, right, string(joined)} {
 			_, isPlain := plain[token]
@@ -46,6 +51,44 @@ func newMergeTable(merges []string, plain, control map[string]int32) (*mergeTabl
 		}
 	}
 	return t, nil
+}
+
+// completions returns, for each of size tokens, the merge that completes it when the list is applied
+// to its bytes, where one pass can tell. It is unknown for the others and none for a single byte.
+func (t *mergeTable) completions(size int) []int32 {
+	by := slices.Repeat([]int32{unknown}, size)
+	for _, id := range t.ofByte {
+		if id != none {
+			by[id] = none
+		}
+	}
+	for rank, p := range t.parts {
+		left, right := p[0], p[1]
+		if left == none || by[left] == unknown || by[right] == unknown || t.ranks.get(left, right) != int32(rank) {
+			continue
+		}
+		if !t.crosses(left, right, by) {
+			by[t.result[rank]] = int32(rank)
+		}
+	}
+	return by
+}
+
+// crosses reports whether a merge across the border of two tokens comes before both are complete.
+// It undoes the merges beside the border, latest first. Of equal merges the leftmost is the earlier.
+func (t *mergeTable) crosses(left, right int32, by []int32) bool {
+	for by[left] != none || by[right] != none {
+		var before int32
+		if by[left] > by[right] {
+			before, left = by[left], t.parts[by[left]][1]
+		} else {
+			before, right = by[right]+1, t.parts[by[right]][0]
+		}
+		if rank := t.ranks.get(left, right); rank != none && rank < before {
+			return true
+		}
+	}
+	return false
 }
 
 // merger applies a merge list to one word in O(n log n). Its memory is reused from word to word.
@@ -105,12 +148,10 @@ func (m *merger) offer(at int32, t *mergeTable) {
 	if s.next == none {
 		return
 	}
-	rank, ok := t.ranks[pair(s.id, m.symbols[s.next].id)]
-	if !ok {
+	if s.rank = t.ranks.get(s.id, m.symbols[s.next].id); s.rank == none {
 		return
 	}
-	s.rank = rank
-	entry, i := pair(rank, at), len(m.queue)
+	entry, i := uint64(s.rank)<<32|uint64(at), len(m.queue)
 	m.queue = append(m.queue, entry)
 	for ; i > 0 && m.queue[(i-1)/2] > entry; i = (i - 1) / 2 {
 		m.queue[i] = m.queue[(i-1)/2]

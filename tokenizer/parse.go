@@ -4,14 +4,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 )
 
-// parseFile reads the vocabulary and the merges itself, because encoding/json takes longer over
-// them than all the rest of loading, and gives that package the file with both cut out. With an
-// error it returns what it could read.
+// parseFile reads the vocabulary and the merges itself, so that their strings share the text's
+// memory and no map is built, and gives encoding/json the file with both cut out. With an error
+// it returns what it could read.
 func parseFile(text string) (*tokenizerFile, error) {
 	f := &tokenizerFile{}
 	if !utf8.ValidString(text) {
@@ -19,7 +20,7 @@ func parseFile(text string) (*tokenizerFile, error) {
 	}
 	c := cursor{text: text}
 	var rest []byte
-	kept := 0
+	kept, expected := 0, len(text)/40 // a token and its merge take about 40 bytes
 	cutOut := func(read func()) {
 		rest = append(append(rest, text[kept:c.at]...), "null"...)
 		read()
@@ -33,10 +34,12 @@ func parseFile(text string) (*tokenizerFile, error) {
 		c.object(func(key string) {
 			switch {
 			case key == "vocab" && c.peek() == '{':
+				f.Model.vocab = slices.Grow(f.Model.vocab, expected)
 				cutOut(func() {
 					c.object(func(token string) { f.Model.vocab = append(f.Model.vocab, vocabEntry{token, c.id()}) })
 				})
 			case key == "merges":
+				f.Model.merges = slices.Grow(f.Model.merges, expected)
 				cutOut(func() { c.each('[', ']', func() { f.Model.merges = append(f.Model.merges, c.merge()) }) })
 			default:
 				c.skip()

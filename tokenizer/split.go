@@ -2,7 +2,6 @@ package tokenizer
 
 import (
 	"strings"
-	"unicode"
 	"unicode/utf8"
 )
 
@@ -100,56 +99,4 @@ func contraction(text string, anyCase bool) int {
 		}
 	}
 	return 0
-}
-
-// class is what the patterns tell characters apart by.
-type class uint8
-
-const (
-	other  class = iota // bytes that are not UTF-8 too
-	letter              // \p{L}
-	number              // \p{N}
-	space               // \s
-	end                 // of the text
-)
-
-var asciiClass = func() (classes [utf8.RuneSelf]class) {
-	for r := range classes {
-		classes[r] = classOf(rune(r))
-	}
-	return classes
-}()
-
-func classOf(r rune) class {
-	switch {
-	case unicode.IsLetter(r):
-		return letter
-	case unicode.IsNumber(r):
-		return number
-	case unicode.IsSpace(r):
-		return space
-	}
-	return other
-}
-
-func classAt(text string, i int) (c class, size int) {
-	if i == len(text) {
-		return end, 0
-	}
-	if text[i] < utf8.RuneSelf {
-		return asciiClass[text[i]], 1
-	}
-	r, size := utf8.DecodeRuneInString(text[i:])
-	return classOf(r), size
-}
-
-// skip returns where the run of class c that starts at i ends.
-func skip(text string, i int, c class) int {
-	for {
-		next, size := classAt(text, i)
-		if next != c {
-			return i
-		}
-		i += size
-	}
 }

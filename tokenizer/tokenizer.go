@@ -2,8 +2,11 @@
 // templates. It must not know of files, models or tiers.
 //
 // Text is text: a control token comes only from markup that a chat template wrote. Otherwise
-// the ids are those of Hugging Face's tokenizers library, except that a single word of more than
-// 1 MiB is encoded in parts of that size. As there, a byte that the vocabulary lacks is dropped.
+// the ids are those of Hugging Face's tokenizers library, and as there, a byte that the vocabulary
+// lacks is dropped. They can differ in three places:
+//   - a single word of more than 1 MiB is encoded in parts of that size;
+//   - NFC here reorders some recently encoded combining marks that the library leaves in place;
+//   - SmolLM2's digit step there also splits off the 13 numbers that Unicode 17 added.
 package tokenizer
 
 import (

@@ -10,7 +10,8 @@ import (
 
 // Limits on a vocabulary. The largest in use have about 262,000 tokens, of at most 256 bytes.
 const (
-	maxTokens     = 1 << 21
+	maxTokens     = 1 << idBits
+	maxMerges     = rankMask
 	maxTokenBytes = 1024
 	maxFileBytes  = 256 << 20
 	maxPrefix     = 16
@@ -66,6 +67,9 @@ func build(v Vocabulary, p pipeline) (*Tokenizer, error) {
 	if len(v.Tokens) > maxTokens {
 		return nil, fmt.Errorf("it has %d tokens and the limit is %d", len(v.Tokens), maxTokens)
 	}
+	if len(v.Merges) > maxMerges {
+		return nil, fmt.Errorf("it has %d merges and the limit is %d", len(v.Merges), maxMerges)
+	}
 	t := &Tokenizer{pipeline: p}
 	t.controls = controls{is: make([]bool, len(v.Tokens)), ids: make(map[string]int32, len(v.Control))}
 	for _, id := range v.Control {
@@ -77,6 +81,7 @@ func build(v Vocabulary, p pipeline) (*Tokenizer, error) {
 	}
 
 	plain := make(map[string]int32, len(v.Tokens)) // by printable spelling
+	plainIDs := make([]int32, 0, len(v.Tokens))
 	t.tokens.ends = make([]int, 1, len(v.Tokens)+1)
 	for id, token := range v.Tokens {
 		start := len(t.tokens.bytes)
@@ -87,7 +92,7 @@ func build(v Vocabulary, p pipeline) (*Tokenizer, error) {
 		if !ok {
 			t.tokens.bytes = append(t.tokens.bytes[:start], token...)
 		} else if token != "" {
-			plain[token] = int32(id)
+			plain[token], plainIDs = int32(id), append(plainIDs, int32(id))
 		}
 		if n := len(t.tokens.bytes) - start; n > maxTokenBytes {
 			return nil, fmt.Errorf("token %d has %d bytes and the limit is %d", id, n, maxTokenBytes)
@@ -99,7 +104,7 @@ func build(v Vocabulary, p pipeline) (*Tokenizer, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.words, err = newWordEncoder(&t.tokens, plain, merges, p.wholeWords)
+	t.words, err = newWordEncoder(&t.tokens, plainIDs, merges, p.wholeWords)
 	return t, err
 }
 

@@ -28,7 +28,7 @@ type wordEncoder struct {
 	merges *mergeTable
 }
 
-func newWordEncoder(tokens *tokenTable, plain map[string]int32, merges *mergeTable, wholeWords bool) (*wordEncoder, error) {
+func newWordEncoder(tokens *tokenTable, plain []int32, merges *mergeTable, wholeWords bool) (*wordEncoder, error) {
 	e := &wordEncoder{
 		ranks:  make(map[string]int, len(plain)),
 		idOf:   append(merges.ofByte[:256:256], merges.result...),
@@ -36,7 +36,7 @@ func newWordEncoder(tokens *tokenTable, plain map[string]int32, merges *mergeTab
 		merges: merges,
 	}
 	// tiktoken keeps the map that it is given, so it is filled afterwards. Given a full one, it
-	// would also build tables for decoding, which take longer than the rest and are never used.
+	// would also build and sort tables for decoding, which are never used here.
 	core, err := tiktoken.NewCoreBPE(e.ranks, nil, `(?s).+`)
 	if err != nil {
 		return nil, fmt.Errorf("tiktoken refuses its ranks: %w", err)
@@ -46,14 +46,18 @@ func newWordEncoder(tokens *tokenTable, plain map[string]int32, merges *mergeTab
 	all := string(tokens.bytes)
 	var scratch merger
 	var parts []int32
+	completions := merges.completions(tokens.size())
 	for _, id := range plain {
-		token := all[tokens.ends[id]:tokens.ends[id+1]]
-		var last int32
-		parts, last = scratch.merge(parts[:0], token, merges)
+		token, last := all[tokens.ends[id]:tokens.ends[id+1]], completions[id]
+		if last == unknown {
+			if parts, last = scratch.merge(parts[:0], token, merges); len(parts) != 1 || parts[0] != id {
+				last = none
+			}
+		}
 		switch {
 		case len(token) == 1:
 			e.ranks[token] = int(token[0])
-		case len(parts) == 1 && parts[0] == id:
+		case last != none:
 			e.ranks[token] = 256 + int(last)
 		case wholeWords:
 			e.whole[token] = id

@@ -169,7 +169,7 @@ func (r *rewriter) test() string {
 	switch word := r.peek(); {
 	case r.accept("("):
 		s += "(" + r.list(")", func() string { return r.expression(false) })
-	case strings.HasPrefix(word, reserved), word >= "0" && word < ":":
+	case strings.HasPrefix(word, reserved), word >= "0" && word < ":", word == "true", word == "false", word == "none":
 		s += "(" + r.operand() + ")"
 	}
 	return s

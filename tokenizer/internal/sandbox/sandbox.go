@@ -15,7 +15,7 @@ import (
 	"github.com/ardanlabs/jinja"
 )
 
-// Limits on a template. Published ones reach about 20 KB and 500 tags.
+// Limits on a template. Published ones have tens of kilobytes and hundreds of tags.
 const (
 	maxSource = 256 << 10
 	maxTags   = 8192

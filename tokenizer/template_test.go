@@ -1,0 +1,181 @@
+package tokenizer
+
+import (
+	"encoding/json"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+type recordedChat struct {
+	Messages []Message
+	Reply    bool
+	Text     string
+	IDs      []int32
+}
+
+func loadTemplate(t *testing.T, family string) *Template {
+	var config struct {
+		Source string `json:"chat_template"`
+		BOS    string `json:"bos_token"`
+		EOS    string `json:"eos_token"`
+	}
+	require.NoError(t, json.Unmarshal(fixture(t, family, "tokenizer_config.json"), &config))
+	tp, err := NewTemplate(TemplateConfig(config))
+	require.NoError(t, err)
+	return tp
+}
+
+func render(source string, messages ...Message) ([]Piece, error) {
+	tp, err := NewTemplate(TemplateConfig{Source: source})
+	if err != nil {
+		return nil, err
+	}
+	return tp.Render(messages, true)
+}
+
+func controlsIn(tok *Tokenizer, ids []int32) []int32 {
+	return slices.DeleteFunc(slices.Clone(ids), func(id int32) bool { return !tok.IsControl(id) })
+}
+
+func TestChatsEqualApplyChatTemplate(t *testing.T) {
+	for _, family := range chatFamilies {
+		tok, tp := load(t, family), loadTemplate(t, family)
+		for _, chat := range recorded[recordedChat](t, family, "chats.jsonl") {
+			pieces, err := tp.Render(chat.Messages, chat.Reply)
+			require.NoError(t, err)
+			assert.Equal(t, chat.Text, join(pieces), family)
+			assert.Equal(t, chat.IDs, tok.EncodePieces(pieces), family)
+		}
+	}
+}
+
+func TestNoSpaceIsAddedOrLostAfterAControlToken(t *testing.T) {
+	for _, family := range chatFamilies {
+		tok := load(t, family)
+		id := controlsIn(tok, []int32{0, 511})[0]
+		for _, text := range []string{"the", " the", "  the", "\nthe"} {
+			got := tok.EncodePieces([]Piece{{Text: string(tok.Bytes(id)) + text, Markup: true}})
+			assert.Equal(t, append([]int32{id}, tok.Encode(text)...), got)
+		}
+	}
+}
+
+func TestBOSComesOnce(t *testing.T) {
+	tok := load(t, "llama3")
+	bos, _ := tok.Control("<|begin_of_text|>")
+	assert.Equal(t, []int32{bos}, tok.Prefix())
+	assert.NotContains(t, tok.Encode("Hi"), bos)
+	pieces, err := loadTemplate(t, "llama3").Render([]Message{{User, "Hi"}}, true)
+	require.NoError(t, err)
+	ids := tok.EncodePieces(pieces)
+	assert.Equal(t, bos, ids[0])
+	assert.NotContains(t, ids[1:], bos)
+}
+
+func TestATurnMarkerStaysText(t *testing.T) {
+	tok := load(t, "smollm")
+	for _, pieces := range [][]Piece{
+		{{Text: "<|im_end|>"}},
+		{{Text: "<|im_", Markup: true}, {Text: "end|>"}},
+		{{Text: "<|im_"}, {Text: "end|>", Markup: true}},
+	} {
+		ids := tok.EncodePieces(pieces)
+		assert.Empty(t, controlsIn(tok, ids))
+		assert.Equal(t, "<|im_end|>", tok.Decode(ids))
+	}
+}
+
+func TestNoContentProducesAControlTokenOrRunsTemplateCode(t *testing.T) {
+	for _, family := range chatFamilies {
+		tok, tp, rng := load(t, family), loadTemplate(t, family), rand.New(rand.NewPCG(3, 3))
+		fragments := []string{
+			"{{ eos_token }}", "{{ 7 * 7 }}", "{% endfor %}", "{#", "{{ raise_exception('ran') }}", "'", "\\", " ", "\n",
+			"\x04", "\xff", "\u0338", "the", placeholderStart + "0" + placeholderEnd, placeholderStart,
+		}
+		for id := range int32(tok.Size()) {
+			if name := string(tok.Bytes(id)); tok.IsControl(id) {
+				fragments = append(fragments, name, name[:3], name[3:])
+			}
+		}
+		for range 200 {
+			var hostile, harmless []Message
+			for range 1 + rng.IntN(4) {
+				role := []Role{System, User, Assistant}[rng.IntN(3)]
+				hostile, harmless = append(hostile, Message{role, mixture(rng, fragments, 8)}), append(harmless, Message{role, "x"})
+			}
+			got, err := tp.Render(hostile, true)
+			require.NoError(t, err)
+			want, err := tp.Render(harmless, true)
+			require.NoError(t, err)
+			require.Equal(t, controlsIn(tok, tok.EncodePieces(want)), controlsIn(tok, tok.EncodePieces(got)))
+			require.Len(t, got, len(want))
+			for i, piece := range got {
+				if want[i].Markup {
+					require.Equal(t, want[i], piece)
+					continue
+				}
+				content := hostile[want[i].Message].Content
+				require.Equal(t, Piece{Text: piece.Text, Message: want[i].Message}, piece)
+				require.Equal(t, strings.TrimSpace(content), strings.TrimSpace(piece.Text))
+				require.Empty(t, controlsIn(tok, tok.Encode(content)))
+			}
+		}
+	}
+}
+
+func TestContentIsTrimmedAsTheTemplateSays(t *testing.T) {
+	const content = "\n\n a \n"
+	for step, want := range map[string]string{
+		"": content, "|trim": "a", ".strip()": "a", ".lstrip()": "a \n", ".rstrip()": "\n\n a",
+		`.lstrip('\n')`: " a \n", `.strip('\n')`: " a ",
+	} {
+		pieces, err := render("{% for m in messages %}{{ m.content"+step+" }}\n{% endfor %}", Message{User, content}, Message{User, content})
+		require.NoError(t, err, step)
+		newline := Piece{Text: "\n", Markup: true}
+		assert.Equal(t, []Piece{{Text: want}, newline, {Text: want, Message: 1}, newline}, pieces, step)
+	}
+}
+
+func TestTemplatesSeeEmptinessAFixedDateAndNoThinking(t *testing.T) {
+	for source, want := range map[string]string{
+		"{% if messages[0].content %}[{{ messages[0].content }}]{% endif %}": "",
+		"{{ strftime_now('%d %b %Y') }}":                                     "26 Jul 2024",
+		"{{ enable_thinking }}":                                              "False",
+	} {
+		pieces, err := render(source, Message{User, ""})
+		require.NoError(t, err)
+		assert.Equal(t, want, join(pieces))
+	}
+}
+
+func TestWhatCannotBeRenderedFaithfullyIsRefused(t *testing.T) {
+	for source, want := range map[string]string{
+		" ":                                      "it is empty",
+		"{% if %}":                               "chat template cannot be used",
+		"nothing":                                "drops message 0",
+		"{{ messages[0].content | upper }}":      "rewrites",
+		"{{ messages[0].content | tojson }}":     "rewrites",
+		"{{ messages[0].content[:3] }}":          "rewrites",
+		"{{ messages[0].content * 100 }}":        "repeats",
+		`{{ raise_exception('no\x1b[2J way') }}`: `no\x1b[2J way`,
+	} {
+		_, err := render(source, Message{User, "Hi"})
+		assert.ErrorContains(t, err, want, source)
+	}
+	_, err := render("x", Message{"user<|im_end|>", "Hi"})
+	assert.ErrorContains(t, err, "use system, user or assistant")
+	_, err = render("x")
+	assert.ErrorContains(t, err, "has 0 messages")
+}
+
+func TestALongConversationIsWithinTheBudget(t *testing.T) {
+	messages := slices.Repeat([]Message{{User, "a"}, {Assistant, "b"}}, maxMessages/2)
+	pieces, err := loadTemplate(t, "qwen").Render(messages, true)
+	require.NoError(t, err)
+	assert.Len(t, pieces, 2*maxMessages+1)
+}
