@@ -61,8 +61,8 @@ type layout struct {
 	*format
 	dtype kernels.DType
 	width int // rows in a panel
-	// flip is XORed onto a quad of Q8_0 as it is stored: signBits makes the levels unsigned, as those
-	// of the other types are.
+	// flip is XORed onto a quad of Q8_0 as it is stored. VNNI wants signBits, which makes the levels
+	// unsigned as those of the other types are.
 	flip uint32
 }
 

@@ -4,14 +4,16 @@ import "github.com/divkv/divkv/kernels"
 
 // A product is cut into pieces: a strip of panels times a band of tiles.
 const (
-	// stripBytes of weights outweigh the cost of claiming them, and stay in cache for a whole band.
+	// streamBytes of weights, which one tile reads once, outweigh the cost of claiming them.
+	streamBytes = 128 << 10
+	// stripBytes of weights stay in cache for a whole band, and are soon read if not prefetched.
 	stripBytes = 48 << 10
 	// bandTiles of activations stay in the second-level cache while the weights pass.
 	bandTiles = 22
 	// piecesPerThread is the fewest that let threads end together.
 	piecesPerThread = 4
 	// lead is how many bytes before their use the weights of a stream are prefetched.
-	lead = 3 << 10
+	lead = 4 << 10
 )
 
 // product is the state of one Mul.
@@ -63,7 +65,11 @@ func (p *product) plan(dst, x kernels.Matrix, weights []*Weight, add bool) {
 		}
 		total += len(w.data)
 	}
-	size := min(stripBytes, total*p.bands/(piecesPerThread*len(p.workers)))
+	size := stripBytes
+	if p.tiles == 1 {
+		size = streamBytes
+	}
+	size = min(size, total*p.bands/(piecesPerThread*len(p.workers)))
 	line := ceilDiv(cacheLine/4, p.set.width) // panels whose outputs fill a cache line
 	p.spans, p.strips = p.spans[:0], 0
 	column := 0

@@ -1,7 +1,6 @@
 package quant
 
 import (
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -295,5 +294,28 @@ func TestAWarmDecodeAllocatesNothing(t *testing.T) {
 
 func TestLoadRefusesAFloatType(t *testing.T) {
 	_, err := newMultiplier(t, isa.Portable, 1).Load(kernels.Tensor{Type: kernels.F16, Rows: 1, Cols: 1, Data: make([]byte, 2)}, nil)
-	require.EqualError(t, err, fmt.Sprint(kernels.F16, " is not a quantised type"))
+	require.EqualError(t, err, "f16 is not a quantised type")
+}
+
+func TestWeightsOutliveTheirTensors(t *testing.T) {
+	rng, m := rand.New(rand.NewPCG(19, 20)), newMultiplier(t, isa.Best(), 2)
+	tensor, bias, x := randomTensor(rng, kernels.Q8_0, 40, 64), normals(rng, 40), randomMatrix(rng, 1, 64, 0)
+	weights, before, after := []*Weight{load(t, m, tensor, bias)}, randomMatrix(rng, 1, 40, 0), randomMatrix(rng, 1, 40, 0)
+	m.Mul(kernels.Decode, before, x, weights, false)
+	clear(tensor.Data)
+	clear(bias)
+	m.Mul(kernels.Decode, after, x, weights, false)
+	require.Equal(t, values(before), values(after))
+}
+
+func TestOneThreadCanTakeEveryShare(t *testing.T) {
+	for _, pieces := range []int{1, 3, 4, 17} {
+		s, at := make(shares, 4), 2
+		require.Equal(t, min(pieces, 4), s.deal(pieces))
+		taken := make([]int, pieces)
+		for piece, ok := s.claim(&at); ok; piece, ok = s.claim(&at) {
+			taken[piece]++
+		}
+		require.Equal(t, slices.Repeat([]int{1}, pieces), taken)
+	}
 }

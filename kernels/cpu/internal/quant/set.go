@@ -8,7 +8,7 @@ const maxWidth = 32
 // kernel multiplies a tile of rows by consecutive panels of groups groups each, and sets or adds to
 // dst, whose rows are stride floats apart. bias may be nil. Every sum takes its blocks in order.
 //
-// It prefetches from ahead bytes past w on, and moves that point by step for each cache line it reads.
+// It prefetches from ahead bytes past w on, and moves that point by step for each line it reads.
 type kernel func(dst *float32, stride int, x *byte, rows int, w *byte, panels, groups int, bias *float32, add bool, ahead, step int)
 
 // instructionSet is the code for one isa.Level, and the layout that it reads.

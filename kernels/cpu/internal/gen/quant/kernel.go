@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math/bits"
 
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
@@ -21,7 +22,7 @@ type tile struct {
 	panels    reg.Register
 	ahead     Mem          // the next weights to prefetch
 	step      reg.Register // bytes from one prefetch to the next
-	spill     Mem // what a K type's header expands to
+	spill     Mem          // what a K type's header expands to
 
 	sums, dots  [tileRows][]reg.VecPhysical // float32 and integer, for each row and vector
 	weight, aux []reg.VecPhysical           // for each vector
@@ -130,6 +131,7 @@ func (k *tile) group() {
 	JNZ(k.ref("block"))
 }
 
+// prefetch asks for as many lines as size bytes have, step bytes apart.
 func (k *tile) prefetch(size int) {
 	for ; size >= 2*cacheLine; size -= 2 * cacheLine {
 		PREFETCHT0(k.ahead)
@@ -145,7 +147,7 @@ func (k *tile) prefetch(size int) {
 	if size > 0 {
 		part := GP64()
 		IMUL3Q(U32(size), k.step, part)
-		SHRQ(U8(6), part)
+		SHRQ(U8(bits.TrailingZeros(cacheLine)), part)
 		ADDQ(part, k.ahead.Base)
 	}
 }

@@ -8,6 +8,9 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
+// lead is how many bytes before their use activations are prefetched.
+const lead = 2048
+
 // quantiser writes quantisePortable in AVX2, which also fills in the starts. With quads a start is
 // one int32. Without, it is two int16s, for the first two and the last two columns of every quad.
 func quantiser(name string, quads bool) {
@@ -22,8 +25,8 @@ func quantiser(name string, quads bool) {
 	magnitude, limit, permutation, ones := vector(splat(1<<31-1)), vector(splat(math.Float32bits(127))), vector(order), vector(splat(0x01010101))
 
 	Label("block")
-	PREFETCHT0(src.Offset(2048))
-	PREFETCHT0(src.Offset(2048 + cacheLine))
+	PREFETCHT0(src.Offset(lead))
+	PREFETCHT0(src.Offset(lead + cacheLine))
 	Comment("Magnitudes are compared as integers, so that a NaN wins.")
 	top, t := vector(splat(math.Float32bits(0x1p-120))), YMM()
 	var x [4]reg.VecVirtual
