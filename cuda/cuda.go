@@ -5,7 +5,16 @@
 // leaves CUDA out, and with it the need for a dynamic C library.
 package cuda
 
-import "github.com/divkv/divkv/kernels"
+//go:generate go run ./internal/generate
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/divkv/divkv/cuda/internal/driver"
+	"github.com/divkv/divkv/cuda/internal/gpu"
+	"github.com/divkv/divkv/kernels"
+)
 
 // Device describes a GPU.
 type Device struct {
@@ -15,9 +24,42 @@ type Device struct {
 	Capability string // compute capability, such as "9.0"
 }
 
+var errAbsent = errors.New("this build has no CUDA; it needs 64-bit Linux and no nocuda build tag")
+
 // Devices lists the GPUs that the driver offers. If there are none, the error says why.
-func Devices() ([]Device, error) { return devices() }
+func Devices() ([]Device, error) {
+	if !driver.Supported {
+		return nil, errAbsent
+	}
+	library, err := driver.Load()
+	if err != nil {
+		return nil, err
+	}
+	var devices []Device
+	for i, d := range library.Devices {
+		devices = append(devices, Device{Index: i, Name: d.Name, Memory: d.Memory, Capability: fmt.Sprintf("%d.%d", d.Major, d.Minor)})
+	}
+	return devices, nil
+}
 
 // Open returns a back end on the GPU with that index, once it has passed a quick self-check against
 // the reference. The back end is a kernels.GPU.
-func Open(index int) (kernels.Backend, error) { return open(index) }
+func Open(index int) (kernels.Backend, error) {
+	if !driver.Supported {
+		return nil, errAbsent
+	}
+	library, err := driver.Load()
+	if err != nil {
+		return nil, err
+	}
+	// This one keeps the context alive while the self-check opens and closes another.
+	b, err := gpu.New(library, index)
+	if err != nil {
+		return nil, err
+	}
+	if err := selfCheck(library, index); err != nil {
+		_ = b.Close() // the self-check's failure is the cause
+		return nil, fmt.Errorf("GPU %d failed its self-check: %w", index, err)
+	}
+	return b, nil
+}

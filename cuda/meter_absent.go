@@ -1,3 +1,5 @@
+//go:build !cgo || !linux || nocuda
+
 package cuda
 
 import "errors"

@@ -1,0 +1,175 @@
+package gpu
+
+import (
+	"github.com/divkv/divkv/cuda/internal/driver"
+	"github.com/divkv/divkv/kernels"
+)
+
+// The rows of x and of a weight that one block of gemm takes.
+const gemmRows, gemmOutputs = 64, 128
+
+type finish int32
+
+const (
+	finishSet finish = iota
+	finishAdd
+	finishGate
+	finishPaired
+)
+
+type product struct {
+	weights    [3]weight
+	dst, x     matrix
+	rows, cols int32
+	finish     finish
+	_          int32
+}
+
+// own returns the weight if this back end loaded it and it has that many columns, and otherwise nil.
+func (b *backend) own(w kernels.Weight, cols int) *loaded {
+	if l, ok := w.(*loaded); ok && l.owner == b && l.cols == cols {
+		return l
+	}
+	return nil
+}
+
+// multiply launches one kernel for up to three weights of one type.
+func (b *backend) multiply(dst, x kernels.Matrix, how finish, weights ...*loaded) {
+	if x.Rows == 0 {
+		return
+	}
+	p := product{dst: b.matrix(dst), x: b.matrix(x), rows: int32(x.Rows), cols: int32(x.Cols), finish: how}
+	quads, tiles, k := 0, 0, weights[0].kernels
+	for i, w := range weights {
+		p.weights[i] = w.weight
+		quads, tiles = quads+ceilDiv(int(w.rows), 4), tiles+ceilDiv(int(w.rows), gemmOutputs)
+	}
+	if b.step.plan.Phase != kernels.Decode {
+		launch(b, k.gemm, driver.Shape{Grid: [3]int{tiles * ceilDiv(x.Rows, gemmRows)}, Block: [3]int{256}, Shared: k.gemmShared}, &p)
+		return
+	}
+	// The block's width fixes the order of the sums, so it depends on the weight alone.
+	kernel, block := k.matvec8, threadsFor(x.Cols, 16, 256)
+	if x.Rows == 1 {
+		kernel = k.matvec1
+	}
+	if how == finishPaired {
+		quads, block[1] = quads/2, 2
+	}
+	launch(b, kernel, driver.Shape{Grid: [3]int{quads * ceilDiv(x.Rows, 8)}, Block: block}, &p)
+}
+
+func (b *backend) MatMul(dst, x kernels.Matrix, weights []kernels.Weight) {
+	for column := 0; len(weights) > 0; {
+		var together [3]*loaded
+		n, outputs := 0, 0
+		for ; n < min(len(weights), len(together)); n++ {
+			w := b.own(weights[n], x.Cols)
+			if w == nil || n > 0 && w.kernels != together[0].kernels {
+				break
+			}
+			together[n], outputs = w, outputs+int(w.rows)
+		}
+		if !b.operate("MatMul", n > 0 && dst.Rows == x.Rows && column+outputs <= dst.Cols) {
+			return
+		}
+		b.multiply(dst.Columns(column, outputs), x, finishSet, together[:n]...)
+		column, weights = column+outputs, weights[n:]
+	}
+}
+
+func (w *loaded) fills(dst, x kernels.Matrix) bool {
+	return w != nil && dst.Rows == x.Rows && dst.Cols == int(w.rows)
+}
+
+func (b *backend) MatMulAdd(dst, x kernels.Matrix, weight kernels.Weight) {
+	if w := b.own(weight, x.Cols); b.operate("MatMulAdd", w.fills(dst, x)) {
+		b.multiply(dst, x, finishAdd, w)
+	}
+}
+
+func (b *backend) GatedMatMul(dst, x kernels.Matrix, gate, up kernels.Weight) {
+	switch g, u := b.own(gate, x.Cols), b.own(up, x.Cols); {
+	case !b.operate("GatedMatMul", g.fills(dst, x) && u.fills(dst, x)):
+	case b.step.plan.Phase == kernels.Decode && g.kernels == u.kernels:
+		b.multiply(dst, x, finishPaired, g, u)
+	default:
+		b.multiply(dst, x, finishSet, g)
+		b.multiply(dst, x, finishGate, u)
+	}
+}
+
+type lookup struct {
+	table           weight
+	dst             matrix
+	rows            uint64
+	cols, positions int32
+}
+
+func (b *backend) Embed(dst kernels.Matrix, table, positions kernels.Weight) {
+	b.embed(dst, table, false, &b.step.needs.tokens)
+	if positions != nil {
+		b.embed(dst, positions, true, &b.step.needs.positions)
+	}
+}
+
+func (b *backend) embed(dst kernels.Matrix, table kernels.Weight, positions bool, need *int) {
+	w := b.own(table, dst.Cols)
+	if !b.operate("Embed", w != nil && dst.Rows == b.tables.counts.rows) {
+		return
+	}
+	b.bound(need, int(w.rows))
+	p := lookup{w.weight, b.matrix(dst), b.inTable(b.tables.at.rows), int32(dst.Cols), flag(positions)}
+	launch(b, w.kernels.embed, driver.Shape{Grid: [3]int{dst.Rows}, Block: threadsFor(dst.Cols, 8, 256)}, &p)
+}
+
+type norm struct {
+	dst, x                matrix
+	gain, bias            uint64
+	width, groups, center int32
+	epsilon               float32
+}
+
+func (b *backend) Norm(dst, x kernels.Matrix, n kernels.Norm) {
+	if !b.operate("Norm", dst.Rows == x.Rows && dst.Cols == x.Cols && n.Width > 0 && x.Cols%n.Width == 0) || x.Rows == 0 {
+		return
+	}
+	groups := x.Cols / n.Width
+	p := norm{
+		b.matrix(dst), b.matrix(x), b.address(n.Gain, 4*n.Width), b.floats(n.Bias, n.Width),
+		int32(n.Width), int32(groups), flag(n.Center), n.Epsilon,
+	}
+	launch(b, b.base.normalise, driver.Shape{Grid: [3]int{x.Rows * groups}, Block: threadsFor(n.Width, 4, 512)}, &p)
+}
+
+type activation struct {
+	x       matrix
+	cols, _ int32
+}
+
+func (b *backend) GELU(x kernels.Matrix) {
+	if b.operate("GELU", true) && x.Rows > 0 && x.Cols > 0 {
+		block := threadsFor(x.Cols, 1, 256)
+		p := activation{x: b.matrix(x), cols: int32(x.Cols)}
+		launch(b, b.base.gelu, driver.Shape{Grid: [3]int{x.Rows, ceilDiv(x.Cols, block[0])}, Block: block}, &p)
+	}
+}
+
+type sample struct {
+	logits        matrix
+	tokens, rows  uint64
+	vocabulary, _ int32
+}
+
+func (b *backend) Sample(tokens kernels.Buffer, logits kernels.Matrix) {
+	if !b.operate("Sample", logits.Rows == b.tables.counts.rows && logits.Cols >= b.limits.Vocabulary && logits.Cols <= maxVocabulary) {
+		return
+	}
+	b.step.needs.sampling = true
+	b.t.Fail(b.step.needs.check(b.step.plan))
+	p := sample{
+		logits: b.matrix(logits), tokens: b.address(tokens, 4*logits.Rows), rows: b.inTable(b.tables.at.sampling), vocabulary: int32(logits.Cols),
+	}
+	// The search for the token narrows by the number of warps, so it needs several.
+	launch(b, b.base.sample, driver.Shape{Grid: [3]int{logits.Rows}, Block: threadsFor(max(logits.Cols, 1024), 8, 1024)}, &p)
+}

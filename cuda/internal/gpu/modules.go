@@ -1,0 +1,90 @@
+package gpu
+
+import (
+	"github.com/divkv/divkv/cuda/internal/driver"
+	"github.com/divkv/divkv/cuda/internal/ptx"
+	"github.com/divkv/divkv/kernels"
+)
+
+type baseKernels struct{ normalise, gelu, sample, store, merge, copyPages, convertPages driver.Kernel }
+
+type weightKernels struct {
+	matvec1, matvec8, gemm, embed driver.Kernel
+	gemmShared                    int
+}
+
+type pageKernels struct{ prefill, decode, decodeRagged driver.Kernel }
+
+// maxHeadDim is the largest head that the kernels hold in shared memory.
+const maxHeadDim = 256
+
+// panelRow is the bytes of one bf16 piece of a row of a Panel.
+const panelRow = 128
+
+func (b *backend) compile(name string) driver.Module {
+	text, err := ptx.Files.ReadFile(name + ".ptx")
+	b.t.Fail(err)
+	m := b.t.Compile(text)
+	b.modules = append(b.modules, m)
+	return m
+}
+
+func (b *backend) loadBase() baseKernels {
+	m := b.compile("base")
+	find := func(name string) driver.Kernel { return b.t.Kernel(m, name, 0) }
+	return baseKernels{
+		normalise: find("normalise"), gelu: find("gelu"), sample: find("sample"), store: find("store"),
+		merge: find("merge"), copyPages: find("copy_pages"), convertPages: find("convert_pages"),
+	}
+}
+
+// kernelsFor compiles a weight type's kernels when they are first needed.
+func (b *backend) kernelsFor(t kernels.DType) *weightKernels {
+	if k := b.byType[t]; k != nil {
+		return k
+	}
+	xPieces, weightPieces := 2, 2
+	switch t {
+	case kernels.F32:
+		xPieces, weightPieces = 3, 3
+	case kernels.BF16:
+		weightPieces = 1
+	}
+	name, shared := t.String(), (xPieces*gemmRows+weightPieces*gemmOutputs)*panelRow
+	m := b.compile("weight_" + name)
+	k := &weightKernels{
+		matvec1: b.t.Kernel(m, "matvec1_"+name, 0), matvec8: b.t.Kernel(m, "matvec8_"+name, 0),
+		gemm: b.t.Kernel(m, "gemm_"+name, shared), embed: b.t.Kernel(m, "embed_"+name, 0), gemmShared: shared,
+	}
+	if !b.t.Failed() {
+		b.byType[t] = k
+	}
+	return k
+}
+
+// kernelsOver does the same for a page type.
+func (b *backend) kernelsOver(t kernels.DType) *pageKernels {
+	if k := b.byPage[t]; k != nil {
+		return k
+	}
+	name := t.String()
+	m := b.compile("page_" + name)
+	k := &pageKernels{prefill: b.t.Kernel(m, "prefill_"+name, prefillShared(t, maxHeadDim)), decode: b.t.Kernel(m, "decode_"+name, 0)}
+	if t.BlockValues() == 1 {
+		k.decodeRagged = b.t.Kernel(m, "decode_ragged_"+name, 0)
+	}
+	if !b.t.Failed() {
+		b.byPage[t] = k
+	}
+	return k
+}
+
+// prefillShared returns the bytes of attend_tile's panel and queries: at most 89 KiB, and every GPU
+// from Ampere on allows 99.
+func prefillShared(t kernels.DType, dim int) int {
+	pieces := 2
+	if t == kernels.F32 {
+		pieces = 3
+	}
+	return pieces*kernels.PageTokens*panelRow + 4*tileQueries*(roundUp(dim, 32)+4)
+}

@@ -1,0 +1,66 @@
+// Products on tensor cores with nearly the accuracy of float32.
+//
+// A float32 is the sum of three bf16 pieces, and to 16 bits the sum of two. bf16 has the range of
+// float32, so that nothing overflows as it would in f16.
+#pragma once
+#include "base.cuh"
+
+// A chunk as bf16 pieces, the largest first.
+template <int n>
+struct Pieces {
+  uint4 piece[n];
+};
+
+// Rounds two numbers to bf16, and leaves in them what the rounding lost.
+DEVICE u32 take_piece(float& low, float& high) {
+  u32 pair = to_bf16_pair(low, high);
+  low -= __uint_as_float(pair << 16);
+  high -= __uint_as_float(pair & 0xffff0000);
+  return pair;
+}
+
+// Consumes v.
+template <int n>
+DEVICE Pieces<n> split_chunk(float (&v)[8]) {
+  Pieces<n> out;
+  UNROLL for (int i = 0; i < n; i++) {
+    out.piece[i] = {take_piece(v[0], v[1]), take_piece(v[2], v[3]), take_piece(v[4], v[5]), take_piece(v[6], v[7])};
+  }
+  return out;
+}
+
+// Rows of 8 chunks in shared memory. Chunks are shuffled within a row, so that 8 lanes meet no bank
+// conflict along a row, down a column, or over half of two neighbouring rows.
+template <int n, int rows>
+struct Panel {
+  uint4 chunks[n][rows][8];
+
+  DEVICE uint4& at(int i, int row, int chunk) { return chunks[i][row][chunk ^ ((row & 1) << 2 | (row >> 1 & 3))]; }
+  DEVICE void put(int row, int chunk, const Pieces<n>& v) {
+    UNROLL for (int i = 0; i < n; i++) at(i, row, chunk) = v.piece[i];
+  }
+  DEVICE Pieces<n> get(int row, int chunk) {
+    Pieces<n> v;
+    UNROLL for (int i = 0; i < n; i++) v.piece[i] = at(i, row, chunk);
+    return v;
+  }
+};
+
+// C[16][8] += A[16][32]·B[8][32]ᵀ. With g = lane/4, a lane brings chunk lane%4 of rows g and g+8 of A
+// and of row g of B. That is not the order of columns that mma names, but it is the same for A and B.
+//
+// Tensor cores round toward zero, which would bias a long sum: so each call sums from zero, the
+// smallest terms first, and an ordinary addition takes the result.
+template <int na, int nb>
+DEVICE void multiply(float (&c)[4], const Pieces<na>& upper, const Pieces<na>& lower, const Pieces<nb>& b) {
+  float sum[4] = {};
+  UNROLL for (int order = na - 1; order >= 0; order--) {
+    UNROLL for (int j = 0; j < nb; j++) {
+      if (j > order) continue;
+      const uint4 &u = upper.piece[order - j], &l = lower.piece[order - j], &v = b.piece[j];
+      mma(sum, u.x, l.x, u.y, l.y, v.x, v.y);
+      mma(sum, u.z, l.z, u.w, l.w, v.z, v.w);
+    }
+  }
+  UNROLL for (int i = 0; i < 4; i++) c[i] += sum[i];
+}

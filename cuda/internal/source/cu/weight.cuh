@@ -1,0 +1,73 @@
+// Weights as weight.go lays them out. A thread takes one chunk of each row of a quad: 4 rows.
+//
+// Float types lie row after row, padded with zeros to whole chunks and quads. A quantised type has
+// up to four planes, in each of which a quad's 4 rows are interleaved, so that a load is wide:
+//   levels  for a chunk, 8 bytes a row in q8_0, and otherwise the 8 low nibbles
+//   high    for a chunk, the 8 fifth bits, or in q6_k the 8 pairs of high bits
+//   scales  for a block, its f16 scale, and then its f16 offset if the type has one
+//   groups  for a group of a K type, its byte of scale, and then of offset if the type has one
+#pragma once
+#include "base.cuh"
+
+struct Weight {
+  const uint4* levels;
+  const u8 *high, *scales, *groups;
+  const float* bias;
+  int rows, chunks;
+};
+
+template <DType type>
+struct Quad {
+  static constexpr bool quantised = type >= q8_0, k_type = type >= q4_k;
+  static constexpr bool offset = type == q5_1 || type == q4_k || type == q5_k;
+  static constexpr int bits = type == q6_k ? 6 : type == q5_0 || type == q5_1 || type == q5_k ? 5 : 4;
+  static constexpr int loads = type == f32 ? 8 : !quantised ? 4 : type == q8_0 ? 2 : 1;
+
+  uint4 levels[loads], scales_and_offsets;
+  uint2 high, scales, groups;
+
+  DEVICE void fetch(const Weight& w, int quad, int chunk) {
+    if constexpr (!quantised) {
+      constexpr int each = loads / 4;
+      UNROLL for (int i = 0; i < loads; i++) {
+        levels[i] = load_once(w.levels + ((u64)(4 * quad + i / each) * w.chunks + chunk) * each + i % each);
+      }
+    } else {
+      u64 at = (u64)quad * w.chunks + chunk, block = at / (k_type ? 32 : 4);
+      UNROLL for (int i = 0; i < loads; i++) levels[i] = load_once(w.levels + at * loads + i);
+      if (bits == 5) high.x = ((const u32*)w.high)[at];
+      if (bits == 6) high = ((const uint2*)w.high)[at];
+      if (offset) scales_and_offsets = ((const uint4*)w.scales)[block];
+      if (!offset) scales = ((const uint2*)w.scales)[block];
+      if (k_type && offset) groups = ((const uint2*)w.groups)[at / 4];
+      if (type == q6_k) groups.x = ((const u32*)w.groups)[at / 2];
+    }
+  }
+
+  DEVICE void decode(float (&v)[8], int row) const {
+    if constexpr (type == f32) {
+      unpack_f32(v, levels[2 * row], levels[2 * row + 1]);
+    } else if constexpr (type == f16) {
+      unpack_f16(v, levels[row]);
+    } else if constexpr (type == bf16) {
+      UNROLL for (int i = 0; i < 4; i++) {
+        v[2 * i] = __uint_as_float(word(levels[row], i) << 16);
+        v[2 * i + 1] = __uint_as_float(word(levels[row], i) & 0xffff0000);
+      }
+    } else if constexpr (type == q8_0) {
+      const uint4& two = levels[row / 2];
+      unpack_i8(v, word(two, row % 2 * 2), word(two, row % 2 * 2 + 1), from_half(half_word(scales, row)));
+    } else {
+      float scale = from_half(offset ? word(scales_and_offsets, row) : half_word(scales, row));
+      float shift = offset ? from_half(word(scales_and_offsets, row) >> 16) : 0;
+      if (k_type && offset) scale *= centred(half_word(groups, row) & 255, 0), shift *= -centred(half_word(groups, row) >> 8, 0);
+      if (type == q6_k) scale *= centred((groups.x >> 8 * row & 255) ^ 128, 128);
+      UNROLL for (int i = 0; i < 8; i++) {
+        u32 level = word(levels[0], row) >> 4 * i & 15;
+        if (bits == 5) level |= (high.x >> (8 * row + i) & 1) << 4;
+        if (bits == 6) level |= (half_word(high, row) >> 2 * i & 3) << 4;
+        v[i] = offset ? fmaf(scale, centred(level, 0), shift) : scale * centred(level, 1 << (bits - 1));
+      }
+    }
+  }
+};
