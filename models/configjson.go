@@ -17,24 +17,24 @@ type configJSON struct {
 	EOS          tokenIDs  `json:"eos_token_id"`
 	Quantization *struct{} `json:"quantization_config"`
 
-	Layers        int       `json:"num_hidden_layers"`
-	Dim           int       `json:"hidden_size"`
-	FFN           int       `json:"intermediate_size"`
-	Heads         int       `json:"num_attention_heads"`
-	KVHeads       int       `json:"num_key_value_heads"`
-	HeadDim       int       `json:"head_dim"`
-	Window        int       `json:"max_position_embeddings"`
-	Epsilon       float32   `json:"rms_norm_eps"`
-	Activation    string    `json:"hidden_act"`
-	AttentionBias bool      `json:"attention_bias"`
-	FFNBias       bool      `json:"mlp_bias"`
-	Sliding       bool      `json:"use_sliding_window"`
-	LayerTypes    []string  `json:"layer_types"`
-	RopeBase      float64   `json:"rope_theta"`
-	RopePart      float64   `json:"partial_rotary_factor"`
-	RopeScaling   *ropeJSON `json:"rope_scaling"`
-	Rope          ropeJSON  `json:"rope_parameters"`
-	Interleaved   bool      `json:"rope_interleaved"`
+	Layers        int      `json:"num_hidden_layers"`
+	Dim           int      `json:"hidden_size"`
+	FFN           int      `json:"intermediate_size"`
+	Heads         int      `json:"num_attention_heads"`
+	KVHeads       int      `json:"num_key_value_heads"`
+	HeadDim       int      `json:"head_dim"`
+	Window        int      `json:"max_position_embeddings"`
+	Epsilon       float32  `json:"rms_norm_eps"`
+	Activation    string   `json:"hidden_act"`
+	AttentionBias bool     `json:"attention_bias"`
+	FFNBias       bool     `json:"mlp_bias"`
+	Sliding       bool     `json:"use_sliding_window"`
+	LayerTypes    []string `json:"layer_types"`
+	RopeBase      float64  `json:"rope_theta"`
+	RopePart      float64  `json:"partial_rotary_factor"`
+	RopeScaling   ropeJSON `json:"rope_scaling"`
+	Rope          ropeJSON `json:"rope_parameters"`
+	Interleaved   bool     `json:"rope_interleaved"`
 
 	GPT2Layers     int     `json:"n_layer"`
 	GPT2Dim        int     `json:"n_embd"`
@@ -136,10 +136,7 @@ func (j *configJSON) readRotary(c *Config) error {
 			return unsupported("layer type %.64q", kind)
 		}
 	}
-	rope := j.Rope
-	if j.RopeScaling != nil {
-		rope = *j.RopeScaling
-	}
+	rope := cmp.Or(j.RopeScaling, j.Rope)
 	kind := cmp.Or(rope.Kind, rope.OldKind, "default")
 	switch {
 	case j.Sliding:

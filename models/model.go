@@ -13,7 +13,7 @@ type Options struct {
 	// Weights is the type that matrices are converted to, or 0 to keep each as it is stored. One
 	// whose rows are not a whole number of the type's blocks stays as stored.
 	Weights kernels.DType
-	// Rows is the most that Forward takes, and LogitRows the most that Logits gives.
+	// Rows is the most that Forward takes, and LogitRows the most of those that Logits gives at once.
 	Rows, LogitRows int
 }
 

@@ -92,14 +92,16 @@ func (f *File) cut() error {
 	return fmt.Errorf("%s was cut short, or its disk failed, while it was being read; download it again", f.Path)
 }
 
-// Release takes the pages of part, a slice of Data, out of this process's resident memory.
-// They stay readable. It does nothing on a nil File.
+// Release takes the pages in and near part, a slice of Data, out of this process's resident
+// memory. They stay readable. It does nothing on a nil File.
 func (f *File) Release(part []byte) {
 	if f == nil || len(part) == 0 {
 		return
 	}
 	start := int(uintptr(unsafe.Pointer(&part[0])) - uintptr(unsafe.Pointer(&f.Data[0])))
-	release(f.Data[start-start%os.Getpagesize() : start+len(part)])
+	// A fault maps the neighbours of its page too, up to a huge page of them.
+	const margin = 2 << 20
+	release(f.Data[max(start-margin, 0)&^(os.Getpagesize()-1) : min(start+len(part)+margin, len(f.Data))])
 }
 
 // SHA256 returns the file's digest. A blob in the Hugging Face cache is named by it, and is not read.
