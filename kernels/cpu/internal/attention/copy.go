@@ -44,7 +44,7 @@ func (c *Copier) Do(worker, chunk int) {
 	end := min(first+c.heads, c.to.Layers*c.to.KVHeads)
 	if c.to.Type == c.from.Type {
 		offset, size := 2*first*c.to.slab, 2*(end-first)*c.to.slab
-		copy(c.dst[int(move.To)*c.to.pageBytes+offset:][:size], c.src[int(move.From)*c.to.pageBytes+offset:][:size])
+		c.to.unit.Stream(c.dst[int(move.To)*c.to.pageBytes+offset:][:size], c.src[int(move.From)*c.to.pageBytes+offset:][:size])
 		return
 	}
 	s := &c.scratch[worker]

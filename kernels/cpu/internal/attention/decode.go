@@ -128,15 +128,16 @@ func (t *decode) result(part, kvHead int) (sums, tops, totals []float32) {
 
 func (t *decode) Do(worker, chunk int) {
 	w, s := &t.work[worker], &t.scratch[worker]
-	for item, end := t.chunks[chunk], t.chunks[chunk+1]; item < end; item++ {
+	first, end := t.chunks[chunk], t.chunks[chunk+1]
+	t.unit.Prefetch(t.firstKeys(first))
+	for item := first; item < end; item++ {
 		index, kvHead := item/t.KVHeads, item%t.KVHeads
 		if t.storing && index == len(t.parts)-1 {
 			t.put(0, kvHead, s)
 		}
 		var ahead []byte
-		if next := item + 1; next < end {
-			p := t.parts[next/t.KVHeads]
-			ahead, _ = t.head(&t.plan.Runs[p.run], p.page, next%t.KVHeads)
+		if item+1 < end {
+			ahead = t.firstKeys(item + 1)
 		}
 		t.attend(index, kvHead, ahead, w, s)
 		if sequence := t.parts[index].sequence; t.waiting[sequence*t.KVHeads+kvHead].Add(-1) == 0 {
@@ -145,6 +146,13 @@ func (t *decode) Do(worker, chunk int) {
 			}
 		}
 	}
+}
+
+// firstKeys returns the slab that an item reads first.
+func (t *decode) firstKeys(item int) []byte {
+	p := t.parts[item/t.KVHeads]
+	keys, _ := t.head(&t.plan.Runs[p.run], p.page, item%t.KVHeads)
+	return keys
 }
 
 // attend reads all of a part's keys and then all of its values, each slab prefetching the next.

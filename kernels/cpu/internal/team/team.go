@@ -96,7 +96,11 @@ func (t *Team) serve(worker int) {
 		claim := t.claim.Load()
 		return uint32(claim) < uint32(claim>>32) || t.closed.Load()
 	}
-	for !t.closed.Load() {
+	for yielded := now(); !t.closed.Load(); {
+		if now()-yielded > turn {
+			yield()
+			yielded = now()
+		}
 		if !spin(wanted) {
 			t.sleepers.Add(1)
 			t.beds[worker].sleep(wanted)

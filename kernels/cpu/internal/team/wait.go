@@ -10,7 +10,14 @@ import (
 // is over or that the awaited thread has lost its core, and then it should have this one.
 const patience = 100 * time.Microsecond
 
+// turn is how often a worker offers its core, at a moment when it holds no chunk. If another process
+// wants the core it gets it then, and the team goes on without that worker. Otherwise the system
+// would take it a little later, most likely within a chunk, and every thread would wait.
+const turn = 500 * time.Microsecond
+
 var epoch = time.Now()
+
+func now() time.Duration { return time.Since(epoch) }
 
 // spin reports whether ready became true within patience.
 func spin(ready func() bool) bool {
@@ -22,9 +29,9 @@ func spin(ready func() bool) bool {
 			}
 			pause()
 		}
-		if now := time.Since(epoch); deadline == 0 {
-			deadline = now + patience
-		} else if now > deadline {
+		if deadline == 0 {
+			deadline = now() + patience
+		} else if now() > deadline {
 			return false
 		}
 	}

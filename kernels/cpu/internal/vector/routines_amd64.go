@@ -129,6 +129,9 @@ func combineBlocksx2x4AVX2(dst *float32, dstStride int, a *float32, aStride int,
 func combineBlocksx3x4AVX2(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
 
 //go:noescape
+func streamAVX2(dst *byte, src *byte, n int)
+
+//go:noescape
 func sumAVX512(x *float32, n int) float32
 
 //go:noescape
@@ -271,6 +274,9 @@ func combineBlocksx3x4AVX512(dst *float32, dstStride int, a *float32, aStride in
 
 //go:noescape
 func combineBlocksx4x4AVX512(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride int, depth int, ahead *byte, step int, scales *float32, scaleStride int)
+
+//go:noescape
+func streamAVX512(dst *byte, src *byte, n int)
 
 //go:noescape
 func packColumnsAVX512(dst *int32, src *float32, pitch int, rows int, units *float32)

@@ -2116,6 +2116,27 @@ row:
 	VZEROUPPER
 	RET
 
+// func streamAVX2(dst *byte, src *byte, n int)
+// Requires: AVX, MMX+
+TEXT ·streamAVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+
+next:
+	PREFETCHT0 4096(CX)
+	VMOVUPS    (CX), Y0
+	VMOVNTPS   Y0, (AX)
+	VMOVUPS    32(CX), Y0
+	VMOVNTPS   Y0, 32(AX)
+	ADDQ       $+64, CX
+	ADDQ       $+64, AX
+	SUBQ       $+64, DX
+	JG         next
+	SFENCE
+	VZEROUPPER
+	RET
+
 // func sumAVX512(x *float32, n int) float32
 // Requires: AVX, AVX512F, AVX512VL, SSE
 TEXT ·sumAVX512(SB), NOSPLIT, $0-20
@@ -4846,6 +4867,25 @@ row:
 	VMOVUPS      Z13, 64(SI)
 	VMOVUPS      Z14, 128(SI)
 	VMOVUPS      Z15, 192(SI)
+	VZEROUPPER
+	RET
+
+// func streamAVX512(dst *byte, src *byte, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·streamAVX512(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+
+next:
+	PREFETCHT0 4096(CX)
+	VMOVUPS    (CX), Z0
+	VMOVNTPS   Z0, (AX)
+	ADDQ       $+64, CX
+	ADDQ       $+64, AX
+	SUBQ       $+64, DX
+	JG         next
+	SFENCE
 	VZEROUPPER
 	RET
 

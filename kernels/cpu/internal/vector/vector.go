@@ -42,6 +42,7 @@ type routines struct {
 	widenRows       func(dst *float32, src *byte, scales *float32, n int)
 	widenBlocks     func(dst *float32, src *byte, scales *float32, n int)
 	encodeBlocks    func(dst *byte, src *float32, n int)
+	stream          func(dst, src *byte, n int)
 	prefetch, claim func(memory *byte, n int)
 	transpose       func(dst *float32, dstStride int, src *float32, srcStride, n int)
 

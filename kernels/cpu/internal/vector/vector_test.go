@@ -160,6 +160,18 @@ func TestConversionsGiveTheContractsBytes(t *testing.T) {
 	})
 }
 
+func TestStreamCopiesAtAnyAlignment(t *testing.T) {
+	eachUnit(t, func(r rig) {
+		for _, n := range lengths {
+			src := r.normal(n)
+			for _, dst := range [][]float32{r.normal(n), Make(n)} {
+				r.Stream(kernels.Bytes(dst), kernels.Bytes(src))
+				require.Equal(r, src, dst)
+			}
+		}
+	})
+}
+
 func TestTranspose(t *testing.T) {
 	eachUnit(t, func(r rig) {
 		for _, shape := range [][2]int{{8, 8}, {19, 24}, {16, 6}, {48, 64}} {

@@ -19,6 +19,7 @@ func main() {
 		t.conversions()
 		t.tiles()
 		t.combines()
+		t.stream()
 		if t.wide() {
 			t.fixed()
 		}

@@ -26,3 +26,19 @@ func (t target) prefetches() {
 		}
 	})
 }
+
+// stream copies whole cache lines past the caches.
+func (t target) stream() {
+	t.begin("stream", "(dst, src *byte, n int)")
+	dst, src := pointer("dst"), pointer("src")
+	repeat("next", integer("n"), 64, func() {
+		build.PREFETCHT0(src.Offset(4096))
+		for offset := 0; offset < 64; offset += t.bytes() {
+			build.VMOVNTPS(t.load(src.Offset(offset)), dst.Offset(offset))
+		}
+		advance(src, 64)
+		advance(dst, 64)
+	})
+	build.SFENCE()
+	end()
+}
