@@ -76,7 +76,8 @@ int admit(int call) {
 
 bool resolve(uint64_t address, size_t size, int* device) {
   auto range = ranges.upper_bound(address);
-  if (range-- == ranges.begin()) return false;
+  if (range == ranges.begin()) return false;
+  --range;
   *device = range->second.device < 0 ? -1 : range->second.device;
   return address + size <= range->first + range->second.size;
 }
@@ -211,7 +212,7 @@ API cuMemHostRegister_v2(uint64_t address, size_t size, unsigned flags) {
   ENTER(makes | unsafe);
   REQUIRE(flags == 3 && size > 0 && address % 4096 == 0, invalid_value);
   auto before = ranges.lower_bound(address + size);
-  REQUIRE(before-- == ranges.begin() || before->first + before->second.size <= address, already_registered);
+  REQUIRE(before == ranges.begin() || (--before, before->first + before->second.size <= address), already_registered);
   ranges[address] = {size, registered_host};
   return settings.live++, success;
 }
