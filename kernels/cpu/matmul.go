@@ -65,15 +65,16 @@ func (b *backend) MatMulAdd(dst, x kernels.Matrix, w kernels.Weight) {
 
 func (b *backend) GatedMatMul(dst, x kernels.Matrix, gate, up kernels.Weight) {
 	p := &b.products
-	if p.gated.Size < 8*x.Rows*dst.Cols {
+	stride := 2*dst.Cols + vector.Grain // the spare line keeps a column's rows in different cache sets
+	if p.gated.Size < 4*x.Rows*stride {
 		b.Free(p.gated)
 		var err error
-		if p.gated, err = b.Alloc(8 * max(x.Rows, b.limits.Rows) * dst.Cols); err != nil {
+		if p.gated, err = b.Alloc(4 * max(x.Rows, b.limits.Rows) * stride); err != nil {
 			b.keep(err)
 			return
 		}
 	}
-	both := kernels.Matrix{Buffer: p.gated, Rows: x.Rows, Cols: 2 * dst.Cols, Stride: 2 * dst.Cols}
+	both := kernels.Matrix{Buffer: p.gated, Rows: x.Rows, Cols: 2 * dst.Cols, Stride: stride}
 	p.pair = [2]kernels.Weight{gate, up}
 	b.multiply(both, x, p.pair[:], false)
 	b.elements.run(gateRow, dst, both)

@@ -76,10 +76,11 @@ func (t *prefill) begin() {
 		t.work = append(t.work, t.newScratch(len(t.work)))
 	}
 	width := t.unit.TileWidth()
-	size := width * min(max(len(t.plan.Tokens)*t.heads/(width*chunksPerThread*t.team.Size()), 1), blockTiles)
+	most := width * min(max(len(t.plan.Tokens)*t.heads/(width*chunksPerThread*t.team.Size()), 1), blockTiles)
 	t.blocks = t.blocks[:0]
 	for i, s := range t.plan.Sequences {
 		queries := s.Rows * t.group
+		size := roundUp(ceilDiv(queries, ceilDiv(queries, most)), t.unit.Lanes())
 		for first := (queries - 1) / size * size; first >= 0; first -= size {
 			t.blocks = append(t.blocks, block{i, first, min(size, queries-first)})
 		}
