@@ -135,5 +135,5 @@ func join(pieces []Piece) string {
 
 // unusable quotes its cause, which may be the template's own words.
 func unusable(cause error) error {
-	return fmt.Errorf("the model's chat template cannot be used: %.200q; change the messages or use another model", cause)
+	return fmt.Errorf("the model's chat template cannot be used: %.200q; change the messages or use another model", cause.Error())
 }

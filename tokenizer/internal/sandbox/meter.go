@@ -50,9 +50,9 @@ func (m *meter) install(scope map[string]jinja.Value) {
 			m.held = m.held[:len(m.held)-1]
 			return v
 		},
-		"unknown": func(v jinja.Value, args []jinja.Value) jinja.Value {
+		"unknown": func(_ jinja.Value, args []jinja.Value) jinja.Value {
 			refuse("the filter %q is not supported", args[0].AsString())
-			return v
+			return jinja.None()
 		},
 	} {
 		scope[reserved+name] = jinja.NewCallable(name, func(args []jinja.Value, _ map[string]jinja.Value) (jinja.Value, error) {
