@@ -149,8 +149,8 @@ DEVICE void gemm(const Product& p) {
     if (next == 0 || !active) continue;
     NO_UNROLL for (int half = 0; half < 8; half += 4) {
       UNROLL for (int i = 0; i < 2; i++) {
-        Pieces<nx> upper = panels.x.get(x_row + 16 * i + g, half + t), lower = panels.x.get(x_row + 16 * i + g + 8, half + t);
-        UNROLL for (int j = 0; j < 4; j++) multiply(sum[i][j], upper, lower, panels.w.get(w_row + 8 * j + g, half + t));
+        Pieces<nx> upper = panels.x.get(x_row + 16 * i, g, half + t), lower = panels.x.get(x_row + 16 * i + 8, g, half + t);
+        UNROLL for (int j = 0; j < 4; j++) multiply(sum[i][j], upper, lower, panels.w.get(w_row + 8 * j, g, half + t));
       }
     }
   }
@@ -198,8 +198,8 @@ DEVICE void embed(const Lookup& p) {
   }
 }
 
-#define WEIGHT_KERNELS(type)                                                        \
-  KERNEL(matvec1_##type, Product, 512, type == f32 ? 1 : 2) { matvec<type, 1>(p); } \
-  KERNEL(matvec8_##type, Product, 512, 1) { matvec<type, 8>(p); }                   \
-  KERNEL(gemm_##type, Product, 256, 1) { gemm<type>(p); }                           \
+#define WEIGHT_KERNELS(type)                                      \
+  KERNEL(matvec1_##type, Product, 512, 1) { matvec<type, 1>(p); } \
+  KERNEL(matvec8_##type, Product, 512, 1) { matvec<type, 8>(p); } \
+  KERNEL(gemm_##type, Product, 256, 1) { gemm<type>(p); }         \
   KERNEL(embed_##type, Lookup, 256, 1) { embed<type>(p); }

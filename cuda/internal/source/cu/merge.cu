@@ -47,6 +47,19 @@ KERNEL(merge, Attention, 256, 1) {
       sum = {fmaf(weight, v.x, sum.x), fmaf(weight, v.y, sum.y)};
     }
   }
+  // Each run has 8 lanes. There are no more runs than splits, so their warps know `all`.
+  NO_UNROLL for (int start = 4 * warp; p.mass && blockIdx.z == 0 && start < row.run_count; start += 32) {
+    int r = start + lane / 8;
+    const Run& run = row.runs[min(r, row.run_count - 1)];
+    float weight = 0;
+    _Pragma("unroll 8") for (int i = lane % 8; i < run.splits; i += 8) {
+      float2 norm = partials.norm(run.split - row.split + i);
+      weight = fmaf(__expf(norm.x - all.x), norm.y, weight);
+    }
+    weight = warp_sum<8>(weight);
+    if (lane % 8 == 0 && r < row.run_count) p.mass[(u64)(row.first_run + r) * p.heads + head] += weight / all.y;
+  }
+
   sums.of[warp][lane] = sum;
   __syncthreads();
   if (warp > 0) return;
@@ -54,14 +67,4 @@ KERNEL(merge, Attention, 256, 1) {
   UNROLL for (int i = 1; i < 8; i++) sum.x += sums.of[i][lane].x, sum.y += sums.of[i][lane].y;
   float* dst = p.dst.row(blockIdx.x) + head * p.dim + element;
   if (element < p.dim) dst[0] = sum.x / all.y, dst[1] = sum.y / all.y;
-
-  if (!p.mass || blockIdx.z > 0) return;
-  NO_UNROLL for (int r = lane; r < row.run_count; r += 32) {
-    float weight = 0;
-    for (int i = 0; i < row.runs[r].splits; i++) {
-      float2 norm = partials.norm(row.runs[r].split - row.split + i);
-      weight = fmaf(__expf(norm.x - all.x), norm.y, weight);
-    }
-    p.mass[(u64)(row.first_run + r) * p.heads + head] += weight / all.y;
-  }
 }

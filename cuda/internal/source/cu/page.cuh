@@ -97,14 +97,15 @@ struct Attention {
   DEVICE u64 slab(int head) const { return (u64)(2 * layer * kv_heads + head) * slab_bytes(type, dim); }
 
   // Element i of a head of qkv, rotated at a position unless that is negative; 0 past the head's end.
+  // Its loads are unconditional, so that those of several calls are in flight together.
   DEVICE float rotated(int row, int head, int position, int i) const {
-    if (i >= dim) return 0;
     const float* x = qkv.row(row) + head * dim;
-    if (!rope || position < 0) return x[i];
-    int half = dim / 2, j = i < half ? i : i - half;
-    const float* turn = rope + (u64)position * dim + j;
-    float partner = x[i < half ? i + half : j] * turn[half];
-    return x[i] * turn[0] + (i < half ? -partner : partner);
+    bool turns = rope && position >= 0;
+    int half = dim / 2, at = min(i, dim - 1), j = at < half ? at : at - half;
+    const float* turn = (turns ? rope + (u64)position * dim : x) + j;
+    float own = x[at], partner = x[at < half ? at + half : j] * turn[half];
+    float turned = own * turn[0] + (at < half ? -partner : partner);
+    return i >= dim ? 0 : turns ? turned : own;
   }
 
   // What the gate adds to each gated score, for the log-sum-exp L of those to count as scale·L + bias.

@@ -64,9 +64,15 @@ DEVICE void attend_tile(const Attention& p) {
 
     float scale = run.gated ? p.scale / row.temperature : p.scale;
     __syncwarp();
-    NO_UNROLL for (int i = lane; active && i < 16 * (pitch - 4); i += 32) {
-      int line = i / (pitch - 4), element = i % (pitch - 4), query = min(first + line, last), r = query / group;
-      queries[line * pitch + element] = p.rotated(tile.row + r, first_head + query % group, row.position + r - run.offset, element) * scale;
+    NO_UNROLL for (int line = 0; active && line < 16; line += 4) {
+      NO_UNROLL for (int element = lane; element < pitch - 4; element += 32) {
+        float q[4];
+        UNROLL for (int i = 0; i < 4; i++) {
+          int query = min(first + line + i, last), r = query / group;
+          q[i] = p.rotated(tile.row + r, first_head + query % group, row.position + r - run.offset, element);
+        }
+        UNROLL for (int i = 0; i < 4; i++) queries[(line + i) * pitch + element] = q[i] * scale;
+      }
     }
 
     bool own = turn == 2 * row.run_count - 1;
@@ -95,7 +101,7 @@ DEVICE void attend_tile(const Attention& p) {
         }
         UNROLL for (int j = 0; j < 8; j++) {
           if (j == 4 && tokens <= 32) break;
-          multiply(score[j], q[0], q[1], panel.get(8 * j + g, element % 64 / 8 + t));
+          multiply(score[j], q[0], q[1], panel.get(8 * j, g, element % 64 / 8 + t));
         }
       }
 
@@ -124,7 +130,7 @@ DEVICE void attend_tile(const Attention& p) {
           if (!active || 32 * i >= tokens) break;
           UNROLL for (int j = 0; j < 8; j++) {
             if (j == 4 && element + 32 >= p.dim) break;
-            multiply(sum[8 * part + j], weights[0][i], weights[1][i], panel.get(8 * j + g, 4 * i + t));
+            multiply(sum[8 * part + j], weights[0][i], weights[1][i], panel.get(8 * j, g, 4 * i + t));
           }
         }
       }

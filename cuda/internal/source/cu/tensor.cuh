@@ -35,13 +35,15 @@ template <int n, int rows>
 struct Panel {
   uint4 chunks[n][rows][8];
 
-  DEVICE uint4& at(int i, int row, int chunk) { return chunks[i][row][chunk ^ ((row & 1) << 2 | (row >> 1 & 3))]; }
+  static DEVICE int shuffled(int row, int chunk) { return chunk ^ ((row & 1) << 2 | (row >> 1 & 3)); }
+  DEVICE uint4& at(int i, int row, int chunk) { return chunks[i][row][shuffled(row, chunk)]; }
   DEVICE void put(int row, int chunk, const Pieces<n>& v) {
     UNROLL for (int i = 0; i < n; i++) at(i, row, chunk) = v.piece[i];
   }
-  DEVICE Pieces<n> get(int row, int chunk) {
+  // Reads row base+g, where 8 divides base: so one address serves all bases.
+  DEVICE Pieces<n> get(int base, int g, int chunk) {
     Pieces<n> v;
-    UNROLL for (int i = 0; i < n; i++) v.piece[i] = at(i, row, chunk);
+    UNROLL for (int i = 0; i < n; i++) v.piece[i] = chunks[i][base + g][shuffled(g, chunk)];
     return v;
   }
 };
