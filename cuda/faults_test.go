@@ -137,14 +137,13 @@ func TestEveryFailingDriverCallIsReportedAndLeaksNothing(t *testing.T) {
 func TestMisuseIsAnErrorAndNeverReachesTheGPU(t *testing.T) {
 	cudatest.Driver(t)
 	r := open(t)
-	x, w, tokens, freed, pool := r.matrix(1, 8, 1), r.weight(kernels.F32, 4, 8), r.alloc(4), r.alloc(64), r.pool(smallLayout, 1)
-	r.Free(freed)
+	x, w, tokens, pool := r.matrix(1, 8, 1), r.weight(kernels.F32, 4, 8), r.alloc(4), r.pool(smallLayout, 1)
 	step := func(body func()) func() {
 		return func() { require.NoError(t, r.Run(r.plain(kernels.Decode, 1, 8), body)) }
 	}
 	for want, misuse := range map[string]func(){
 		"outside a step":          func() { r.GELU(x) },
-		"was freed":               func() { r.Write(freed, []byte{1}) },
+		"was freed":               func() { freed := r.alloc(64); r.Free(freed); r.Write(freed, []byte{1}) },
 		"cannot hold 5":           func() { r.Write(tokens, make([]byte, 5)) },
 		"to page 1 of a pool":     func() { r.CopyPages(pool, pool, []kernels.Move{{To: 1}}) },
 		"only operations":         step(func() { r.Write(tokens, []byte{1}) }),

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -16,6 +17,9 @@ import (
 
 func TestContract(t *testing.T) {
 	kerneltest.Run(t, func(t *testing.T) kernels.Backend {
+		if strings.HasSuffix(t.Name(), "AllocatesNothing") {
+			countsAllocations(t)
+		}
 		cudatest.Driver(t)
 		b, err := cuda.Open(0)
 		require.NoError(t, err)
@@ -64,6 +68,21 @@ func TestAPairOfOneTypeIsGatedInOneKernel(t *testing.T) {
 			x, dst := r.matrix(rows, 1100, 1), r.matrix(rows, 10, 1)
 			r.run(r.plain(kernels.Decode, rows, 1), func() { r.GatedMatMul(dst, x, gate, up) })
 			return r.floats(dst.Buffer)
+		})
+	}
+}
+
+// The contract's suite pads rows with NaN, which an update in place would leave as it is.
+func TestUpdatesInPlaceStayInTheirMatrix(t *testing.T) {
+	for _, phase := range []kernels.Phase{kernels.Prefill, kernels.Decode} {
+		agree(t, 1e-4, func(r *rig) []float32 {
+			whole, x, w := r.matrix(5, 50, 1), r.matrix(3, 16, 1), r.weight(kernels.BF16, 37, 16)
+			part := whole.Slice(1, 3).Columns(2, 37)
+			r.run(r.plain(phase, 3, 1), func() {
+				r.MatMulAdd(part, x, w)
+				r.GELU(part)
+			})
+			return r.floats(whole.Buffer)
 		})
 	}
 }

@@ -26,7 +26,7 @@ type flat struct {
 func (r *rig) flat(path string, weights kernels.DType) *flat {
 	checkpoint, err := models.Open(path)
 	require.NoError(r.t, err)
-	defer checkpoint.Close()
+	r.t.Cleanup(func() { require.NoError(r.t, checkpoint.Close()) })
 	c := checkpoint.Config()
 	l := limits(c.Heads, c.Vocabulary, r.pool(kernels.Layout{Layers: c.Layers, KVHeads: c.KVHeads, HeadDim: c.HeadDim, Type: kernels.F32}, 3))
 	l.Positions = l.Rows

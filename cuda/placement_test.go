@@ -128,6 +128,21 @@ func TestCopiesOutgrowABatchAndTheBounceBuffers(t *testing.T) {
 	}
 }
 
+func TestACopyComesAfterTheOneBefore(t *testing.T) {
+	all := placements(t)
+	r, moves := open(t), []kernels.Move{{}}
+	for _, middle := range all {
+		for _, last := range all {
+			a, b, c := r.place("gpu", smallLayout, 2), r.place(middle, smallLayout, 2), r.place(last, smallLayout, 2)
+			data := r.halves(smallLayout.PageBytes())
+			r.Write(a.Buffer, data)
+			r.CopyPages(b, a, moves)
+			r.CopyPages(c, b, moves)
+			require.Equal(t, data, r.bytes(c.Page(0)), "through %s to %s", middle, last)
+		}
+	}
+}
+
 func TestMovesWithinAPoolHappenInOrder(t *testing.T) {
 	all := placements(t)
 	r, size := open(t), smallLayout.PageBytes()
@@ -157,6 +172,7 @@ func TestADecodeStepIsOneCopyAndOneReplay(t *testing.T) {
 }
 
 func TestAStagedDecodeStepAllocatesNothing(t *testing.T) {
+	countsAllocations(t)
 	cudatest.Driver(t)
 	r := open(t)
 	require.NoError(t, r.Prepare(limits(1, 1, r.place("partly pinned", smallLayout, 3))))

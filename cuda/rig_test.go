@@ -4,6 +4,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"os"
+	"runtime/debug"
+	"slices"
 	"testing"
 	"unsafe"
 
@@ -120,6 +122,13 @@ func (r *rig) plain(phase kernels.Phase, rows, vocabulary int) *kernels.Plan {
 		plan.AddSequence(make([]int32, each), kernels.NeutralGate)
 	}
 	return plan
+}
+
+// countsAllocations skips a test under the race detector, which makes purego's sync.Pool drop entries.
+func countsAllocations(t *testing.T) {
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("the race detector causes allocations")
+	}
 }
 
 // pageAligned returns host memory that can be attached.

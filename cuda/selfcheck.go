@@ -44,6 +44,9 @@ func selfCheck(library *driver.Library, index int) error {
 	return nil
 }
 
+// The size of the layer. Its rows fill more than a page.
+const rows, heads, dim, width, vocabulary = 70, 2, 32, 64, 48
+
 // prober makes the seeded parts of a layer, and keeps the first failure.
 type prober struct {
 	kernels.Backend
@@ -65,13 +68,13 @@ func (p *prober) buffer(n int, deviation float64) kernels.Buffer {
 	return b
 }
 
-func (p *prober) matrix(rows, cols int) kernels.Matrix {
+func (p *prober) matrix(cols int) kernels.Matrix {
 	return kernels.Matrix{Buffer: p.buffer(rows*cols, 0), Rows: rows, Cols: cols, Stride: cols}
 }
 
-func (p *prober) weight(rows, cols int) kernels.Weight {
-	t := kernels.Tensor{Type: kernels.F32, Rows: rows, Cols: cols, Data: kernels.Bytes(p.normal(rows*cols, 1/math.Sqrt(float64(cols))))}
-	w, err := p.Load(t.Convert(kernels.BF16), p.normal(rows, 0.1))
+func (p *prober) weight(outputs int) kernels.Weight {
+	t := kernels.Tensor{Type: kernels.F32, Rows: outputs, Cols: width, Data: kernels.Bytes(p.normal(outputs*width, 1/math.Sqrt(width)))}
+	w, err := p.Load(t.Convert(kernels.BF16), p.normal(outputs, 0.1))
 	p.err = cmp.Or(p.err, err)
 	return w
 }
@@ -80,12 +83,11 @@ func (p *prober) weight(rows, cols int) kernels.Weight {
 // logits and tokens, and closes the back end.
 func probe(b kernels.Backend) (results []float32, err error) {
 	defer func() { err = cmp.Or(err, b.Close()) }()
-	const rows, heads, dim, width, vocabulary = 70, 2, 32, 64, 48
 	p := &prober{Backend: b, random: rand.New(rand.NewPCG(1, 1))}
 	layout := kernels.Layout{Layers: 1, KVHeads: 1, HeadDim: dim, Type: kernels.F16}
 	pool := kernels.Pool{Buffer: p.buffer(layout.PageBytes(), 0), Layout: layout} // 4 pages, at 4 bytes a number
-	table, project, gate, up := p.weight(vocabulary, width), p.weight(4*dim, width), p.weight(width, width), p.weight(width, width)
-	x, h, qkv, logits := p.matrix(rows, width), p.matrix(rows, width), p.matrix(rows, 4*dim), p.matrix(rows, vocabulary)
+	table, project, gate, up := p.weight(vocabulary), p.weight(4*dim), p.weight(width), p.weight(width)
+	x, h, qkv, logits := p.matrix(width), p.matrix(width), p.matrix(4*dim), p.matrix(vocabulary)
 	norm, chosen := kernels.Norm{Width: width, Gain: p.buffer(width, 1), Epsilon: 1e-5}, p.buffer(1, 0)
 	attention := kernels.Attention{Scale: 0.2, Rope: p.buffer(2*rows*dim, 0.7), Bias: p.buffer(heads, 1)}
 	if p.err != nil {

@@ -60,7 +60,7 @@ func New(library *driver.Library, index int) (kernels.GPU, error) {
 	err = t.Do(func() {
 		b.base = b.loadBase()
 		b.copier.base = b.base
-		b.mover.open(t)
+		b.open(t)
 		b.copier.open(t)
 		b.copier.ended = t.NewEvent()
 	})
@@ -136,7 +136,7 @@ func (b *backend) Close() error {
 		}
 		b.t.DestroyEvent(b.copier.ended)
 		b.copier.close(b.t)
-		b.mover.close(b.t)
+		b.close(b.t)
 	})
 	if errors.Is(err, errInStep) {
 		return err
