@@ -7,6 +7,7 @@ const cacheLine = 64
 // arena hands out zeroed memory, aligned to a cache line, that is freed all at once. Weights share
 // slabs, since most are smaller than a huge page.
 type arena struct {
+	pager pager
 	slabs [][]byte
 	free  []byte // the rest of the last slab
 }
@@ -14,7 +15,7 @@ type arena struct {
 func (a *arena) alloc(size int) ([]byte, error) {
 	padded := (size + cacheLine - 1) &^ (cacheLine - 1)
 	if padded > len(a.free) {
-		slab, usable, err := mapSlab(padded)
+		slab, usable, err := a.pager.mapSlab(padded)
 		if err != nil {
 			return nil, err
 		}
@@ -24,6 +25,9 @@ func (a *arena) alloc(size int) ([]byte, error) {
 	a.free = a.free[padded:]
 	return b, nil
 }
+
+// populate readies a part of the last allocation for writing. It is safe for concurrent use.
+func (a *arena) populate(part []byte) { a.pager.populate(a.slabs[len(a.slabs)-1], part) }
 
 func (a *arena) close() {
 	for _, slab := range a.slabs {

@@ -45,12 +45,13 @@ func (m *Multiplier) Load(t kernels.Tensor, bias []float32) (*Weight, error) {
 		copy(w.bias, bias)
 	}
 	chunks := min(max(len(w.data)/packBytes, 2*m.team.Size()), w.panels())
-	m.team.Run(chunks, &packing{w: w, src: t, chunks: chunks})
+	m.team.Run(chunks, &packing{arena: &m.arena, w: w, src: t, chunks: chunks})
 	return w, nil
 }
 
 // packing is the task of filling a weight's panels.
 type packing struct {
+	arena  *arena
 	w      *Weight
 	src    kernels.Tensor
 	chunks int
@@ -60,7 +61,9 @@ func (p *packing) Do(_, chunk int) {
 	w := p.w
 	size, stride := w.dtype.Size(w.dtype.BlockValues()), w.dtype.Size(w.cols)
 	g := &group{layout: &w.layout}
-	for panel := chunk * w.panels() / p.chunks; panel < (chunk+1)*w.panels()/p.chunks; panel++ {
+	first, end := chunk*w.panels()/p.chunks, (chunk+1)*w.panels()/p.chunks
+	p.arena.populate(w.data[first*w.panelSize : end*w.panelSize])
+	for panel := first; panel < end; panel++ {
 		rows := min(w.width, w.rows-panel*w.width)
 		src := p.src.Data[panel*w.width*stride:][:rows*stride]
 		for n := range w.groups {
