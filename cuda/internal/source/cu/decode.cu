@@ -24,7 +24,7 @@ DEVICE void attend_split(const Attention& p) {
     int heads = min(4, (kv_head + 1) * group - head);
 
     __syncwarp();
-    NO_UNROLL for (int i = lane; i < 8 * chunks; i += 32) {
+    NO_UNROLL for (int i = lane; i < (p.dim + 31) / 32 * 32; i += 32) {
       float q[4], scale = p.scale / split.temperature;
       UNROLL for (int h = 0; h < 4; h++) q[h] = p.rotated(split.row, head + min(h, heads - 1), split.position, i) * scale;
       scratch.query[i] = {q[0], q[1], q[2], q[3]};
@@ -42,8 +42,8 @@ DEVICE void attend_split(const Attention& p) {
       float score[2][4] = {};
       NO_UNROLL for (int start = 0; start < chunks; start += depth / 2) {
         UNROLL for (int d = 0; d < depth; d++) fetched[d].fetch(keys, p.dim, lane + d % 2 * 32, min(start + d / 2, chunks - 1));
+        // Past the head's end the query is 0. A branch here would make ptxas put off the fetches.
         UNROLL for (int d = 0; d < depth / 2; d++) {
-          if (start + d >= chunks) break;
           float k[2][8];
           UNROLL for (int j = 0; j < 2; j++) fetched[2 * d + j].decode(k[j]);
           UNROLL for (int i = 0; i < 8; i++) {

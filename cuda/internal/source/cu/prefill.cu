@@ -6,11 +6,16 @@
 // Fills a panel with 64 elements, from `element` on, of a page's keys: a row for each token.
 template <DType type, int n>
 DEVICE void stage_keys(Panel<n, 64>& panel, const u8* slab, int dim, int element, int tokens) {
+  int token = threadIdx.x % 64, slot = threadIdx.x / 64;
+  Chunk<type> fetched[4] = {};
   UNROLL for (int i = 0; i < 4; i++) {
-    int token = threadIdx.x % 64, slot = threadIdx.x / 64 + 2 * i, chunk = element / 8 + slot;
+    int chunk = element / 8 + slot + 2 * i;
+    if (token < tokens && 8 * chunk < dim) fetched[i].fetch(slab, dim, token, chunk);
+  }
+  UNROLL for (int i = 0; i < 4; i++) {
     float v[8];
-    read_chunk<type>(v, slab, dim, token, chunk, token < tokens && 8 * chunk < dim);
-    panel.put(token, slot, split_chunk<n>(v));
+    fetched[i].decode(v);
+    panel.put(token, slot + 2 * i, split_chunk<n>(v));
   }
 }
 
@@ -20,8 +25,12 @@ template <DType type, int n>
 DEVICE void stage_values(Panel<n, 64>& panel, const u8* slab, int dim, int element, int tokens) {
   UNROLL for (int i = 0; i < 2; i++) {
     int pair = threadIdx.x % 32, slot = threadIdx.x / 32 + 4 * i, chunk = element / 8 + slot;
+    Chunk<type> fetched[2] = {};
+    UNROLL for (int j = 0; j < 2; j++) {
+      if (2 * pair + j < tokens && 8 * chunk < dim) fetched[j].fetch(slab, dim, 2 * pair + j, chunk);
+    }
     float v[2][8];
-    UNROLL for (int j = 0; j < 2; j++) read_chunk<type>(v[j], slab, dim, 2 * pair + j, chunk, 2 * pair + j < tokens && 8 * chunk < dim);
+    UNROLL for (int j = 0; j < 2; j++) fetched[j].decode(v[j]);
     UNROLL for (int e = 0; e < 8; e++) {
       UNROLL for (int piece = 0; piece < n; piece++) {
         ((u32*)&panel.at(piece, 8 * slot + e, pair / 16 * 4 + pair % 4))[pair / 4 % 4] = take_piece(v[0][e], v[1][e]);
