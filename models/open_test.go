@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/divkv/divkv/kernels/ref"
 	"github.com/divkv/divkv/tokenizer"
 )
 
@@ -211,6 +213,30 @@ func TestUnsupportedGGUFIsRefusedByName(t *testing.T) {
 	assertRefused(t, path, `"blk.1.attn_q.weight" has type "IQ4_NL"`)
 	require.NoError(t, os.Truncate(path, 50_000))
 	assertRefused(t, path, "truncated")
+}
+
+func TestAGGUFHeaderWithAWrongByteLoadsOrGivesOneLine(t *testing.T) {
+	path := clone(t, "gguf/llama3-F16.gguf")
+	data, err := os.ReadFile(path)
+	require.NoError(t, err)
+	// The settings come before the vocabulary, and the list of tensors after it.
+	regions := []int{0, bytes.Index(data, []byte("rope_freqs.weight"))}
+	random, refused := rand.New(rand.NewPCG(1, 2)), 0
+	for range 200 {
+		damaged := bytes.Clone(data)
+		damaged[regions[random.IntN(2)]+random.IntN(1200)] ^= 1 << random.IntN(8)
+		write(t, path, damaged)
+		c, err := Open(path)
+		if err != nil {
+			refused++
+			require.NotContains(t, err.Error(), "\n")
+			continue
+		}
+		_, err = Load(t.Context(), c, ref.New(), oneRow)
+		require.NoError(t, err)
+		require.NoError(t, c.Close())
+	}
+	assert.Greater(t, refused, 100)
 }
 
 func render(t *testing.T, c *Checkpoint) (text string) {

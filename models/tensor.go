@@ -67,7 +67,7 @@ func (t *tensor) matrix(to kernels.DType) (out kernels.Tensor, copied bool, err 
 
 	// Tensor.Convert would do part of this, but a fault in its goroutines ends the process.
 	var next atomic.Int64
-	work := func() error {
+	convert := func() {
 		var values []float32
 		if t.transposed {
 			values = make([]float32, tileRows*out.Cols)
@@ -77,7 +77,7 @@ func (t *tensor) matrix(to kernels.DType) (out kernels.Tensor, copied bool, err 
 		for {
 			first := int(next.Add(tileRows)) - tileRows
 			if first >= out.Rows {
-				return nil
+				return
 			}
 			if rows := min(tileRows, out.Rows-first); t.transposed {
 				transposeRows(out, in, first, rows, values)
@@ -89,7 +89,7 @@ func (t *tensor) matrix(to kernels.DType) (out kernels.Tensor, copied bool, err 
 	errs := make([]error, min(runtime.GOMAXPROCS(0), 1+out.Rows/tileRows))
 	var wg sync.WaitGroup
 	for i := range errs {
-		wg.Go(func() { errs[i] = t.file.Guard(work) })
+		wg.Go(func() { errs[i] = t.file.Guard(func() error { convert(); return nil }) })
 	}
 	wg.Wait()
 	t.file.Release(t.data)

@@ -38,7 +38,12 @@ PROMPT = (
     "12 storms, and the gulls knew of each before the radio did. Die Wärterin schließt die Tür. "
     "On the last day of that year the wind turned, a boat came in with no one at the helm, and she"
 )
-LLAMA3_ROPE = {"rope_type": "llama3", "factor": 32.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
+LLAMA3_ROPE = {
+    "rope_type": "llama3",
+    "factor": 32.0,
+    "low_freq_factor": 1.0,
+    "high_freq_factor": 4.0,
+}
 
 
 @dataclass
@@ -49,11 +54,15 @@ class Tiny:
     dtype: torch.dtype
     config: dict[str, Any]
     shard: str = "1GB"
-    head: str = ""  # a tied model's file has an lm_head too: a "copy" of the embedding, or its "own"
+    head: str = (
+        ""  # a tied model's file has an lm_head too: a "copy" of the embedding, or its "own"
+    )
     old_rope: bool = False  # config.json has rope_theta and rope_scaling, as before transformers 5
 
 
-def rotary(family: str, layers: int, dim: int, ffn: int, heads: int, kv: int, size: int, **more: Any) -> dict[str, Any]:
+def rotary(
+    family: str, layers: int, dim: int, ffn: int, heads: int, kv: int, size: int, **more: Any
+) -> dict[str, Any]:
     return {
         "model_type": family,
         "num_hidden_layers": layers,
@@ -76,7 +85,10 @@ TINY = {
         "llama3",
         torch.float16,
         rotary("llama", 2, 64, 96, 4, 2, 16, attention_bias=True, mlp_bias=True)
-        | {"rope_parameters": LLAMA3_ROPE | {"rope_theta": 5e3, "original_max_position_embeddings": 128}},
+        | {
+            "rope_parameters": LLAMA3_ROPE
+            | {"rope_theta": 5e3, "original_max_position_embeddings": 128}
+        },
         shard="100KB",
         head="copy",
         old_rope=True,
@@ -84,15 +96,36 @@ TINY = {
     "qwen2": Tiny(
         "qwen",
         torch.float32,
-        rotary("qwen2", 2, 48, 72, 6, 2, 8, vocab_size=520, tie_word_embeddings=False, rms_norm_eps=1e-3),
+        rotary(
+            "qwen2",
+            2,
+            48,
+            72,
+            6,
+            2,
+            8,
+            vocab_size=520,
+            tie_word_embeddings=False,
+            rms_norm_eps=1e-3,
+        ),
         shard="200KB",
         old_rope=True,
     ),
-    "qwen3": Tiny("qwen", torch.bfloat16, rotary("qwen3", 2, 64, 96, 2, 1, 64, rms_norm_eps=1e-6), head="own"),
+    "qwen3": Tiny(
+        "qwen", torch.bfloat16, rotary("qwen3", 2, 64, 96, 2, 1, 64, rms_norm_eps=1e-6), head="own"
+    ),
     "gpt2": Tiny(
         "gpt2",
         torch.float32,
-        {"model_type": "gpt2", "n_layer": 2, "n_embd": 32, "n_head": 2, "n_positions": 1024, "n_ctx": 1024, "vocab_size": 512},
+        {
+            "model_type": "gpt2",
+            "n_layer": 2,
+            "n_embd": 32,
+            "n_head": 2,
+            "n_positions": 1024,
+            "n_ctx": 1024,
+            "vocab_size": 512,
+        },
     ),
 }
 # The K types need rows of 256. This one is kept only as GGUF.
@@ -101,7 +134,12 @@ PRE_TOKENIZERS = {"smollm": "smollm", "llama3": "llama-bpe", "qwen": "qwen2", "g
 
 # Name: the checkpoint, the converter's type, and the quantiser's type with its exceptions.
 GGUF: dict[str, tuple[str, str, str, dict[str, str]]] = {
-    "llama-mixed": ("llama", "f16", "Q4_0", {"attn_q": "q5_0", "attn_k": "q5_1", "attn_v": "q8_0", "ffn_up": "q5_0"}),
+    "llama-mixed": (
+        "llama",
+        "f16",
+        "Q4_0",
+        {"attn_q": "q5_0", "attn_k": "q5_1", "attn_v": "q8_0", "ffn_up": "q5_0"},
+    ),
     "llama-k": ("wide", "f16", "Q4_K_M", {"attn_q": "q5_k", "attn_k": "q6_k", "ffn_gate": "q5_k"}),
     "llama3-F16": ("llama3", "f16", "", {}),
     "qwen2-BF16": ("qwen2", "bf16", "", {}),
@@ -119,11 +157,15 @@ class Result:
     prompt_logprobs: list[float]
     tokens: list[int]
     margin: float  # the least by which a greedy token's logit won
-    tensors: dict[str, str] = field(default_factory=dict)  # of a GGUF file: type, and digest as float32
+    tensors: dict[str, str] = field(
+        default_factory=dict
+    )  # of a GGUF file: type, and digest as float32
 
 
 def load(model: str | Path) -> Any:
-    return transformers.AutoModelForCausalLM.from_pretrained(model, dtype=torch.float32, attn_implementation="eager").eval()
+    return transformers.AutoModelForCausalLM.from_pretrained(
+        model, dtype=torch.float32, attn_implementation="eager"
+    ).eval()
 
 
 def run(model: Any, tokenizer: str | Path) -> Result:
@@ -143,11 +185,17 @@ def telling(result: Result, tokenizer: Path) -> bool:
     """Whether the greedy tokens are varied, clear of ties, and all plain text, so that none stops a run."""
     t = Tokenizer.from_file(str(tokenizer))
     plain = set(range(t.get_vocab_size())) - set(t.get_added_tokens_decoder())
-    return result.margin > TOLERANCE and len(set(result.tokens)) >= 16 and plain.issuperset(result.tokens)
+    return (
+        result.margin > TOLERANCE
+        and len(set(result.tokens)) >= 16
+        and plain.issuperset(result.tokens)
+    )
 
 
 def write_json(path: Path, value: dict[str, Any]) -> None:
-    lines = (f"{json.dumps(k)}: {json.dumps(v, ensure_ascii=False)}" for k, v in value.items() if v != {})
+    lines = (
+        f"{json.dumps(k)}: {json.dumps(v, ensure_ascii=False)}" for k, v in value.items() if v != {}
+    )
     path.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
 
 
@@ -156,8 +204,13 @@ def write_checkpoint(tiny: Tiny, folder: Path, seed: int) -> None:
     source = TESTDATA / "tokenizer" / tiny.tokenizer
     names = json.loads((source / "tokenizer_config.json").read_text(encoding="utf-8"))
     tokenizer = Tokenizer.from_file(str(source / "tokenizer.json"))
-    ids = {f"{key}_id": names[key] and tokenizer.token_to_id(names[key]) for key in ("bos_token", "eos_token")}
-    model = transformers.AutoModelForCausalLM.from_config(transformers.AutoConfig.for_model(**tiny.config, **ids))
+    ids = {
+        f"{key}_id": names[key] and tokenizer.token_to_id(names[key])
+        for key in ("bos_token", "eos_token")
+    }
+    model = transformers.AutoModelForCausalLM.from_config(
+        transformers.AutoConfig.for_model(**tiny.config, **ids)
+    )
 
     # At transformers' own scale attention is nearly uniform, and a wrong position or mask hardly shows.
     torch.manual_seed(seed)
@@ -177,7 +230,10 @@ def write_checkpoint(tiny: Tiny, folder: Path, seed: int) -> None:
     if tiny.old_rope:
         config = json.loads((folder / "config.json").read_text())
         rope = config.pop("rope_parameters")
-        config |= {"rope_theta": rope.pop("rope_theta"), "rope_scaling": None if rope["rope_type"] == "default" else rope}
+        config |= {
+            "rope_theta": rope.pop("rope_theta"),
+            "rope_scaling": None if rope["rope_type"] == "default" else rope,
+        }
         (folder / "config.json").write_text(json.dumps(config, indent=2) + "\n")
 
 
@@ -197,13 +253,20 @@ def write_gguf(name: str, folder: Path, tiny: Tiny, llama_cpp: Path, quantize: P
     converted = path.with_suffix(".tmp") if base else path
     # The converter recognises a pre-tokenizer by the ids that a published vocabulary gives.
     with (
-        mock.patch("conversion.base.TextModel.get_vocab_base_pre", return_value=PRE_TOKENIZERS[tiny.tokenizer]),
-        mock.patch("sys.argv", ["convert", str(folder), "--outtype", outtype, "--outfile", str(converted)]),
+        mock.patch(
+            "conversion.base.TextModel.get_vocab_base_pre",
+            return_value=PRE_TOKENIZERS[tiny.tokenizer],
+        ),
+        mock.patch(
+            "sys.argv", ["convert", str(folder), "--outtype", outtype, "--outfile", str(converted)]
+        ),
     ):
         runpy.run_path(str(llama_cpp / "convert_hf_to_gguf.py"), run_name="__main__")
     if base:
         flags = [word for item in exceptions.items() for word in ("--tensor-type", "=".join(item))]
-        subprocess.run([quantize, *flags, converted, path, base, "1"], check=True, capture_output=True)
+        subprocess.run(
+            [quantize, *flags, converted, path, base, "1"], check=True, capture_output=True
+        )
         converted.unlink()
 
     gguf = importlib.import_module("gguf")
@@ -211,34 +274,51 @@ def write_gguf(name: str, folder: Path, tiny: Tiny, llama_cpp: Path, quantize: P
     values = {k: torch.tensor(gguf.dequantize(t.data, t.tensor_type)) for k, t in stored.items()}
     model = load(folder)
     family = model.config.model_type
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH[family.upper()], model.config.num_hidden_layers)
+    names = gguf.get_tensor_name_map(
+        gguf.MODEL_ARCH[family.upper()], model.config.num_hidden_layers
+    )
     if "output.weight" in values:
         model.lm_head.weight = torch.nn.Parameter(model.lm_head.weight.clone())
     for key, p in model.named_parameters():
         value = values[names.get_name(key, try_suffixes=(".weight", ".bias"))]
         if family == "llama" and (".q_proj." in key or ".k_proj." in key):
             permute = importlib.import_module("conversion.llama").LlamaModel.permute
-            value = value[permute(torch.arange(len(value)), len(value) // model.config.head_dim, None).argsort()]
+            value = value[
+                permute(
+                    torch.arange(len(value)), len(value) // model.config.head_dim, None
+                ).argsort()
+            ]
         p.copy_(value.T if ".c_" in key and p.ndim == 2 else value)
     result = run(model, folder / "tokenizer.json")
     for key, value in values.items():
-        digest = hashlib.sha256((value + 0.0).numpy().tobytes()).hexdigest()  # adding 0 clears the sign of -0
+        digest = hashlib.sha256(
+            (value + 0.0).numpy().tobytes()
+        ).hexdigest()  # adding 0 clears the sign of -0
         result.tensors[key] = f"{stored[key].tensor_type.name} {digest[:8]}"
     return result
 
 
 def record_rope() -> None:
     """Store the last row of the rotary table at published models' sizes, where rounding counts most."""
-    embedding = importlib.import_module("transformers.models.llama.modeling_llama").LlamaRotaryEmbedding
+    embedding = importlib.import_module(
+        "transformers.models.llama.modeling_llama"
+    ).LlamaRotaryEmbedding
     rows = {}
     for shape, size, window, rope in [
         ("smollm2-135m", 64, 8192, {"rope_theta": 1e5}),
         ("smollm2-1.7b", 64, 8192, {"rope_theta": 13e4}),
         ("qwen2.5-0.5b", 64, 32768, {"rope_theta": 1e6}),
         ("qwen3-0.6b", 128, 40960, {"rope_theta": 1e6}),
-        ("llama-3.2-1b", 64, 131072, LLAMA3_ROPE | {"rope_theta": 5e5, "original_max_position_embeddings": 8192}),
+        (
+            "llama-3.2-1b",
+            64,
+            131072,
+            LLAMA3_ROPE | {"rope_theta": 5e5, "original_max_position_embeddings": 8192},
+        ),
     ]:
-        config = transformers.LlamaConfig(head_dim=size, max_position_embeddings=window, rope_parameters=rope)
+        config = transformers.LlamaConfig(
+            head_dim=size, max_position_embeddings=window, rope_parameters=rope
+        )
         cos, sin = embedding(config)(torch.zeros(1), torch.tensor([[window - 1]]))
         rows[shape] = [round(v, 7) for part in (cos, sin) for v in part[0, 0, : size // 2].tolist()]
     write_json(FIXTURES / "rope.json", rows)
@@ -257,7 +337,9 @@ def record(llama_cpp: Path, quantize: Path) -> None:
                 if not telling(results[folder / "expected.json"], folder / "tokenizer.json"):
                     continue
                 for file in (file for file, recipe in GGUF.items() if recipe[0] == name):
-                    results[FIXTURES / "gguf" / f"{file}.json"] = write_gguf(file, folder, tiny, llama_cpp, quantize)
+                    results[FIXTURES / "gguf" / f"{file}.json"] = write_gguf(
+                        file, folder, tiny, llama_cpp, quantize
+                    )
                 if all(telling(result, folder / "tokenizer.json") for result in results.values()):
                     break
             for path, result in results.items():
@@ -267,7 +349,12 @@ def record(llama_cpp: Path, quantize: Path) -> None:
 
 def agrees(divkv: str, model: str | Path, want: Result) -> bool:
     flags = ["--weights", "f32", "--kv", "f32", "-n", str(GREEDY), "--logprobs", "--json"]
-    done = subprocess.run([divkv, "generate", "-m", model, *flags, want.prompt], capture_output=True, check=False, encoding="utf-8")
+    done = subprocess.run(
+        [divkv, "generate", "-m", model, *flags, want.prompt],
+        capture_output=True,
+        check=False,
+        encoding="utf-8",
+    )
     name = model.name if isinstance(model, Path) else model
     if done.returncode != 0:
         print(f"FAIL {name}: {done.stderr.strip()}")
@@ -276,31 +363,51 @@ def agrees(divkv: str, model: str | Path, want: Result) -> bool:
     if got["prompt_tokens"] != want.prompt_tokens:
         print(f"FAIL {name}: the prompt's ids differ")
         return False
-    differences = [abs(a - b) for a, b in zip(got["prompt_logprobs"], want.prompt_logprobs, strict=True)]
+    differences = [
+        abs(a - b) for a, b in zip(got["prompt_logprobs"], want.prompt_logprobs, strict=True)
+    ]
     equal = sum(a == b for a, b in zip(got["tokens"], want.tokens, strict=False))
     ok = all(d <= TOLERANCE for d in differences) and got["tokens"] == want.tokens
-    print(f"{'ok  ' if ok else 'FAIL'} {name:38} largest difference {max(differences):.1e}, {equal}/{GREEDY} greedy tokens equal")
+    print(
+        f"{'ok  ' if ok else 'FAIL'} {name:38} largest difference {max(differences):.1e}, {equal}/{GREEDY} greedy tokens equal"
+    )
     return ok
 
 
 def check(divkv: str, real: list[str]) -> bool:
-    passed = [agrees(divkv, FIXTURES / name, run(load(FIXTURES / name), FIXTURES / name / "tokenizer.json")) for name in TINY]
+    passed = [
+        agrees(
+            divkv, FIXTURES / name, run(load(FIXTURES / name), FIXTURES / name / "tokenizer.json")
+        )
+        for name in TINY
+    ]
     for name in GGUF:
         recorded = json.loads((FIXTURES / "gguf" / f"{name}.json").read_text(encoding="utf-8"))
         passed.append(agrees(divkv, FIXTURES / "gguf" / f"{name}.gguf", Result(**recorded)))
-    passed += [agrees(divkv, name, run(load(name), hf_hub_download(name, "tokenizer.json"))) for name in real]
+    passed += [
+        agrees(divkv, name, run(load(name), hf_hub_download(name, "tokenizer.json")))
+        for name in real
+    ]
     return all(passed)
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     commands = parser.add_subparsers(dest="command", required=True)
     recording = commands.add_parser("record")
-    recording.add_argument("--llama-cpp", type=Path, required=True, help="llama.cpp's source folder")
-    recording.add_argument("--quantize", type=Path, required=True, help="its llama-quantize program")
+    recording.add_argument(
+        "--llama-cpp", type=Path, required=True, help="llama.cpp's source folder"
+    )
+    recording.add_argument(
+        "--quantize", type=Path, required=True, help="its llama-quantize program"
+    )
     checking = commands.add_parser("check")
     checking.add_argument("--divkv", required=True, help="the divkv program")
-    checking.add_argument("models", nargs="*", default=REAL, help="Hugging Face names (default: %(default)s)")
+    checking.add_argument(
+        "models", nargs="*", default=REAL, help="Hugging Face names (default: %(default)s)"
+    )
     args = parser.parse_args()
 
     transformers.logging.set_verbosity_error()
