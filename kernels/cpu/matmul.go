@@ -83,7 +83,8 @@ func (b *backend) GatedMatMul(dst, x kernels.Matrix, gate, up kernels.Weight) {
 // multiply gives each stretch of float weights, and each of quantised ones, to its multiplier.
 func (b *backend) multiply(dst, x kernels.Matrix, weights []kernels.Weight, add bool) {
 	p := &b.products
-	for col, width := 0, 0; len(weights) > 0 && x.Rows > 0; col += width {
+	var width int
+	for col := 0; len(weights) > 0 && x.Rows > 0; col += width {
 		if _, ok := weights[0].(*float.Weight); ok {
 			p.floats, width = leading(p.floats[:0], weights)
 			b.floats.Mul(b.plan.Phase, dst.Columns(col, width), x, p.floats, add)
