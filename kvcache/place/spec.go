@@ -34,6 +34,9 @@ type Spec struct {
 	link  link
 }
 
+// Host returns the Spec of ordinary host memory.
+func Host() Spec { return Spec{kind: kindHost, text: "host"} }
+
 // Parse reads gpu, gpu:N, host, numa:N, dax:PATH, file:DIR or emulated:LATENCY:BANDWIDTH, as in
 // emulated:300ns:30GB/s. It reads auto as the zero Spec. Only Open looks at the machine.
 func Parse(s string) (Spec, error) {

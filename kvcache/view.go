@@ -1,0 +1,119 @@
+package kvcache
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/divkv/divkv/kernels"
+)
+
+// Role is the authority of tokens, which decides the pools that they may read and write.
+type Role uint8
+
+// The roles. The zero value has the least reach.
+const (
+	Data    Role = iota // written to L2; sees L2
+	Reader              // written to L2; sees L1 and L2
+	Command             // written to L1; sees L1
+)
+
+func (r Role) String() string { return [...]string{"data", "the reader", "a command"}[r] }
+
+// Part is the first Len tokens of a segment, as a view shows them.
+type Part struct {
+	Segment *Segment
+	Len     int
+	Gated   bool
+}
+
+// Whole returns all of a segment that is full.
+func Whole(s *Segment) Part { return Part{Segment: s, Len: s.room} }
+
+// View is the ordered parts that a token may attend to. Their positions are packed without gaps.
+type View []Part
+
+// Len returns the tokens in the view.
+func (v View) Len() (tokens int) {
+	for _, part := range v {
+		tokens += part.Len
+	}
+	return tokens
+}
+
+// Sequence is a segment that is being written, and what its tokens see besides.
+type Sequence struct {
+	Role Role
+	View View
+	Own  *Segment
+	// Len is how many tokens Own holds so far.
+	Len int
+	// Origin, unless 0, is the position of Own's first token. It follows the view otherwise.
+	Origin int
+	Gate   kernels.Gate // neutral if zero
+}
+
+// Tables returns the most runs and pages that extending the sequence adds to a plan.
+func (s *Sequence) Tables() (runs, pages int) {
+	for _, part := range s.View {
+		pages += kernels.PagesFor(part.Len)
+	}
+	return len(s.View) + 1, pages + len(s.Own.pages)
+}
+
+// Extend adds tokens to the sequence, and to the plan of the step that will encode them. It is the
+// only way into a plan, and so it is the mask: no step reads or writes against a Role, or sees L3.
+func (c *Cache) Extend(plan *kernels.Plan, s *Sequence, tokens []int32) error {
+	if err := c.check(s, len(tokens)); err != nil {
+		return err
+	}
+	offset := 0
+	for _, part := range s.View {
+		plan.AddRun(kernels.Run{Pool: part.Segment.pool.index, Len: part.Len, Offset: offset, Gated: part.Gated}, part.Segment.pages)
+		offset += part.Len
+	}
+	if s.Origin != 0 {
+		offset = s.Origin
+	}
+	gate := s.Gate
+	if gate == (kernels.Gate{}) {
+		gate = kernels.NeutralGate
+	}
+	s.Len += len(tokens)
+	plan.AddRun(kernels.Run{Pool: s.Own.pool.index, Len: s.Len, Offset: offset}, s.Own.pages)
+	plan.AddSequence(tokens, gate)
+	return nil
+}
+
+func (c *Cache) check(s *Sequence, tokens int) error {
+	home := c.L2
+	if s.Role == Command {
+		home = c.L1
+	}
+	switch {
+	case s.Own.pool != home:
+		return fmt.Errorf("%s cannot be written to %s", s.Role, s.Own.pool.name)
+	case s.Own.refs != 1:
+		return errors.New("a segment that is shared or released cannot be written")
+	case s.Len+tokens > s.Own.room:
+		return fmt.Errorf("a segment of %d tokens cannot hold %d", s.Own.room, s.Len+tokens)
+	}
+	for _, part := range s.View {
+		switch pool := part.Segment.pool; {
+		case pool != home && (s.Role != Reader || pool != c.L1):
+			return fmt.Errorf("%s cannot attend to %s", s.Role, pool.name)
+		case part.Segment.refs == 0 || part.Len < 1 || part.Len > part.Segment.room:
+			return errors.New("a view shows tokens that its segment does not hold")
+		}
+	}
+	return nil
+}
+
+// Charge makes a step wait for the pages that it reads over an emulated link.
+func (c *Cache) Charge(plan *kernels.Plan) {
+	var pages [2]int
+	for _, run := range plan.Runs {
+		pages[run.Pool] += kernels.PagesFor(run.Len)
+	}
+	c.L1.region.Charge(pages[0]*c.L1.PageBytes(), pages[0])
+	c.L2.region.Charge(pages[1]*c.L2.PageBytes(), pages[1])
+}
