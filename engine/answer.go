@@ -1,0 +1,75 @@
+package engine
+
+import (
+	"encoding/hex"
+
+	"github.com/divkv/divkv/engine/record"
+	"github.com/divkv/divkv/kvcache"
+	"github.com/divkv/divkv/kvcache/place"
+)
+
+// Answer is the result of a turn.
+type Answer struct {
+	Completion
+	// Sources is every piece of data in the view, in the order that it was read.
+	Sources []Source
+	Usage   Usage
+	Pools   []PoolUsage
+	// L1Digest is the SHA-256 of the keys and values in L1 after the answer, in hexadecimal. In a
+	// tiered turn no data can change it.
+	L1Digest string
+	// Warnings say how the answer may mislead, and hold no content.
+	Warnings []string
+}
+
+// Source is a span that the answer could attend to. In flat mode it is a whole record.
+type Source struct {
+	record.Span
+	// Attention is the share that went to it, averaged over the layers, the heads and the answer's
+	// tokens. The baselines have one segment, do not measure it, and leave it 0.
+	Attention float64
+}
+
+// Usage counts the tokens of a turn.
+type Usage struct {
+	L1 int `json:"l1"` // commands, or a baseline's whole prompt
+	L2 int `json:"l2"` // data in the view, and the engine's words around it
+	L3 int `json:"l3"` // stored cold, as text
+	// Attended is what the answer's first token saw: L1 and L2. Of that, Encoded was computed for
+	// this turn and Reused was cached, and of that PagedIn came from L3.
+	Attended int `json:"attended"`
+	Encoded  int `json:"encoded"`
+	Reused   int `json:"reused"`
+	PagedIn  int `json:"paged_in"`
+}
+
+// PoolUsage is the state of a pool, for all workspaces.
+type PoolUsage struct {
+	Tier record.Tier `json:"tier"`
+	place.Report
+	Bytes int64 `json:"bytes"` // of the pages in use
+}
+
+// Pools returns the state of L1, L2 and L3, or nil once the engine is closed.
+func (e *Engine) Pools() []PoolUsage {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.closed {
+		return nil
+	}
+	return e.pools()
+}
+
+func (e *Engine) pools() (pools []PoolUsage) {
+	for i, p := range []*kvcache.Pool{e.cache.L1, e.cache.L2, e.cache.L3} {
+		pools = append(pools, PoolUsage{Tier: record.L1 + record.Tier(i), Report: p.Report(), Bytes: int64(p.Used()) * int64(p.PageBytes())})
+	}
+	return pools
+}
+
+// inspect records the state of the cache, while the turn still holds its pages.
+func (e *Engine) inspect(a *Answer, commands kvcache.Part) error {
+	digest, err := e.cache.Digest(commands)
+	a.Pools, a.L1Digest = e.pools(), hex.EncodeToString(digest)
+	return err
+}

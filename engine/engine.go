@@ -1,0 +1,203 @@
+// Package engine answers questions about texts of any length from a KV cache that is divided by
+// authority: commands (L1), active data (L2) and cold data (L3).
+//
+// Open loads a model. A Workspace holds records, and each Ask is one turn over them. Generate is
+// plain completion. The package knows nothing of assembly or of how a GPU is driven.
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/divkv/divkv/engine/internal/prompt"
+	"github.com/divkv/divkv/engine/internal/runner"
+	"github.com/divkv/divkv/kernels"
+	"github.com/divkv/divkv/kvcache"
+	"github.com/divkv/divkv/models"
+	"github.com/divkv/divkv/tokenizer"
+)
+
+var errClosed = errors.New("the engine is closed")
+
+// Engine is a loaded model and its three pools. It is safe for concurrent use: requests that are
+// generating at the same time share each step, and get the tokens that they would get alone.
+type Engine struct {
+	options    Options // with its defaults filled in
+	checkpoint *models.Checkpoint
+	config     models.Config
+	tokenizer  *tokenizer.Tokenizer
+	stop       []int32
+	positions  int
+	// format is read on first use, so that a model whose template is refused can still Generate.
+	format func() (*prompt.Format, error)
+
+	mu      sync.Mutex // guards all below, and the back end with them
+	backend kernels.Backend
+	cache   *kvcache.Cache
+	runner  *runner.Runner
+	frame   *kvcache.Segment // nil until data is first encoded
+	streams []*stream
+	rows    []*runner.Row
+	closed  bool
+}
+
+// Open loads a model, and downloads it first if it must.
+func Open(ctx context.Context, options Options) (*Engine, error) {
+	if err := options.check(); err != nil {
+		return nil, err
+	}
+	backend, err := openBackend(options.Device, options.Threads)
+	if err != nil {
+		return nil, err
+	}
+	return open(ctx, options, backend)
+}
+
+// open takes over the back end.
+func open(ctx context.Context, options Options, backend kernels.Backend) (_ *Engine, err error) {
+	e := &Engine{backend: backend}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, e.Close())
+		}
+	}()
+	if e.checkpoint, err = openCheckpoint(ctx, options.Model, options.Progress); err != nil {
+		return nil, err
+	}
+	e.config, e.stop = e.checkpoint.Config(), e.checkpoint.Stop()
+	e.options = options.withDefaults(e.config.Window)
+	e.format = sync.OnceValues(func() (*prompt.Format, error) {
+		template, err := e.checkpoint.Template()
+		if err != nil {
+			return nil, err
+		}
+		return prompt.New(e.tokenizer, template)
+	})
+
+	var loading sync.WaitGroup
+	var tokenizerErr error
+	loading.Go(func() { e.tokenizer, tokenizerErr = e.checkpoint.Tokenizer() })
+	err = e.load(ctx)
+	loading.Wait()
+	if err == nil {
+		err = tokenizerErr
+	}
+	return e, err
+}
+
+func (e *Engine) load(ctx context.Context) (err error) {
+	o, c := &e.options, e.config
+	layout := kernels.Layout{Layers: c.Layers, KVHeads: c.KVHeads, HeadDim: c.HeadDim, Type: o.KV}
+	resting := layout
+	resting.Type = o.RestingKV
+	if err := resting.Check(); err != nil {
+		return err
+	}
+	// Beside the spans, each of which may leave a page nearly empty, L2 has as much room again for
+	// the frame, readers and their answers.
+	active := 2*kernels.PagesFor(o.L2) + maxSpans(o.L2) + scratchPages
+	e.cache, err = kvcache.New(e.backend, kvcache.Config{
+		Layout: layout, Resting: o.RestingKV, Resident: o.L2,
+		L1: kvcache.PoolConfig{Pages: kernels.PagesFor(o.L1), Place: o.Place.L1},
+		L2: kvcache.PoolConfig{Pages: active, Place: o.Place.L2},
+		L3: kvcache.PoolConfig{Pages: int(o.L3 / int64(resting.PageBytes())), Place: o.Place.L3},
+	})
+	if err != nil {
+		return err
+	}
+	e.positions = min(c.Window, o.L1+active*kernels.PageTokens)
+	if o.Synthetic && !c.AbsolutePositions {
+		e.positions = max(e.positions, o.L1, o.L2)
+	}
+	e.runner, err = runner.New(ctx, e.checkpoint, e.backend, e.cache, runner.Config{
+		Weights: o.Weights, Batch: o.Batch, Runs: maxSpans(o.L2) + runsBesideSpans, Positions: e.positions,
+	})
+	return err
+}
+
+// Close ends the requests that are running, and frees the model and the pools.
+func (e *Engine) Close() (err error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.closed {
+		return nil
+	}
+	e.closed = true
+	e.endAll(errClosed)
+	if e.cache != nil {
+		err = e.cache.Close()
+	}
+	err = errors.Join(err, e.backend.Close())
+	if e.checkpoint != nil {
+		err = errors.Join(err, e.checkpoint.Close())
+	}
+	return err
+}
+
+// Info describes an open engine.
+type Info struct {
+	Model   string
+	Random  bool // the weights are seeded noise, so only costs mean anything
+	Config  models.Config
+	Cost    models.Cost
+	Backend kernels.Info
+	// KV and RestingKV are the pages of L1 and L2, and of L3.
+	KV, RestingKV kernels.Layout
+}
+
+// Info describes the engine.
+func (e *Engine) Info() Info {
+	layout := e.cache.Attended()[0].Layout
+	resting := layout
+	resting.Type = e.options.RestingKV
+	return Info{
+		Model: e.options.Model, Random: e.checkpoint.Synthetic(), Config: e.config, Cost: e.runner.Cost(),
+		Backend: e.backend.Info(), KV: layout, RestingKV: resting,
+	}
+}
+
+// ModelHash identifies the model's weights. The first call may read all of them.
+func (e *Engine) ModelHash() (string, error) { return e.checkpoint.Hash() }
+
+// Tokenizer returns the model's tokenizer.
+func (e *Engine) Tokenizer() *tokenizer.Tokenizer { return e.tokenizer }
+
+// locked runs work that uses the back end. When pages are short, it first lets running requests
+// finish. After a fault it empties the cache, so that the next request starts from text.
+func (e *Engine) locked(ctx context.Context, work func() error) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for {
+		if e.closed {
+			return errClosed
+		}
+		err := work()
+		switch {
+		case err == nil, ctx.Err() != nil && errors.Is(err, ctx.Err()):
+			return err
+		case !errors.Is(err, kvcache.ErrFull):
+			return e.fault(err)
+		case len(e.streams) == 0:
+			return fmt.Errorf("%w; raise its size, or lower -n", err)
+		}
+		if err := e.awaitRoom(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func (e *Engine) fault(cause error) error {
+	e.endAll(cause)
+	if e.frame != nil {
+		e.frame.Release()
+		e.frame = nil
+	}
+	e.cache.Await()
+	_ = e.backend.Sync() // what else failed follows from the cause
+	if err := e.cache.Repair(); err != nil {
+		return fmt.Errorf("%w (and the pools could not be repaired: %w)", cause, err)
+	}
+	return cause
+}

@@ -1,0 +1,82 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/divkv/divkv/engine/internal/runner"
+	"github.com/divkv/divkv/kvcache"
+)
+
+// Continuation is the result of Generate.
+type Continuation struct {
+	Completion
+	PromptTokens []int32
+	// PromptLogprobs has one for each token of the prompt after the first, if Logprobs was set.
+	PromptLogprobs []float32
+}
+
+// Generate continues a text, in one tier and with no template. The text holds no control token,
+// whatever it says, but follows the model's BOS if it has one.
+func (e *Engine) Generate(ctx context.Context, text string, g Generation) (*Continuation, error) {
+	started := time.Now()
+	if err := g.Check(); err != nil {
+		return nil, err
+	}
+	c := &Continuation{PromptTokens: append(e.tokenizer.Prefix(), e.tokenizer.Encode(text)...)}
+	if len(c.PromptTokens) == 0 {
+		return nil, errors.New("the prompt is empty")
+	}
+	limit, err := e.flatLength(&g, len(c.PromptTokens))
+	if err != nil {
+		return nil, err
+	}
+	s := e.newStream(ctx, &g, limit, started)
+	for _, token := range c.PromptTokens {
+		s.penalise(token)
+	}
+	err = e.generate(s, &g, func() (err error) {
+		c.PromptLogprobs, err = e.prefillFlat(s, c.PromptTokens, g.Logprobs)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	c.Completion = s.Completion
+	return c, nil
+}
+
+// flatLength returns how many tokens may follow a prompt that lies wholly in L1.
+func (e *Engine) flatLength(g *Generation, prompt int) (int, error) {
+	if _, err := g.length(prompt, e.config.Window, "the model's window"); err != nil {
+		return 0, err
+	}
+	n, err := g.length(prompt, min(e.options.L1, e.config.Window), "L1")
+	if err != nil {
+		return 0, fmt.Errorf("%w; raise --l1", err)
+	}
+	return n, nil
+}
+
+// prefillFlat puts a prompt in one segment of L1, where every token has the authority of a command.
+func (e *Engine) prefillFlat(s *stream, prompt []int32, score bool) (logprobs []float32, err error) {
+	started, last := time.Now(), len(prompt)-1
+	own, err := s.held.reserve(e.cache, kvcache.Command, len(prompt)+s.limit)
+	if err != nil {
+		return nil, err
+	}
+	if s.last != nil { // which takes a digest
+		e.cache.Clear(own)
+	}
+	s.row.Sequence, s.row.Token = kvcache.Sequence{Role: kvcache.Command, Own: own}, prompt[last]
+	if score {
+		logprobs, err = e.runner.Score(s.ctx, &s.row.Sequence, prompt)
+	} else {
+		err = e.runner.Encode(s.ctx, runner.Job{Sequence: &s.row.Sequence, Tokens: prompt[:last]})
+	}
+	s.read = time.Now()
+	s.Timing.Encode = s.read.Sub(started)
+	return logprobs, err
+}

@@ -1,0 +1,113 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"time"
+	"unicode/utf8"
+)
+
+// NoTokens as Generation.MaxTokens generates nothing, to score or time a prompt alone.
+const NoTokens = -1
+
+const (
+	defaultMaxTokens = 512
+	maxStops         = 64
+	maxStopBytes     = 1024
+)
+
+// Generation says how tokens are chosen and when they end. The zero value is greedy.
+type Generation struct {
+	// MaxTokens must fit the model's window. By default it is 512, or what the window leaves.
+	MaxTokens   int
+	Temperature float64
+	TopK        int     // 0 keeps all
+	TopP        float64 // 0 keeps all
+	// RepetitionPenalty above 1 discourages the tokens generated so far, and in Generate those of
+	// the prompt too. Ask leaves the documents' words alone, since answers quote them.
+	RepetitionPenalty float64
+	Seed              uint64
+	// Stop is up to 64 strings of up to 1,024 bytes. The text ends before the first to appear.
+	Stop []string
+	// Logprobs asks for the log-probability of each token, after the penalty and at temperature 1.
+	Logprobs bool
+	// Stream, if set, receives the text as it is decided, in whole characters. Its error ends the request.
+	Stream io.Writer
+}
+
+// Check reports a value that no request could use.
+func (g *Generation) Check() error {
+	switch {
+	case g.MaxTokens < NoTokens:
+		return fmt.Errorf("cannot generate %d tokens", g.MaxTokens)
+	case !(g.Temperature >= 0 && g.Temperature <= math.MaxFloat32):
+		return fmt.Errorf("the temperature must be 0 or more, not %g", g.Temperature)
+	case g.TopK < 0:
+		return fmt.Errorf("top-k must be 0 or more, not %d", g.TopK)
+	case !(g.TopP >= 0 && g.TopP <= 1):
+		return fmt.Errorf("top-p must be from 0 to 1, not %g", g.TopP)
+	case g.RepetitionPenalty != 0 && !(g.RepetitionPenalty >= 0.01 && g.RepetitionPenalty <= 100):
+		return fmt.Errorf("the repetition penalty must be from 0.01 to 100, not %g", g.RepetitionPenalty)
+	case len(g.Stop) > maxStops:
+		return fmt.Errorf("there are %d stop strings, and the limit is %d", len(g.Stop), maxStops)
+	}
+	for _, stop := range g.Stop {
+		if stop == "" || len(stop) > maxStopBytes || !utf8.ValidString(stop) {
+			return errors.New("a stop string must be 1 to 1,024 bytes of UTF-8")
+		}
+	}
+	return nil
+}
+
+// length returns how many tokens may follow a prompt, in a window or pool of that size.
+func (g *Generation) length(prompt, size int, holder string) (int, error) {
+	n := max(cmp.Or(g.MaxTokens, max(min(defaultMaxTokens, size-prompt), 1)), 0)
+	switch {
+	case prompt+min(n, 1) > size:
+		return 0, fmt.Errorf("the prompt needs %d tokens and an answer more, and %s holds %d", prompt, holder, size)
+	case n > size-prompt:
+		return 0, fmt.Errorf("the prompt needs %d tokens and the answer %d, and %s holds %d; lower -n", prompt, n, holder, size)
+	}
+	return n, nil
+}
+
+// Finish is why generation ended.
+type Finish string
+
+// The ways to end.
+const (
+	FinishStop   Finish = "stop"   // the model ended its turn, or wrote a stop string
+	FinishLength Finish = "length" // MaxTokens was reached
+)
+
+// Completion is what the model generated.
+type Completion struct {
+	Text     string
+	Tokens   []int32   // with the one that ended the turn
+	Logprobs []float32 // one for each token, if asked for
+	Finish   Finish
+	Timing   Timing
+}
+
+// Timing is where a request's time went. FirstToken counts from the start of recall, and includes
+// the four before it.
+type Timing struct {
+	Recall time.Duration
+	PageIn time.Duration // copies between L2 and L3, as far as nothing overlapped them
+	Encode time.Duration // commands and spans, or a baseline's prompt
+	Read   time.Duration // the reader, up to the first token
+
+	FirstToken time.Duration
+	Decode     time.Duration // all tokens after the first
+}
+
+// TokensPerSecond returns the rate of decoding, or 0 if there was only one token.
+func (c *Completion) TokensPerSecond() float64 {
+	if len(c.Tokens) < 2 {
+		return 0
+	}
+	return float64(len(c.Tokens)-1) / c.Timing.Decode.Seconds()
+}

@@ -1,0 +1,122 @@
+// Package runner runs steps. It is the only place where a model, the cache and a back end meet, and
+// it knows nothing of text or storage.
+package runner
+
+import (
+	"context"
+	"math"
+
+	"github.com/divkv/divkv/kernels"
+	"github.com/divkv/divkv/kvcache"
+	"github.com/divkv/divkv/models"
+)
+
+const (
+	// prefillRows is the most tokens in one step. More would no longer fit a core's cache.
+	prefillRows = 512
+	// scoreRows is how many rows of logits exist at once when a prompt is scored.
+	scoreRows = 32
+	// prefillSequences is the most segments that one step writes.
+	prefillSequences = 32
+)
+
+// Config sizes a runner.
+type Config struct {
+	Weights   kernels.DType // 0 keeps them as stored
+	Batch     int           // sequences decoded together
+	Runs      int           // segments that one sequence can see, its own included
+	Positions int
+}
+
+// Runner is a loaded model. It is not safe for concurrent use.
+type Runner struct {
+	backend   kernels.Backend
+	cache     *kvcache.Cache
+	model     *models.Model
+	config    models.Config
+	limits    kernels.Limits
+	plan      kernels.Plan
+	attention kernels.Attention
+
+	// results is each row's token and then each run's attention mass, so that one read fetches both.
+	results, tokens kernels.Buffer
+	fetched         []byte
+	logits          kernels.Matrix
+	row             []float32 // one row of logits, on the host
+
+	// The bodies of steps are bound once, so that a step allocates nothing.
+	decodeBody, encodeBody func()
+}
+
+// New loads a checkpoint onto the back end that holds the cache.
+func New(ctx context.Context, checkpoint *models.Checkpoint, b kernels.Backend, cache *kvcache.Cache, c Config) (*Runner, error) {
+	config := checkpoint.Config()
+	r := &Runner{backend: b, cache: cache, config: config, row: make([]float32, config.Vocabulary)}
+	r.limits = kernels.Limits{
+		Rows: prefillRows, Sequences: max(c.Batch, prefillSequences), DecodeRows: c.Batch,
+		Runs: c.Batch*c.Runs + 2*prefillSequences, Pages: c.Batch * (kernels.PagesFor(c.Positions) + c.Runs),
+		Positions: c.Positions, Heads: config.Heads, Vocabulary: config.Vocabulary, Pools: cache.Attended(),
+	}
+	if err := b.Prepare(r.limits); err != nil {
+		return nil, err
+	}
+	var err error
+	r.model, err = models.Load(ctx, checkpoint, b, models.Options{Weights: c.Weights, Rows: prefillRows, LogitRows: max(c.Batch, scoreRows)})
+	if err != nil {
+		return nil, err
+	}
+	r.attention.Scale = config.AttentionScale()
+	if r.attention.Rope, err = kernels.Upload(b, config.Rope(c.Positions)); err != nil {
+		return nil, err
+	}
+	tokenBytes, massBytes := (4*c.Batch+63)/64*64, 4*config.Heads*r.limits.Runs
+	if r.results, err = b.Alloc(tokenBytes + massBytes); err != nil {
+		return nil, err
+	}
+	r.tokens, r.attention.Mass = r.results.Slice(0, tokenBytes), r.results.Slice(tokenBytes, massBytes)
+	r.fetched = make([]byte, r.results.Size)
+	r.decodeBody, r.encodeBody = r.decode, func() { r.model.Forward(len(r.plan.Tokens), r, false) }
+	return r, b.Sync()
+}
+
+// Cost returns what a token costs the model.
+func (r *Runner) Cost() models.Cost { return r.model.Cost() }
+
+// Attend is the hook that a forward pass calls in each layer.
+func (r *Runner) Attend(layer int, dst, qkv kernels.Matrix) {
+	r.attention.Layer = layer
+	r.backend.Attend(dst, qkv, r.attention)
+}
+
+func (r *Runner) run(body func()) error {
+	r.cache.Charge(&r.plan)
+	return r.backend.Run(&r.plan, body)
+}
+
+// project computes the logits of some rows. A replayed step does not come here, so the matrix that
+// is kept for logprob must serve a step of any size.
+func (r *Runner) project(first, rows int) kernels.Matrix {
+	logits := r.model.Logits(first, rows)
+	if rows > r.logits.Rows {
+		r.logits = logits
+	}
+	return logits
+}
+
+// logprob returns the log-probability of a token under one row of the latest logits.
+func (r *Runner) logprob(row int, token int32) (float32, error) {
+	if err := r.backend.Read(kernels.Bytes(r.row), r.logits.Slice(row, 1).Buffer); err != nil {
+		return 0, err
+	}
+	highest := r.row[0]
+	for _, logit := range r.row {
+		if logit > highest {
+			highest = logit
+		}
+	}
+	var sum float64
+	for _, logit := range r.row {
+		sum += math.Exp(float64(logit - highest))
+	}
+	return float32(float64(r.row[token]-highest) - math.Log(sum)), nil
+}

@@ -1,0 +1,86 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/divkv/divkv/kernels"
+	"github.com/divkv/divkv/kvcache/place"
+)
+
+// DefaultModel is what Open loads unless told otherwise.
+const DefaultModel = "HuggingFaceTB/SmolLM2-360M-Instruct"
+
+const (
+	maxPoolTokens = 4 << 20
+	maxBatch      = 64
+	// scratchPages is room in even the smallest L2 for the frame, a reader and an answer.
+	scratchPages = 24
+	// runsBesideSpans counts what a reader sees besides spans: L1, the heading and itself.
+	runsBesideSpans = 3
+)
+
+// maxSpans returns the most spans in a view of so many tokens.
+func maxSpans(tokens int) int { return 32 + tokens/kernels.PageTokens }
+
+// Options says what Open loads, and where. The zero value of each field is its default.
+type Options struct {
+	// Model is a Hugging Face name, NAME:Q8_0 for one of its GGUF files, a checkpoint folder, a
+	// .gguf file, or random:SHAPE for seeded weights.
+	Model string
+	// Device is auto, cpu, cpu:LEVEL (such as cpu:avx2), cuda, cuda:N or ref.
+	Device  string
+	Threads int
+	// Weights is the type that they are converted to. By default they stay as stored.
+	Weights kernels.DType
+	// KV is the type of L1 and L2, F16 by default. RestingKV is that of L3, KV by default.
+	KV, RestingKV kernels.DType
+	// L1 and L2 are the tokens that these pools hold for all workspaces: by default the model's
+	// window, but at most 32K and 8K. The baselines and Generate live in L1. L3 is in bytes, 2 GiB
+	// by default. Host memory is taken only as it is used.
+	L1, L2 int
+	L3     int64
+	Place  Placements
+	// Batch is how many requests decode together, 8 by default and at most 64. More wait their turn.
+	Batch int
+	// Synthetic lets a Probe, and nothing else, go past the model's window.
+	Synthetic bool
+	// Progress, if set, hears of downloads and of Workspace.Encode.
+	Progress func(Progress)
+}
+
+// Placements says where each pool lives. By default L1 and L2 are in the back end's own memory, and
+// L3 is in the host's.
+type Placements struct{ L1, L2, L3 place.Spec }
+
+// Progress is the state of a long task.
+type Progress struct {
+	Task        string // a file's name, or "encoding"
+	Done, Total int64
+	Bytes       bool // the unit is bytes, not tokens
+}
+
+func (o Options) check() error {
+	switch {
+	case o.L1 < 0 || o.L2 < 0 || o.L1 > maxPoolTokens || o.L2 > maxPoolTokens:
+		return fmt.Errorf("L1 and L2 hold at most %d tokens each, not %d and %d", maxPoolTokens, o.L1, o.L2)
+	case o.L3 < 0:
+		return fmt.Errorf("L3 cannot hold %d bytes", o.L3)
+	case o.Batch < 0 || o.Batch > maxBatch:
+		return fmt.Errorf("a batch holds at most %d requests, not %d", maxBatch, o.Batch)
+	}
+	return nil
+}
+
+func (o Options) withDefaults(window int) Options {
+	o.Model = cmp.Or(o.Model, DefaultModel)
+	o.KV = cmp.Or(o.KV, kernels.F16)
+	o.RestingKV = cmp.Or(o.RestingKV, o.KV)
+	o.L1, o.L2 = cmp.Or(o.L1, min(window, 32<<10)), cmp.Or(o.L2, min(window, 8<<10))
+	o.L3, o.Batch = cmp.Or(o.L3, 2<<30), cmp.Or(o.Batch, 8)
+	o.Place.L3 = cmp.Or(o.Place.L3, place.Host())
+	if o.Progress == nil {
+		o.Progress = func(Progress) {}
+	}
+	return o
+}

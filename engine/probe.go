@@ -1,0 +1,261 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/divkv/divkv/engine/internal/runner"
+	"github.com/divkv/divkv/kernels"
+	"github.com/divkv/divkv/kvcache"
+)
+
+// Scene is a state of the cache to measure. Its KV is synthetic: one real page, copied. That costs
+// what real KV costs to read and move, and takes no hours to make.
+type Scene struct {
+	// Mode is Tiered, with Active tokens in L1 and L2 and Cold ones in L3, or Flat, with both in one
+	// segment of L1.
+	Mode         Mode
+	Active, Cold int
+	// Room is the most tokens that Prefill or Decode will add.
+	Room int
+	// Sequences, 1 by default, each have Active tokens of their own, and decode together.
+	Sequences int
+	Seed      uint64
+}
+
+// Probe times the steps that turns are made of, on a Scene. Each measurement starts from the scene
+// as it was built. A Probe is not safe for concurrent use, and is closed before its engine.
+type Probe struct {
+	engine *Engine
+	scene  Scene
+	rng    *rand.Rand
+	rows   []*runner.Row
+	depth  int // of each row's own segment
+	cold   []kvcache.Key
+	held   holds
+}
+
+// NewProbe builds a scene. The engine's Options must make room for all of it, the cold part too.
+func (e *Engine) NewProbe(ctx context.Context, scene Scene) (*Probe, error) {
+	scene.Sequences = cmp.Or(scene.Sequences, 1)
+	reach := scene.Active + scene.Room
+	if scene.Mode == Flat {
+		reach += scene.Cold
+	}
+	switch {
+	case scene.Mode != Tiered && scene.Mode != Flat:
+		return nil, fmt.Errorf("a scene is tiered or flat, not %q", scene.Mode)
+	case scene.Active < 0 || scene.Cold < 0 || scene.Room < 1 || scene.Sequences < 1 || scene.Sequences > e.options.Batch:
+		return nil, fmt.Errorf("no scene has %+v, in batches of %d", scene, e.options.Batch)
+	case reach > e.positions:
+		return nil, fmt.Errorf("the scene reaches position %d, and the engine has %d", reach, e.positions)
+	}
+	p := &Probe{engine: e, scene: scene, rng: rand.New(rand.NewPCG(scene.Seed, 1))}
+	return p, e.locked(ctx, func() error {
+		err := p.build(ctx)
+		if err != nil {
+			p.release()
+		}
+		return err
+	})
+}
+
+func (p *Probe) build(ctx context.Context) error {
+	e, scene := p.engine, p.scene
+	// A real page is encoded where each row will be written anyway, so the scene needs no extra room.
+	seed := func(role kvcache.Role, own *kvcache.Segment, tokens int) error {
+		if tokens == 0 {
+			return nil
+		}
+		job := runner.Job{Sequence: &kvcache.Sequence{Role: role, Own: own}, Tokens: p.tokens(min(tokens, kernels.PageTokens))}
+		err := e.runner.Encode(ctx, job)
+		e.cache.Fill(own, own)
+		return err
+	}
+	var page *kvcache.Segment
+	for range scene.Sequences {
+		row := &runner.Row{Sampling: kernels.Sampling{TopP: 1, Penalty: 1}}
+		p.rows = append(p.rows, row)
+		s := &row.Sequence
+		var err error
+		if scene.Mode == Flat {
+			s.Role, p.depth = kvcache.Command, scene.Active+scene.Cold
+			if s.Own, err = p.held.reserve(e.cache, s.Role, p.depth+scene.Room); err != nil {
+				return err
+			}
+			if err := seed(s.Role, s.Own, p.depth); err != nil {
+				return err
+			}
+			continue
+		}
+		s.Role = kvcache.Reader
+		if s.Own, err = p.held.reserve(e.cache, s.Role, max(scene.Room, kernels.PageTokens)); err != nil {
+			return err
+		}
+		page = s.Own
+		if err := seed(kvcache.Data, page, kernels.PageTokens); err != nil {
+			return err
+		}
+		for left := scene.Active; left > 0; left = scene.Active - s.View.Len() {
+			role, size := kvcache.Data, spanTokens
+			if len(s.View) == 0 {
+				role, size = kvcache.Command, kernels.PageTokens
+			}
+			segment, err := p.held.reserve(e.cache, role, min(size, left))
+			if err == nil && role == kvcache.Command {
+				err = seed(role, segment, segment.Room())
+			} else if err == nil {
+				e.cache.Fill(segment, page)
+			}
+			if err != nil {
+				return err
+			}
+			s.View = append(s.View, kvcache.Part{Segment: segment, Len: segment.Room(), Gated: role == kvcache.Data})
+		}
+		row.Mass = make([]float64, len(s.View))
+	}
+	if scene.Mode == Tiered {
+		if err := p.buildCold(ctx, page); err != nil {
+			return err
+		}
+	}
+	return e.backend.Sync()
+}
+
+// buildCold sends spans to L3 the way that real ones go there.
+func (p *Probe) buildCold(ctx context.Context, page *kvcache.Segment) error {
+	cache := p.engine.cache
+	if need, room := kernels.PagesFor(p.scene.Cold), cache.L3.Pages()-cache.L3.Used(); need > room {
+		return fmt.Errorf("the L3 %w: it has room for %d more tokens, and %d are needed", kvcache.ErrFull, room*kernels.PageTokens, p.scene.Cold)
+	}
+	for left := p.scene.Cold; left > 0 && ctx.Err() == nil; left -= spanTokens {
+		segment, err := cache.Reserve(kvcache.Data, min(left, spanTokens))
+		if err != nil {
+			return err
+		}
+		// No text has these keys: the model is not one, and the address sets probes apart.
+		key := cache.Key(kvcache.Recipe{Model: fmt.Sprintf("synthetic %p", p), Origin: left})
+		p.cold = append(p.cold, key)
+		cache.Fill(segment, page)
+		err = cache.Keep(key, segment, false)
+		cache.Demote(key)
+		segment.Release()
+		if err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func (p *Probe) tokens(n int) []int32 {
+	tokens := make([]int32, n)
+	for i := range tokens {
+		tokens[i] = p.rng.Int32N(int32(p.engine.config.Vocabulary))
+	}
+	return tokens
+}
+
+// measure times work, on rows that stand where the scene left them.
+func (p *Probe) measure(ctx context.Context, work func() error) (took time.Duration, err error) {
+	if p.rows == nil {
+		return 0, errors.New("the probe is closed")
+	}
+	err = p.engine.locked(ctx, func() error {
+		for _, row := range p.rows {
+			row.Sequence.Len = p.depth
+		}
+		started := time.Now()
+		err := work()
+		took = time.Since(started)
+		return err
+	})
+	return took, err
+}
+
+func (p *Probe) fits(tokens int) error {
+	if tokens < 1 || tokens > p.scene.Room {
+		return fmt.Errorf("the scene has room for 1 to %d tokens, not %d", p.scene.Room, tokens)
+	}
+	return nil
+}
+
+// Prefill returns the time from a prompt of random tokens, after the first sequence, to its next token.
+func (p *Probe) Prefill(ctx context.Context, tokens int) (time.Duration, error) {
+	if err := p.fits(tokens); err != nil {
+		return 0, err
+	}
+	prompt := p.tokens(tokens)
+	return p.measure(ctx, func() error {
+		if err := p.engine.runner.Encode(ctx, runner.Job{Sequence: &p.rows[0].Sequence, Tokens: prompt[:tokens-1]}); err != nil {
+			return err
+		}
+		p.rows[0].Token = prompt[tokens-1]
+		return p.engine.runner.Decode(p.rows[:1])
+	})
+}
+
+// Decode returns the time of so many steps, each of which gives every sequence a token.
+func (p *Probe) Decode(ctx context.Context, steps int) (time.Duration, error) {
+	if err := p.fits(steps); err != nil {
+		return 0, err
+	}
+	return p.measure(ctx, func() error {
+		for range steps {
+			if err := cmp.Or(ctx.Err(), p.engine.runner.Decode(p.rows)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// PageIn returns the time to bring cold spans, chosen at random, into L2, and the bytes that left
+// L3. It takes whole spans of 256 tokens, as many as hold the tokens.
+func (p *Probe) PageIn(ctx context.Context, tokens int) (took time.Duration, bytes int64, err error) {
+	spans, cache := (tokens+spanTokens-1)/spanTokens, p.engine.cache
+	if spans < 1 || spans > len(p.cold) {
+		return 0, 0, fmt.Errorf("cannot page in %d tokens from %d cold spans", tokens, len(p.cold))
+	}
+	var keys []kvcache.Key
+	for _, i := range p.rng.Perm(len(p.cold))[:spans] {
+		keys = append(keys, p.cold[i])
+	}
+	took, err = p.measure(ctx, func() error {
+		found, err := cache.PageIn(keys)
+		if err != nil {
+			return err
+		}
+		cache.Await()
+		err = p.engine.backend.Sync()
+		for i, f := range found {
+			if !f.PagedIn {
+				err = cmp.Or(err, errors.New("the scene's cold KV was evicted"))
+				continue
+			}
+			bytes += int64(kernels.PagesFor(f.Segment.Room()) * cache.L3.PageBytes())
+			f.Segment.Release()
+			cache.Demote(keys[i])
+		}
+		return err
+	})
+	return took, bytes, err
+}
+
+// Close frees the scene's pages.
+func (p *Probe) Close() {
+	p.engine.mu.Lock()
+	defer p.engine.mu.Unlock()
+	p.release()
+}
+
+func (p *Probe) release() {
+	p.held.release()
+	for _, key := range p.cold {
+		p.engine.cache.Forget(key)
+	}
+	p.rows, p.cold = nil, nil
+}

@@ -1,0 +1,199 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/divkv/divkv/engine/internal/output"
+	"github.com/divkv/divkv/engine/internal/runner"
+	"github.com/divkv/divkv/kernels"
+	"github.com/divkv/divkv/kvcache"
+)
+
+// stream is a request that is generating. Whichever request holds the engine's lock steps them all,
+// so no goroutine runs behind the callers' backs, and a slow reader holds nobody up.
+type stream struct {
+	ctx context.Context
+	row runner.Row
+	// held is every segment that the request has a hold on.
+	held holds
+	// last, if set, runs when the request has succeeded, while it still holds its segments.
+	last func() error
+
+	limit     int
+	rng       *rand.Rand
+	penalised []bool // by token; nil without a penalty
+	text      *output.Text
+
+	Completion
+	started, read, first time.Time
+	done                 bool
+	err                  error
+}
+
+// holds is segments to release together.
+type holds []*kvcache.Segment
+
+func (h *holds) reserve(c *kvcache.Cache, role kvcache.Role, tokens int) (*kvcache.Segment, error) {
+	s, err := c.Reserve(role, tokens)
+	if err == nil {
+		*h = append(*h, s)
+	}
+	return s, err
+}
+
+func (h *holds) release() {
+	for _, s := range *h {
+		s.Release()
+	}
+	*h = nil
+}
+
+// bytesPerToken is more than text averages, so that an answer's buffer seldom grows.
+const bytesPerToken = 32
+
+func (e *Engine) newStream(ctx context.Context, g *Generation, limit int, started time.Time) *stream {
+	s := &stream{ctx: ctx, limit: limit, started: started, rng: rand.New(rand.NewPCG(g.Seed, 0))}
+	s.text, s.Tokens = output.New(g.Stop, limit*bytesPerToken), make([]int32, 0, limit)
+	s.row.Sampling = kernels.Sampling{
+		Temperature: float32(g.Temperature), TopK: min(g.TopK, e.config.Vocabulary),
+		TopP: max(float32(cmp.Or(g.TopP, 1)), math.SmallestNonzeroFloat32), Penalty: float32(cmp.Or(g.RepetitionPenalty, 1)),
+	}
+	if s.row.Sampling.Penalty != 1 {
+		s.penalised, s.row.Sampling.Seen = make([]bool, e.config.Vocabulary), make([]int32, 0, e.config.Vocabulary)
+	}
+	if s.row.Scored = g.Logprobs; g.Logprobs {
+		s.Logprobs = make([]float32, 0, limit)
+	}
+	return s
+}
+
+func (s *stream) penalise(token int32) {
+	if int(token) < len(s.penalised) && !s.penalised[token] {
+		s.penalised[token] = true
+		s.row.Sampling.Seen = append(s.row.Sampling.Seen, token)
+	}
+}
+
+// generate runs prefill, which leaves s.row one token short of the prompt, and then decodes to the end.
+func (e *Engine) generate(s *stream, g *Generation, prefill func() error) error {
+	err := e.locked(s.ctx, func() error {
+		if len(e.streams) == e.options.Batch {
+			return kvcache.ErrFull
+		}
+		if err := prefill(); err != nil {
+			e.cache.Await()
+			s.held.release()
+			return err
+		}
+		e.streams = append(e.streams, s)
+		if s.limit == 0 {
+			s.Finish = FinishLength
+			e.end(s, nil)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for done := false; !done; {
+		e.mu.Lock()
+		fresh := s.text.Take()
+		if len(fresh) == 0 && !s.done {
+			e.step()
+			fresh = s.text.Take()
+		}
+		if done = s.done; !done && err != nil {
+			e.end(s, err)
+			done = true
+		}
+		e.mu.Unlock()
+		if g.Stream != nil && len(fresh) > 0 && err == nil {
+			_, err = g.Stream.Write(fresh)
+		}
+	}
+	s.Text = s.text.String()
+	return cmp.Or(err, s.err)
+}
+
+// step gives every stream its next token. It allocates nothing.
+func (e *Engine) step() {
+	e.rows = e.rows[:0]
+	for i := 0; i < len(e.streams); {
+		if s := e.streams[i]; s.ctx.Err() != nil {
+			e.end(s, s.ctx.Err())
+		} else {
+			s.row.Sampling.Uniform = s.rng.Float32()
+			e.rows = append(e.rows, &s.row)
+			i++
+		}
+	}
+	if len(e.rows) == 0 {
+		return
+	}
+	if err := e.runner.Decode(e.rows); err != nil {
+		_ = e.fault(err) // each stream gets the error
+		return
+	}
+	now := time.Now()
+	for i := len(e.streams) - 1; i >= 0; i-- {
+		if s := e.streams[i]; e.accept(s, now) {
+			e.end(s, nil)
+		}
+	}
+}
+
+// accept takes the token that a step chose, and reports whether it was the last.
+func (e *Engine) accept(s *stream, now time.Time) bool {
+	token := s.row.Token
+	if len(s.Tokens) == 0 {
+		s.first, s.Timing.FirstToken, s.Timing.Read = now, now.Sub(s.started), now.Sub(s.read)
+	}
+	s.Tokens, s.Timing.Decode = append(s.Tokens, token), now.Sub(s.first)
+	if s.row.Scored {
+		s.Logprobs = append(s.Logprobs, s.row.Logprob)
+	}
+	s.penalise(token)
+	switch {
+	case slices.Contains(e.stop, token), !e.tokenizer.IsControl(token) && s.text.Add(e.tokenizer.Bytes(token)):
+		s.Finish = FinishStop
+	case len(s.Tokens) == s.limit:
+		s.Finish = FinishLength
+	}
+	return s.Finish != ""
+}
+
+// end takes a stream out of the batch and frees its pages.
+func (e *Engine) end(s *stream, err error) {
+	e.streams = slices.DeleteFunc(e.streams, func(other *stream) bool { return other == s })
+	if err == nil {
+		s.text.End()
+		if s.last != nil {
+			err = s.last()
+		}
+	}
+	s.done, s.err = true, err
+	s.held.release()
+	e.cache.Trim()
+}
+
+func (e *Engine) endAll(err error) {
+	for len(e.streams) > 0 {
+		e.end(e.streams[0], err)
+	}
+}
+
+// awaitRoom steps the running requests until one of them ends.
+func (e *Engine) awaitRoom(ctx context.Context) error {
+	for running := len(e.streams); running > 0 && len(e.streams) >= running && ctx.Err() == nil; {
+		e.step()
+		// Let the others pass their text on.
+		e.mu.Unlock()
+		e.mu.Lock() //nolint:staticcheck // the gap is the point
+	}
+	return ctx.Err()
+}
