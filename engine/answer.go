@@ -11,6 +11,7 @@ import (
 // Answer is the result of a turn.
 type Answer struct {
 	Completion
+	Mode Mode
 	// Sources is every piece of data in the view, in the order that it was read.
 	Sources []Source
 	Usage   Usage

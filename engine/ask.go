@@ -52,7 +52,7 @@ func (w *Workspace) Ask(ctx context.Context, message string, g Generation) (*Ans
 		return nil, err
 	}
 	a := &t.answer
-	a.Completion = s.Completion
+	a.Completion, a.Mode = s.Completion, w.settings.Mode
 	a.Timing.Recall = t.recalled
 	a.Usage.Attended = a.Usage.L1 + a.Usage.L2
 	a.Usage.Encoded = a.Usage.Attended - a.Usage.Reused

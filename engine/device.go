@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -12,29 +14,36 @@ import (
 	"github.com/divkv/divkv/kvcache/place"
 )
 
+// parseDevice returns the kind of a device, and its level or index.
+func parseDevice(device string) (kind, detail string, err error) {
+	kind, detail, detailed := strings.Cut(cmp.Or(device, "auto"), ":")
+	_, notIndex := strconv.ParseUint(detail, 10, 16)
+	isLevel := slices.ContainsFunc(cpu.Levels(), func(l cpu.Level) bool { return l.Name == detail })
+	if !detailed && slices.Contains([]string{"auto", "cpu", "cuda", "ref"}, kind) || kind == "cpu" && isLevel || kind == "cuda" && notIndex == nil {
+		return kind, detail, nil
+	}
+	return "", "", fmt.Errorf("%q is not a device; use auto, cpu, cuda, cuda:N, ref, or a cpu:LEVEL that divkv devices lists", device)
+}
+
 func openBackend(device string, threads int) (kernels.Backend, error) {
-	kind, detail, detailed := strings.Cut(device, ":")
+	kind, detail, err := parseDevice(device)
 	switch {
-	case device == "" || device == "auto":
+	case err != nil:
+		return nil, err
+	case kind == "ref":
+		return ref.New(), nil
+	case kind == "cuda":
+		index, _ := strconv.Atoi(detail) // none is 0
+		return cuda.Open(index)
+	case kind == "auto":
 		gpus, _ := cuda.Devices() // Devices reports why there are none
 		for _, gpu := range gpus {
 			if b, err := cuda.Open(gpu.Index); err == nil {
 				return b, nil
 			}
 		}
-		return cpu.New(cpu.Options{Threads: threads})
-	case kind == "cpu":
-		return cpu.New(cpu.Options{Threads: threads, Level: detail})
-	case kind == "cuda" && !detailed:
-		return cuda.Open(0)
-	case kind == "cuda":
-		if index, err := strconv.Atoi(detail); err == nil && index >= 0 {
-			return cuda.Open(index)
-		}
-	case device == "ref":
-		return ref.New(), nil
 	}
-	return nil, fmt.Errorf("%q is not a device; use auto, cpu, cpu:LEVEL, cuda, cuda:N or ref", device)
+	return cpu.New(cpu.Options{Threads: threads, Level: detail})
 }
 
 // Device is a back end or a placement, and whether it works on this machine.
@@ -43,6 +52,24 @@ type Device struct {
 	Available bool   `json:"available"`
 	Reason    string `json:"reason"` // why not
 	Detail    string `json:"detail,omitempty"`
+	// Telemetry is a GPU's state, in a build with cgo.
+	Telemetry *cuda.Reading `json:"telemetry,omitempty"`
+}
+
+func (d *Device) addTelemetry() {
+	_, detail, _ := parseDevice(d.Name)
+	index, _ := strconv.Atoi(detail) // none is 0
+	var r cuda.Reading
+	meter, err := cuda.NewMeter(index)
+	if err == nil {
+		defer meter.Close()
+		r, err = meter.Read()
+	}
+	if err != nil {
+		d.Detail += "; " + err.Error()
+		return
+	}
+	d.Telemetry, d.Detail = &r, d.Detail+"; "+r.String()
 }
 
 // Devices tries every back end and placement. Their names are those that Options takes.
@@ -55,6 +82,9 @@ func Devices() (backends, placements []Device) {
 			d.Detail = info.Name + " on " + info.Device
 			if info.Emulated {
 				d.Detail += " (emulated)"
+			}
+			if info.GPU {
+				d.addTelemetry()
 			}
 			err = b.Close()
 		}

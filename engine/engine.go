@@ -45,7 +45,7 @@ type Engine struct {
 
 // Open loads a model, and downloads it first if it must.
 func Open(ctx context.Context, options Options) (*Engine, error) {
-	if err := options.check(); err != nil {
+	if err := options.Check(); err != nil {
 		return nil, err
 	}
 	backend, err := openBackend(options.Device, options.Threads)

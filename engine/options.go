@@ -3,6 +3,8 @@ package engine
 import (
 	"cmp"
 	"fmt"
+	"regexp"
+	"strings"
 
 	"github.com/divkv/divkv/kernels"
 	"github.com/divkv/divkv/kvcache/place"
@@ -14,6 +16,9 @@ const DefaultModel = "HuggingFaceTB/SmolLM2-360M-Instruct"
 const (
 	maxPoolTokens = 4 << 20
 	maxBatch      = 64
+	maxThreads    = 1024
+	// flatTokens is the longest prompt that flat mode has room for by default.
+	flatTokens = 128 << 10
 	// scratchPages is room in even the smallest L2 for the frame, a reader and an answer.
 	scratchPages = 24
 	// runsBesideSpans counts what a reader sees besides spans: L1, the heading and itself.
@@ -41,6 +46,8 @@ type Options struct {
 	L1, L2 int
 	L3     int64
 	Place  Placements
+	// Fit raises the default sizes of L1 and L2 to those that a workspace with these settings needs.
+	Fit Settings
 	// Batch is how many requests decode together, 8 by default and at most 64. More wait their turn.
 	Batch int
 	// Synthetic lets a Probe, and nothing else, go past the model's window.
@@ -53,6 +60,38 @@ type Options struct {
 // L3 is in the host's.
 type Placements struct{ L1, L2, L3 place.Spec }
 
+// Set reads a list such as "l1=gpu,l2=gpu,l3=numa:2", and leaves the pools that it does not name.
+// A placement alone, such as "file:/mnt/ssd", is L3's.
+func (p *Placements) Set(list string) error {
+	pools := map[string]*place.Spec{"l1": &p.L1, "l2": &p.L2, "l3": &p.L3}
+	if !poolName.MatchString("," + list) {
+		list = "l3=" + list
+	}
+	list = "," + list
+	// A path may hold commas, so only a pool's name starts the next entry.
+	names, specs := poolName.FindAllStringSubmatch(list, -1), poolName.Split(list, -1)
+	if specs[0] != "" {
+		return fmt.Errorf("%q names no pool; write l1=, l2= or l3= before it", specs[0][1:])
+	}
+	for i, name := range names {
+		pool := pools[strings.ToLower(name[1])]
+		if pool == nil {
+			return fmt.Errorf("%q is not a pool, or is named twice; use l1, l2 and l3", name[1])
+		}
+		delete(pools, strings.ToLower(name[1]))
+		var err error
+		if *pool, err = place.Parse(specs[i+1]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var poolName = regexp.MustCompile(`, ?(\w+)=`)
+
+// String returns the list that Set reads.
+func (p Placements) String() string { return fmt.Sprintf("l1=%s,l2=%s,l3=%s", p.L1, p.L2, p.L3) }
+
 // Progress is the state of a long task.
 type Progress struct {
 	Task        string // a file's name, or "encoding"
@@ -60,8 +99,14 @@ type Progress struct {
 	Bytes       bool // the unit is bytes, not tokens
 }
 
-func (o Options) check() error {
+// Check reports a value that no machine could use.
+func (o Options) Check() error {
+	if _, _, err := parseDevice(o.Device); err != nil {
+		return err
+	}
 	switch {
+	case o.Threads < 0 || o.Threads > maxThreads:
+		return fmt.Errorf("cannot compute on %d threads; use 1 to %d", o.Threads, maxThreads)
 	case o.L1 < 0 || o.L2 < 0 || o.L1 > maxPoolTokens || o.L2 > maxPoolTokens:
 		return fmt.Errorf("L1 and L2 hold at most %d tokens each, not %d and %d", maxPoolTokens, o.L1, o.L2)
 	case o.L3 < 0:
@@ -76,7 +121,10 @@ func (o Options) withDefaults(window int) Options {
 	o.Model = cmp.Or(o.Model, DefaultModel)
 	o.KV = cmp.Or(o.KV, kernels.F16)
 	o.RestingKV = cmp.Or(o.RestingKV, o.KV)
-	o.L1, o.L2 = cmp.Or(o.L1, min(window, 32<<10)), cmp.Or(o.L2, min(window, 8<<10))
+	if o.Fit.Mode == Flat {
+		o.Fit.L1 = max(o.Fit.L1, flatTokens)
+	}
+	o.L1, o.L2 = cmp.Or(o.L1, min(window, max(32<<10, o.Fit.L1+o.Fit.L2))), cmp.Or(o.L2, min(window, max(8<<10, o.Fit.L2)))
 	o.L3, o.Batch = cmp.Or(o.L3, 2<<30), cmp.Or(o.Batch, 8)
 	o.Place.L3 = cmp.Or(o.Place.L3, place.Host())
 	if o.Progress == nil {

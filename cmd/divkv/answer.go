@@ -1,0 +1,128 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/divkv/divkv/engine"
+	"github.com/divkv/divkv/engine/record"
+	"github.com/divkv/divkv/internal/units"
+)
+
+// engineJSON is what every result says of the engine that made it.
+type engineJSON struct {
+	Model    string `json:"model"`
+	Backend  string `json:"backend"`
+	Random   bool   `json:"random_weights,omitempty"`
+	Emulated bool   `json:"emulated,omitempty"`
+}
+
+func describe(info engine.Info) engineJSON {
+	return engineJSON{Model: info.Model, Backend: info.Backend.Name, Random: info.Random, Emulated: info.Backend.Emulated}
+}
+
+// timingJSON is in milliseconds.
+type timingJSON struct {
+	Load            float64 `json:"load_ms"`
+	Index           float64 `json:"index_ms"`
+	Recall          float64 `json:"recall_ms"`
+	PageIn          float64 `json:"page_in_ms"`
+	Encode          float64 `json:"encode_ms"`
+	Read            float64 `json:"read_ms"`
+	FirstToken      float64 `json:"first_token_ms"`
+	TokensPerSecond float64 `json:"tokens_per_s"`
+}
+
+func (t timingJSON) with(c *engine.Completion) timingJSON {
+	t.Recall, t.PageIn = milliseconds(c.Timing.Recall), milliseconds(c.Timing.PageIn)
+	t.Encode, t.Read = milliseconds(c.Timing.Encode), milliseconds(c.Timing.Read)
+	t.FirstToken, t.TokensPerSecond = milliseconds(c.Timing.FirstToken), c.TokensPerSecond()
+	return t
+}
+
+func timed[T any](ms *float64, work func() (T, error)) (T, error) {
+	defer func(started time.Time) { *ms = milliseconds(time.Since(started)) }(time.Now())
+	return work()
+}
+
+type sourceJSON struct {
+	Record    record.ID `json:"record"`
+	Name      string    `json:"name"`
+	FirstLine int       `json:"first_line"`
+	LastLine  int       `json:"last_line"`
+	Text      string    `json:"text"`
+	Attention *float64  `json:"attention"` // null in a baseline, which does not measure it
+}
+
+type answerJSON struct {
+	Answer   string             `json:"answer"`
+	Tokens   []int32            `json:"tokens"`
+	Logprobs []float32          `json:"logprobs,omitzero"`
+	Finish   engine.Finish      `json:"finish"`
+	Mode     engine.Mode        `json:"mode"`
+	Sources  []sourceJSON       `json:"sources"`
+	Usage    engine.Usage       `json:"usage"`
+	Pools    []engine.PoolUsage `json:"pools"`
+	Timing   timingJSON         `json:"timing"`
+	L1Digest string             `json:"l1_digest"`
+	Warnings []string           `json:"warnings"`
+	engineJSON
+	Baseline *answerJSON `json:"baseline,omitempty"`
+}
+
+func newAnswerJSON(a *engine.Answer, info engine.Info, timing timingJSON) *answerJSON {
+	j := &answerJSON{
+		Answer: a.Text, Tokens: a.Tokens, Logprobs: a.Logprobs, Finish: a.Finish, Mode: a.Mode, Sources: []sourceJSON{},
+		Usage: a.Usage, Pools: a.Pools, Timing: timing.with(&a.Completion), L1Digest: a.L1Digest,
+		Warnings: orEmpty(a.Warnings), engineJSON: describe(info),
+	}
+	for _, s := range a.Sources {
+		source := sourceJSON{Record: s.Record, Name: s.Name, FirstLine: s.FirstLine, LastLine: s.LastLine, Text: s.Text}
+		if a.Mode == engine.Tiered {
+			source.Attention = &s.Attention
+		}
+		j.Sources = append(j.Sources, source)
+	}
+	return j
+}
+
+// summarise shows an answer's sources, its tiers and its speed.
+func (c *console) summarise(a *engine.Answer, info engine.Info) {
+	sources := slices.Clone(a.Sources)
+	slices.SortStableFunc(sources, func(a, b engine.Source) int { return cmp.Compare(b.Attention, a.Attention) })
+	c.notef("")
+	for _, s := range sources {
+		if a.Mode == engine.Tiered {
+			c.notef("source  %s:%d-%d  (%.0f%% of attention)", s.Name, s.FirstLine, s.LastLine, 100*s.Attention)
+		} else {
+			c.notef("source  %s:%d-%d", s.Name, s.FirstLine, s.LastLine)
+		}
+	}
+	holds := []string{"commands", "active data", "cold data"}
+	if a.Mode != engine.Tiered {
+		holds[0] = "whole prompt"
+	}
+	for i, tokens := range []int{a.Usage.L1, a.Usage.L2, a.Usage.L3} {
+		pool := a.Pools[i]
+		c.notef("%s %-12s %8d tokens %9s of KV on %s", strings.ToUpper(pool.Tier.String()), holds[i], tokens, units.Bytes(pool.Bytes), where(pool))
+	}
+	c.notef("%s on %s: %d tokens encoded and %d reused, first token in %.2f s, then %.1f tokens/s",
+		a.Mode, info.Backend.Name, a.Usage.Encoded, a.Usage.Reused, a.Timing.FirstToken.Seconds(), a.TokensPerSecond())
+	if a.Finish == engine.FinishLength {
+		c.notef("the answer was cut off at %d tokens; -n sets the limit", len(a.Tokens))
+	}
+}
+
+func where(pool engine.PoolUsage) string {
+	text := pool.Placement
+	if pool.Access != "" {
+		text += fmt.Sprintf(", read %s", pool.Access)
+	}
+	if pool.Emulated && !strings.Contains(text, "emulated") {
+		text += " (emulated)"
+	}
+	return text
+}

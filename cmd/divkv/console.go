@@ -1,0 +1,131 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+
+	"github.com/divkv/divkv/engine"
+	"github.com/divkv/divkv/internal/plain"
+	"github.com/divkv/divkv/internal/textfile"
+	"github.com/divkv/divkv/internal/units"
+)
+
+// console is the standard streams. Results go to out, and all else to err. Nothing is coloured.
+type console struct {
+	in       io.Reader
+	out, err io.Writer
+
+	mu   sync.Mutex
+	task string
+	bar  *progressbar.ProgressBar
+}
+
+// notef writes one line that is not a result.
+func (c *console) notef(format string, args ...any) {
+	c.endProgress()
+	fmt.Fprintln(c.err, plain.Line(fmt.Sprintf(format, args...)))
+}
+
+func (c *console) warnf(format string, args ...any) { c.notef("warning: "+format, args...) }
+
+func (c *console) printJSON(v any) error {
+	encoder := json.NewEncoder(c.out)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(v)
+}
+
+// text returns an argument, or standard input if it is "-".
+func (c *console) text(ctx context.Context, argument string) (string, error) {
+	if argument != "-" {
+		return argument, nil
+	}
+	return interruptible(ctx, func() (string, error) { return textfile.Decode("standard input", c.in) })
+}
+
+// interruptible lets Ctrl-C end a read from a terminal or a pipe, which nothing can cancel.
+func interruptible[T any](ctx context.Context, read func() (T, error)) (none T, _ error) {
+	var result T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		result, err = read()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return result, err
+	case <-ctx.Done():
+		return none, ctx.Err()
+	}
+}
+
+func isTerminal(stream any) bool {
+	f, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd()))
+}
+
+// progress draws a bar on a terminal. Elsewhere it names each download once.
+func (c *console) progress(p engine.Progress) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if p.Task != c.task {
+		c.clearBar()
+		c.task = p.Task
+		if isTerminal(c.err) {
+			c.bar = progressbar.NewOptions64(max(p.Total, 1),
+				progressbar.OptionSetWriter(c.err), progressbar.OptionSetDescription(plain.Line(p.Task)),
+				progressbar.OptionShowBytes(p.Bytes), progressbar.OptionShowCount(),
+				progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+		} else if p.Bytes {
+			fmt.Fprintf(c.err, "downloading %s (%s)\n", plain.Line(p.Task), units.Bytes(p.Total))
+		}
+	}
+	if c.bar != nil {
+		_ = c.bar.Set64(p.Done) // a bar that cannot be drawn stops no work
+	}
+}
+
+func (c *console) endProgress() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.clearBar()
+}
+
+func (c *console) clearBar() {
+	if c.bar != nil {
+		_ = c.bar.Clear()
+		c.bar, c.task = nil, ""
+	}
+}
+
+// label says what about an engine is not real.
+func (c *console) label(info engine.Info) {
+	if info.Random {
+		c.notef("%s has random weights: costs are real, and the text is nonsense", info.Model)
+	}
+	if info.Backend.Emulated {
+		c.notef("%s is emulated: timings mean nothing", info.Backend.Name)
+	}
+}
+
+// oneLine joins the lines of a joined error, or of cobra's suggestions.
+func oneLine(err error) string { return strings.Join(strings.Fields(err.Error()), " ") }
+
+func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
+
+// orEmpty keeps an empty list from being null in JSON.
+func orEmpty[T any](list []T) []T {
+	if list == nil {
+		return []T{}
+	}
+	return list
+}

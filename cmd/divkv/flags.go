@@ -1,0 +1,120 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"strconv"
+
+	"github.com/spf13/pflag"
+
+	"github.com/divkv/divkv/engine"
+	"github.com/divkv/divkv/engine/isolation"
+	"github.com/divkv/divkv/engine/recall"
+	"github.com/divkv/divkv/internal/units"
+	"github.com/divkv/divkv/kernels"
+)
+
+// engineFlags are what is loaded, and where.
+type engineFlags struct{ engine.Options }
+
+const modelUsage = "a Hugging Face name, NAME:Q8_0, a checkpoint folder, a .gguf file or random:SHAPE"
+
+func (e *engineFlags) addModel(f *pflag.FlagSet) {
+	f.StringVarP(&e.Model, "model", "m", engine.DefaultModel, modelUsage)
+}
+
+// addCompute adds the flags that say how a model is computed.
+func (e *engineFlags) addCompute(f *pflag.FlagSet) {
+	f.StringVar(&e.Device, "device", "auto", "auto, cpu, cpu:LEVEL, cuda[:N] or ref")
+	f.IntVar(&e.Threads, "threads", 0, "CPU threads (default: as many as the CPU quota allows)")
+	f.Var(numberType(&e.Weights, kernels.F32, kernels.BF16, kernels.F16, kernels.Q8_0, kernels.Q4_0),
+		"weights", "convert weights at load: auto (as stored), f32, bf16, f16, q8_0 or q4_0")
+	f.Var(numberType(&e.KV, kernels.F32, kernels.F16, kernels.Q8_0), "kv", "keys and values: auto (f16), f32, f16 or q8_0")
+}
+
+// addCold adds the flags that size L3.
+func (e *engineFlags) addCold(f *pflag.FlagSet) {
+	f.Var(numberType(&e.RestingKV, kernels.F32, kernels.F16, kernels.Q8_0), "l3-kv", "keys and values at rest in L3: auto (as --kv), f32, f16 or q8_0")
+	f.Var(&parsed{kind: "size", text: "2GiB", parse: func(s string) error {
+		err := (*units.Bytes)(&e.L3).Set(s)
+		e.L3 = max(e.L3, 1) // 0 would mean the default
+		return err
+	}}, "l3", "cold KV, taken only as it is used")
+}
+
+func (e *engineFlags) addPlace(f *pflag.FlagSet) {
+	f.Var(&parsed{kind: "places", parse: e.Place.Set}, "place",
+		"where pools live, as l1=gpu,l2=gpu,l3=numa:2; also host, dax:PATH, file:DIR, emulated:300ns:30GB/s")
+}
+
+func (e *engineFlags) add(f *pflag.FlagSet) {
+	e.addModel(f)
+	e.addCompute(f)
+	e.addCold(f)
+	e.addPlace(f)
+}
+
+// open loads the model.
+func (e *engineFlags) open(ctx context.Context, c *console) (*engine.Engine, error) {
+	if err := e.Check(); err != nil {
+		return nil, usageError{err}
+	}
+	e.Progress = c.progress
+	opened, err := engine.Open(ctx, e.Options)
+	c.endProgress()
+	if err == nil {
+		c.label(opened.Info())
+	}
+	return opened, err
+}
+
+// settingsFlags are how a workspace's turns run.
+type settingsFlags struct{ engine.Settings }
+
+var modes = map[string]engine.Mode{"tiered": engine.Tiered, "rag": engine.RAG, "flat": engine.Flat}
+
+func (s *settingsFlags) add(f *pflag.FlagSet) {
+	f.Var(choice(&s.Mode, "tiered", modes), "mode", "tiered; rag (the recalled spans in an ordinary prompt); flat (all text in one)")
+	f.Var(choice(&s.Isolation, "span", map[string]isolation.Policy{"span": isolation.Span{}, "data": isolation.Data{}}),
+		"isolation", "span (each is encoded alone, and cached) or data (each sees those before it)")
+	f.Var(choice(&s.Recall, "bm25", map[string]recall.Policy{"bm25": recall.BM25{}}), "recall", "how spans are chosen: bm25")
+	f.Var(budget(&s.L1), "l1", "budget of the commands (default: a quarter of the window, at most 8K)")
+	f.Var(budget(&s.L2), "l2", "budget of the data in view (default: half the window, at most 1K)")
+	f.Float32Var(&s.Gate.Temperature, "gate-temperature", 1, "divides the reader's scores on data")
+	f.Float32Var(&s.Gate.Scale, "gate-scale", 1, "multiplies the log-sum-exp of data against that of commands")
+}
+
+// generationFlags are how tokens are chosen.
+type generationFlags struct{ engine.Generation }
+
+func (g *generationFlags) add(f *pflag.FlagSet) {
+	f.VarP(&parsed{kind: "tokens", parse: func(s string) error {
+		err := (*units.Tokens)(&g.MaxTokens).Set(s)
+		if g.MaxTokens == 0 {
+			g.MaxTokens = engine.NoTokens
+		}
+		return err
+	}}, "max-tokens", "n", "the most tokens to generate (default: 512, or what the window leaves)")
+	f.Float64Var(&g.Temperature, "temperature", 0, "0 is greedy")
+	f.IntVar(&g.TopK, "top-k", 0, "sample from the K likeliest tokens (default: all)")
+	f.Var(&parsed{kind: "float", text: "1", parse: func(s string) (err error) {
+		if g.TopP, err = strconv.ParseFloat(s, 64); err != nil || g.TopP == 0 {
+			return errors.New("it must be a number above 0, and at most 1")
+		}
+		return nil
+	}}, "top-p", "sample from the likeliest tokens that make up this probability")
+	f.Float64Var(&g.RepetitionPenalty, "repetition-penalty", 1, "above 1 discourages tokens that have appeared")
+	f.Uint64Var(&g.Seed, "seed", 0, "seed for sampling")
+	f.StringArrayVar(&g.Stop, "stop", nil, "end before this text; may be repeated")
+	f.BoolVar(&g.Logprobs, "logprobs", false, "with --json, give log-probabilities")
+}
+
+func (g *generationFlags) check(asJSON bool) error {
+	if g.Logprobs && !asJSON {
+		return usagef("--logprobs needs --json")
+	}
+	if err := g.Check(); err != nil {
+		return usageError{err}
+	}
+	return nil
+}

@@ -1,0 +1,60 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/divkv/divkv/internal/units"
+	"github.com/divkv/divkv/kernels"
+)
+
+// parsed is a flag whose value a function reads.
+type parsed struct {
+	kind, text string
+	parse      func(string) error
+}
+
+func (p *parsed) String() string { return p.text }
+func (p *parsed) Type() string   { return p.kind }
+
+func (p *parsed) Set(s string) error {
+	p.text = s
+	return p.parse(s)
+}
+
+// choice is a flag that sets *to from a few names, and to that of initial until it is given.
+func choice[T any](to *T, initial string, values map[string]T) pflag.Value {
+	*to = values[initial]
+	return &parsed{kind: "name", text: initial, parse: func(s string) error {
+		value, ok := values[strings.ToLower(s)]
+		if !ok {
+			return fmt.Errorf("use one of %s", strings.Join(slices.Sorted(maps.Keys(values)), ", "))
+		}
+		*to = value
+		return nil
+	}}
+}
+
+// numberType is a flag that takes auto or one of the types.
+func numberType(to *kernels.DType, types ...kernels.DType) pflag.Value {
+	values := map[string]kernels.DType{"auto": 0}
+	for _, t := range types {
+		values[t.String()] = t
+	}
+	return choice(to, "auto", values)
+}
+
+// budget is a flag for a count of tokens whose zero value means the default, and so cannot be typed.
+func budget(to *int) pflag.Value {
+	return &parsed{kind: "tokens", parse: func(s string) error {
+		if err := (*units.Tokens)(to).Set(s); err != nil || *to > 0 {
+			return err
+		}
+		return errors.New("it must be at least 1")
+	}}
+}

@@ -1,0 +1,39 @@
+// Package plain keeps users' text from acting on a terminal. It knows nothing of where text comes from.
+package plain
+
+import (
+	"io"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// Text writes out control characters, other than newline and tab, as Go escapes them.
+func Text(s string) string { return escape(s, "\n\t") }
+
+// Line is Text for what must stay on one line, such as a file's name.
+func Line(s string) string { return escape(s, "") }
+
+func escape(s, keep string) string {
+	var out strings.Builder
+	for _, r := range s {
+		// The overrides and isolates would reorder the text that follows them.
+		reorders := r >= '\u202a' && r <= '\u202e' || r >= '\u2066' && r <= '\u2069'
+		if (unicode.IsControl(r) || reorders) && !strings.ContainsRune(keep, r) {
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+// Writer passes Text on. Each write holds whole characters.
+type Writer struct{ To io.Writer }
+
+func (w Writer) Write(p []byte) (int, error) {
+	if _, err := io.WriteString(w.To, Text(string(p))); err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}
