@@ -36,6 +36,8 @@ func (r *rig) flat(path string, weights kernels.DType) *flat {
 	return &flat{rig: r, model: model, attention: kernels.Attention{Scale: c.AttentionScale(), Rope: r.upload(c.Rope(l.Positions))}}
 }
 
+func (*flat) Edit(int, kernels.Matrix) {}
+
 func (f *flat) Attend(layer int, dst, qkv kernels.Matrix) {
 	f.attention.Layer = layer
 	f.Backend.Attend(dst, qkv, f.attention)

@@ -30,6 +30,7 @@ type Engine struct {
 	tokenizer  *tokenizer.Tokenizer
 	stop       []int32
 	positions  int
+	dataPath   string // the adapter's digest, or empty
 	// format is read on first use, so that a model whose template is refused can still Generate.
 	format func() (*prompt.Format, error)
 
@@ -66,7 +67,7 @@ func open(ctx context.Context, options Options, backend kernels.Backend) (_ *Eng
 	if e.checkpoint, err = openCheckpoint(ctx, options.Model, options.Progress); err != nil {
 		return nil, err
 	}
-	e.config, e.stop = e.checkpoint.Config(), e.checkpoint.Stop()
+	e.config = e.checkpoint.Config()
 	e.options = options.withDefaults(e.config.Window)
 	e.format = sync.OnceValues(func() (*prompt.Format, error) {
 		template, err := e.checkpoint.Template()
@@ -78,7 +79,10 @@ func open(ctx context.Context, options Options, backend kernels.Backend) (_ *Eng
 
 	var loading sync.WaitGroup
 	var tokenizerErr error
-	loading.Go(func() { e.tokenizer, tokenizerErr = e.checkpoint.Tokenizer() })
+	loading.Go(func() {
+		e.tokenizer, tokenizerErr = e.checkpoint.Tokenizer()
+		e.stop = e.checkpoint.Stop()
+	})
 	err = e.load(ctx)
 	loading.Wait()
 	if err == nil {
@@ -111,8 +115,12 @@ func (e *Engine) load(ctx context.Context) (err error) {
 	if o.Synthetic && !c.AbsolutePositions {
 		e.positions = max(e.positions, o.L1, o.L2)
 	}
+	adapter, err := e.openDataPath()
+	if err != nil {
+		return err
+	}
 	e.runner, err = runner.New(ctx, e.checkpoint, e.backend, e.cache, runner.Config{
-		Weights: o.Weights, Batch: o.Batch, Runs: maxSpans(o.L2) + runsBesideSpans, Positions: e.positions,
+		Weights: o.Weights, Batch: o.Batch, Runs: maxSpans(o.L2) + runsBesideSpans, Positions: e.positions, DataPath: adapter,
 	})
 	return err
 }
@@ -138,11 +146,13 @@ func (e *Engine) Close() (err error) {
 
 // Info describes an open engine.
 type Info struct {
-	Model   string
-	Random  bool // the weights are seeded noise, so only costs mean anything
-	Config  models.Config
-	Cost    models.Cost
-	Backend kernels.Info
+	Model  string
+	Random bool // the weights are seeded noise, so only costs mean anything
+	// DataPath is the digest of the adapter on data tokens, or empty if there is none.
+	DataPath string
+	Config   models.Config
+	Cost     models.Cost
+	Backend  kernels.Info
 	// KV and RestingKV are the pages of L1 and L2, and of L3.
 	KV, RestingKV kernels.Layout
 }
@@ -153,7 +163,7 @@ func (e *Engine) Info() Info {
 	resting := layout
 	resting.Type = e.options.RestingKV
 	return Info{
-		Model: e.options.Model, Random: e.checkpoint.Synthetic(), Config: e.config, Cost: e.runner.Cost(),
+		Model: e.options.Model, Random: e.checkpoint.Synthetic(), DataPath: e.dataPath, Config: e.config, Cost: e.runner.Cost(),
 		Backend: e.backend.Info(), KV: layout, RestingKV: resting,
 	}
 }

@@ -38,6 +38,8 @@ type Options struct {
 	Threads int
 	// Weights is the type that they are converted to. By default they stay as stored.
 	Weights kernels.DType
+	// DataPath is auto (the adapter that ships for the model, if any), none, or an adapter's file.
+	DataPath string
 	// KV is the type of L1 and L2, F16 by default. RestingKV is that of L3, KV by default.
 	KV, RestingKV kernels.DType
 	// L1 and L2 are the tokens that these pools hold for all workspaces: by default the model's

@@ -50,7 +50,7 @@ func (w *Workspace) plan(view []span, position int) (keys []kvcache.Key, origins
 		// The cache ends with the engine, so within it the model's name identifies the weights.
 		recipe := kvcache.Recipe{
 			Tenant: w.settings.Tenant, Model: e.options.Model + " " + e.runner.Cost().Types,
-			Frame: w.format.Frame, Origin: origins[i], Tokens: s.tokens,
+			DataPath: e.dataPath, Frame: w.format.Frame, Origin: origins[i], Tokens: s.tokens,
 		}
 		for earlier := range i {
 			if w.settings.Isolation.Sees(texts, i, earlier) {
@@ -106,7 +106,7 @@ func (b *encoding) bring(view []span, position int) ([]*kvcache.Segment, error) 
 			return nil, err
 		}
 		segments[i] = sequence.Own
-		b.add(sequence, s.tokens)
+		b.jobs = append(b.jobs, runner.Job{Sequence: sequence, Tokens: s.tokens, Edited: true})
 		b.fresh = append(b.fresh, freshSpan{key: keys[i], segment: sequence.Own, vetted: s.vetted})
 	}
 	return segments, b.flush()

@@ -12,8 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/divkv/divkv/internal/safetensors"
 	"github.com/divkv/divkv/models/internal/mapped"
-	"github.com/divkv/divkv/models/internal/safetensors"
 	"github.com/divkv/divkv/tokenizer"
 )
 

@@ -19,6 +19,8 @@ type Options struct {
 
 // Step is the part of a forward pass that the caller owns.
 type Step interface {
+	// Edit may change the residual stream, before a layer reads it.
+	Edit(layer int, x kernels.Matrix)
 	// Attend does what kernels.Operations.Attend does, for one layer.
 	Attend(layer int, dst, qkv kernels.Matrix)
 }
@@ -99,6 +101,7 @@ func (m *Model) Forward(rows int, step Step, output bool) {
 	*s = m.scratch.first(rows)
 	b.Embed(s.x, n.tokens, n.positions)
 	for i, layer := range n.layers {
+		step.Edit(i, s.x)
 		layer.project(b, s)
 		if i == len(n.layers)-1 && !output {
 			step.Attend(i, s.attended.Slice(0, 0), s.qkv)

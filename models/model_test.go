@@ -77,6 +77,8 @@ func (b *idle) MatMulAdd(_, _ kernels.Matrix, _ kernels.Weight)       { b.produc
 // attendedRows records the rows of each layer's dst.
 type attendedRows []int
 
+func (attendedRows) Edit(int, kernels.Matrix) {}
+
 func (a attendedRows) Attend(layer int, dst, _ kernels.Matrix) { a[layer] = dst.Rows }
 
 func TestAPassAllocatesNothingAndSkipsWhatNoOutputNeeds(t *testing.T) {

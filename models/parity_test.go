@@ -96,6 +96,8 @@ func newSequence(t testing.TB, c *Checkpoint, weights kernels.DType) *sequence {
 	return s
 }
 
+func (*sequence) Edit(int, kernels.Matrix) {}
+
 func (s *sequence) Attend(layer int, dst, qkv kernels.Matrix) {
 	s.attention.Layer = layer
 	s.backend.Attend(dst, qkv, s.attention)

@@ -47,8 +47,13 @@ func (e *engineFlags) addPlace(f *pflag.FlagSet) {
 		"where pools live, as l1=gpu,l2=gpu,l3=numa:2; also host, dax:PATH, file:DIR, emulated:300ns:30GB/s")
 }
 
+func (e *engineFlags) addDataPath(f *pflag.FlagSet) {
+	f.StringVar(&e.DataPath, "data-path", "auto", "the adapter on data tokens: auto (the one that ships for the model, if any), none or a file")
+}
+
 func (e *engineFlags) add(f *pflag.FlagSet) {
 	e.addModel(f)
+	e.addDataPath(f)
 	e.addCompute(f)
 	e.addCold(f)
 	e.addPlace(f)

@@ -24,7 +24,7 @@ type continuationJSON struct {
 
 func generateCommand(c *console) *cobra.Command {
 	var (
-		loading    engineFlags
+		loading    = engineFlags{engine.Options{DataPath: "none"}} // a completion has no data
 		generation generationFlags
 		asJSON     bool
 	)

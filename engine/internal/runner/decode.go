@@ -21,7 +21,7 @@ type Row struct {
 
 // Decode advances every row by one token, in one step. It allocates nothing.
 func (r *Runner) Decode(rows []*Row) error {
-	r.plan.Reset(kernels.Decode)
+	r.begin(kernels.Decode)
 	for _, row := range rows {
 		token := [1]int32{row.Token}
 		if err := r.cache.Extend(&r.plan, &row.Sequence, token[:]); err != nil {

@@ -12,12 +12,13 @@ import (
 type Job struct {
 	Sequence *kvcache.Sequence
 	Tokens   []int32
+	Edited   bool // they take the data path
 }
 
 // Encode stores the KV of the jobs, packed into as few steps as it can, and computes no logits.
 // A job may see the segments of the jobs before it.
 func (r *Runner) Encode(ctx context.Context, jobs ...Job) error {
-	r.plan.Reset(kernels.Prefill)
+	r.begin(kernels.Prefill)
 	for _, job := range jobs {
 		for tokens := job.Tokens; len(tokens) > 0; {
 			if !r.fits(job.Sequence) {
@@ -28,6 +29,9 @@ func (r *Runner) Encode(ctx context.Context, jobs ...Job) error {
 			n := min(len(tokens), r.limits.Rows-len(r.plan.Tokens))
 			if err := r.cache.Extend(&r.plan, job.Sequence, tokens[:n]); err != nil {
 				return err
+			}
+			if job.Edited && r.editor != nil {
+				r.markEdited(n)
 			}
 			tokens = tokens[n:]
 		}
@@ -49,7 +53,7 @@ func (r *Runner) flush(ctx context.Context) error {
 	if err := r.run(r.encodeBody); err != nil {
 		return err
 	}
-	r.plan.Reset(kernels.Prefill)
+	r.begin(kernels.Prefill)
 	return r.backend.Sync()
 }
 
@@ -58,7 +62,7 @@ func (r *Runner) flush(ctx context.Context) error {
 func (r *Runner) Score(ctx context.Context, s *kvcache.Sequence, tokens []int32) ([]float32, error) {
 	logprobs := make([]float32, 0, len(tokens)-1)
 	for chunk := range slices.Chunk(tokens[:len(tokens)-1], r.limits.Rows) {
-		r.plan.Reset(kernels.Prefill)
+		r.begin(kernels.Prefill)
 		if err := r.cache.Extend(&r.plan, s, chunk); err != nil {
 			return nil, err
 		}

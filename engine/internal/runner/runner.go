@@ -6,6 +6,7 @@ import (
 	"context"
 	"math"
 
+	"github.com/divkv/divkv/engine/datapath"
 	"github.com/divkv/divkv/kernels"
 	"github.com/divkv/divkv/kvcache"
 	"github.com/divkv/divkv/models"
@@ -26,6 +27,7 @@ type Config struct {
 	Batch     int           // sequences decoded together
 	Runs      int           // segments that one sequence can see, its own included
 	Positions int
+	DataPath  *datapath.Adapter // may be nil
 }
 
 // Runner is a loaded model. It is not safe for concurrent use.
@@ -37,6 +39,8 @@ type Runner struct {
 	limits    kernels.Limits
 	plan      kernels.Plan
 	attention kernels.Attention
+	editor    *editor    // nil without a data path
+	edited    []rowRange // of the plan
 
 	// results is each row's token and then each run's attention mass, so that one read fetches both.
 	results, tokens kernels.Buffer
@@ -65,6 +69,11 @@ func New(ctx context.Context, checkpoint *models.Checkpoint, b kernels.Backend, 
 	if err != nil {
 		return nil, err
 	}
+	if c.DataPath != nil {
+		if r.editor, err = loadEditor(b, c.DataPath, config.Dim); err != nil {
+			return nil, err
+		}
+	}
 	r.attention.Scale = config.AttentionScale()
 	if r.attention.Rope, err = kernels.Upload(b, config.Rope(c.Positions)); err != nil {
 		return nil, err
@@ -85,7 +94,16 @@ func (r *Runner) Cost() models.Cost { return r.model.Cost() }
 // Attend is the hook that a forward pass calls in each layer.
 func (r *Runner) Attend(layer int, dst, qkv kernels.Matrix) {
 	r.attention.Layer = layer
+	if r.editor != nil {
+		r.attention.Bias = r.editor.layers[layer].gate
+	}
 	r.backend.Attend(dst, qkv, r.attention)
+}
+
+// begin starts the plan of a step.
+func (r *Runner) begin(phase kernels.Phase) {
+	r.plan.Reset(phase)
+	r.edited = r.edited[:0]
 }
 
 func (r *Runner) run(body func()) error {
