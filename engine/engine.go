@@ -64,7 +64,7 @@ func open(ctx context.Context, options Options, backend kernels.Backend) (_ *Eng
 			err = errors.Join(err, e.Close())
 		}
 	}()
-	if e.checkpoint, err = openCheckpoint(ctx, options.Model, options.Progress); err != nil {
+	if e.checkpoint, err = OpenCheckpoint(ctx, options.Model, options.Progress); err != nil {
 		return nil, err
 	}
 	e.config = e.checkpoint.Config()

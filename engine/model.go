@@ -27,7 +27,7 @@ func Pull(ctx context.Context, model string, progress func(Progress)) (string, e
 
 // OpenTokenizer returns the tokenizer of a model, named as in Options, and does not load its weights.
 func OpenTokenizer(ctx context.Context, model string, progress func(Progress)) (*tokenizer.Tokenizer, error) {
-	checkpoint, err := openCheckpoint(ctx, model, progress)
+	checkpoint, err := OpenCheckpoint(ctx, model, progress)
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +35,8 @@ func OpenTokenizer(ctx context.Context, model string, progress func(Progress)) (
 	return t, errors.Join(err, checkpoint.Close())
 }
 
-func openCheckpoint(ctx context.Context, model string, progress func(Progress)) (*models.Checkpoint, error) {
+// OpenCheckpoint opens a model, named as in Options, and downloads it first if it must.
+func OpenCheckpoint(ctx context.Context, model string, progress func(Progress)) (*models.Checkpoint, error) {
 	model = cmp.Or(model, DefaultModel)
 	if shape, ok := strings.CutPrefix(model, randomPrefix); ok {
 		return models.Random(shape)
