@@ -81,6 +81,7 @@ func TestUpdatesInPlaceStayInTheirMatrix(t *testing.T) {
 			r.run(r.plain(phase, 3, 1), func() {
 				r.MatMulAdd(part, x, w)
 				r.GELU(part)
+				r.ExactGELU(part)
 			})
 			return r.floats(whole.Buffer)
 		})

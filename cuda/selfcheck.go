@@ -109,6 +109,7 @@ func probe(b kernels.Backend) (results []float32, err error) {
 			b.MatMulAdd(x, h, up)
 			b.GatedMatMul(h, x, gate, up)
 			b.GELU(x)
+			b.ExactGELU(x)
 			b.MatMulAdd(x, h, gate)
 			b.MatMul(logits, x, []kernels.Weight{table})
 			if plan.Phase == kernels.Decode {

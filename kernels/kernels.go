@@ -105,6 +105,8 @@ type Operations interface {
 	GatedMatMul(dst, x Matrix, gate, up Weight)
 	// GELU applies the tanh form of GELU to x in place.
 	GELU(x Matrix)
+	// ExactGELU applies x·Φ(x), the erf form of GELU, to x in place.
+	ExactGELU(x Matrix)
 	// Attend first stores every row's key and value in its own run, and then sets each row of dst
 	// to attention over its sequence's runs. A row of qkv is its query heads, key heads and value
 	// heads; Attend may overwrite it. If dst has no rows, Attend only stores.

@@ -58,5 +58,9 @@ func (b *backend) GELU(x kernels.Matrix) { b.elements.run(geluRow, x, x) }
 
 func geluRow(e *elements, dst, _ []float32) { e.unit.GELU(dst) }
 
+func (b *backend) ExactGELU(x kernels.Matrix) { b.elements.run(exactGELURow, x, x) }
+
+func exactGELURow(e *elements, dst, _ []float32) { e.unit.ExactGELU(dst) }
+
 // gateRow takes the gate and then the up projection, side by side.
 func gateRow(e *elements, dst, both []float32) { e.unit.Gate(dst, both, both[len(dst):]) }

@@ -119,6 +119,7 @@ func (p *probe) run(b kernels.Backend) (outcomes []outcome, err error) {
 			const exact, rounded = 1e-3, 5e-2 // a product may round its input to 8 bits
 			x := result("GELU", probeCols, exact)
 			b.GELU(x)
+			b.ExactGELU(result("ExactGELU", probeCols, exact))
 			b.Norm(result("Norm", probeCols, exact), x, kernels.Norm{Width: probeCols, Gain: host(p.noise[:probeCols]), Center: true})
 			for i, t := range p.tensors {
 				b.MatMul(result("MatMul of "+t.Type.String(), probeOutputs, rounded), x, weights[i:i+1])

@@ -129,6 +129,18 @@ func testGELU(r *rig) {
 	})
 }
 
+func testExactGELU(r *rig) {
+	in := r.normalRows(3, 203, 3)
+	copy(in[0], []float32{0, 100, -100, 3e30, -3e30, 1e-20})
+	x := r.matrix(in)
+	r.run(r.plainPlan(kernels.Prefill, 3, 8), func() { r.b.ExactGELU(x) })
+	r.near("ExactGELU", r.read(x), func(i, j int) (float64, float64) {
+		v := float64(in[i][j])
+		want := v / 2 * (1 + math.Erf(v/math.Sqrt2))
+		return want, 2e-6 * (1 + math.Abs(want))
+	})
+}
+
 func testMatMul(r *rig) {
 	all := kernels.DTypes()
 	for i, dtype := range all {

@@ -23,6 +23,7 @@ func Run(t *testing.T, open func(*testing.T) kernels.Backend) {
 		{"Embed", testEmbed},
 		{"Norm", testNorm},
 		{"GELU", testGELU},
+		{"ExactGELU", testExactGELU},
 		{"MatMul", testMatMul},
 		{"MatMulIgnoresTheBatch", testMatMulInvariance},
 		{"Attend", testAttend},

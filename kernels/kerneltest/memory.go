@@ -66,6 +66,7 @@ func testDecodeAllocations(r *rig) {
 		r.b.MatMulAdd(x, h, square)
 		r.b.GatedMatMul(h, x, square, square)
 		r.b.GELU(h)
+		r.b.ExactGELU(h)
 		r.b.MatMul(logits, h, head)
 		r.b.Sample(chosen, logits)
 	}

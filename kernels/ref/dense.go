@@ -114,3 +114,13 @@ func (b *backend) GELU(x kernels.Matrix) {
 		}
 	}
 }
+
+func (b *backend) ExactGELU(x kernels.Matrix) {
+	for i := range x.Rows {
+		row := x.Row(i)
+		for j := range row {
+			v := float64(row[j])
+			row[j] = float32(v / 2 * math.Erfc(-v/math.Sqrt2))
+		}
+	}
+}

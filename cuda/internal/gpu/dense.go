@@ -147,11 +147,14 @@ type activation struct {
 	cols, _ int32
 }
 
-func (b *backend) GELU(x kernels.Matrix) {
-	if b.operate("GELU", true) && x.Rows > 0 && x.Cols > 0 {
+func (b *backend) GELU(x kernels.Matrix)      { b.activate("GELU", b.base.gelu, x) }
+func (b *backend) ExactGELU(x kernels.Matrix) { b.activate("ExactGELU", b.base.exactGELU, x) }
+
+func (b *backend) activate(name string, kernel driver.Kernel, x kernels.Matrix) {
+	if b.operate(name, true) && x.Rows > 0 && x.Cols > 0 {
 		block := threadsFor(x.Cols, 1, 256)
 		p := activation{x: b.matrix(x), cols: int32(x.Cols)}
-		launch(b, b.base.gelu, driver.Shape{Grid: [3]int{x.Rows, ceilDiv(x.Cols, block[0])}, Block: block}, &p)
+		launch(b, kernel, driver.Shape{Grid: [3]int{x.Rows, ceilDiv(x.Cols, block[0])}, Block: block}, &p)
 	}
 }
 

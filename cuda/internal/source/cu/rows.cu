@@ -55,3 +55,10 @@ KERNEL(gelu, Activation, 256, 1) {
   float &x = p.x.row(blockIdx.x)[i], u = 0.7978845608f * fmaf(0.044715f * x * x, x, x);
   x /= 1 + expf(-2 * u);
 }
+
+KERNEL(exact_gelu, Activation, 256, 1) {
+  int i = blockIdx.y * blockDim.x + threadIdx.x;
+  if (i >= p.cols) return;
+  float& x = p.x.row(blockIdx.x)[i];
+  x *= 0.5f * erfcf(-0.7071067812f * x);
+}

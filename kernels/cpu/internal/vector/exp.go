@@ -43,6 +43,19 @@ func (u Unit) GELU(x []float32) {
 	}
 }
 
+// ExactGELU applies x·Φ(x), written as max(x, 0) + m·Φ(m) with m = -|x|, where log₂Φ is close to a
+// polynomial. The fit's absolute error is below 6e-7.
+func (u Unit) ExactGELU(x []float32) {
+	n := u.whole(len(x))
+	if n > 0 {
+		u.asm.exactGELU(&x[0], n)
+	}
+	for i := n; i < len(x); i++ {
+		m := min(x[i], -x[i])
+		x[i] = max(x[i], 0) + m*exp2(m*(1.15104704+m*(-0.459459868+m*(0.0522813514+m*(0.00725309849+m*0.000495731754))))-1)
+	}
+}
+
 // exp2 is the scalar twin of the assembly's 2^x: a minimax polynomial of the fraction, times a power of two.
 func exp2(x float32) float32 {
 	switch {

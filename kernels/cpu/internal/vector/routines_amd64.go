@@ -36,6 +36,9 @@ func gateAVX2(dst *float32, gate *float32, up *float32, n int)
 func geluAVX2(x *float32, n int)
 
 //go:noescape
+func exactGELUAVX2(x *float32, n int)
+
+//go:noescape
 func widenAVX2(dst *float32, src *byte, n int)
 
 //go:noescape
@@ -163,6 +166,9 @@ func gateAVX512(dst *float32, gate *float32, up *float32, n int)
 
 //go:noescape
 func geluAVX512(x *float32, n int)
+
+//go:noescape
+func exactGELUAVX512(x *float32, n int)
 
 //go:noescape
 func widenAVX512(dst *float32, src *byte, n int)

@@ -36,6 +36,7 @@ type routines struct {
 	exp2      func(dst, x *float32, n int, shift, factor float32) float32
 	gate      func(dst, gate, up *float32, n int)
 	gelu      func(x *float32, n int)
+	exactGELU func(x *float32, n int)
 
 	widen           func(dst *float32, src *byte, n int)
 	narrow          func(dst *byte, src *float32, n int)

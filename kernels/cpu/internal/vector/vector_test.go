@@ -86,6 +86,9 @@ func TestElementwiseLoopsMatchTheirFormulasAtEveryLength(t *testing.T) {
 			copy(dst, x)
 			r.GELU(dst)
 			check("GELU", func(x, _ float64) float64 { return x / 2 * (1 + math.Tanh(math.Sqrt(2/math.Pi)*(x+0.044715*x*x*x))) })
+			copy(dst, x)
+			r.ExactGELU(dst)
+			check("ExactGELU", func(x, _ float64) float64 { return x / 2 * (1 + math.Erf(x/math.Sqrt2)) })
 
 			require.InDelta(r, sum(n, func(i int) float32 { return y[i] }), r.Sum(y), 1e-4)
 			require.InEpsilon(r, sum(n, func(i int) float32 { return (y[i] - 1) * (y[i] - 1) }), r.Squares(y, 1), 1e-5)

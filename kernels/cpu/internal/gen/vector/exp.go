@@ -11,6 +11,10 @@ import (
 // polynomial is the minimax fit to 2^f on [0, 1] that is exact at 0, highest power first.
 var polynomial = []float64{0.00186713007, 0.00901703032, 0.0557999131, 0.240164450, 0.693151312, 1}
 
+// lowerTail is the fit to log₂Φ(m) for m ≤ 0 that minimises the largest error of m·Φ(m), highest
+// power first. It falls without bound, so m needs no clamp.
+var lowerTail = []float64{0.000495731754, 0.00725309849, 0.0522813514, -0.459459868, 1.15104704, -1}
+
 // floor is the immediate of VROUNDPS and VREDUCEPS that rounds down quietly.
 const floor = operand.U8(9)
 
@@ -105,6 +109,22 @@ func (t target) exponentials() {
 		build.VFMADD213PS(linear, cubic, power)
 		build.VMULPS(v, power, power)
 		logistic(v, power)
+		build.VMOVUPS(v, x)
+	}, x)
+	end()
+
+	t.begin("exactGELU", "(x *float32, n int)")
+	x, exp2 = pointer("x"), t.exp2(lowestNormal)
+	minusZero := t.constant(math.Copysign(0, -1))
+	t.each(func() {
+		v, m := t.load(x), t.vec()
+		build.VORPS(minusZero, v, m)
+		build.VMAXPS(minusZero, v, v)
+		power := t.constant(lowerTail[0]) // AVX2 has too few registers to keep the terms
+		for _, term := range lowerTail[1:] {
+			build.VFMADD213PS(t.constant(term), m, power)
+		}
+		build.VFMADD231PS(exp2(power), m, v)
 		build.VMOVUPS(v, x)
 	}, x)
 	end()
