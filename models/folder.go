@@ -80,6 +80,11 @@ func survey(files []string, read func(name string) ([]byte, error)) (found conte
 	if found.config, found.stop, err = parseConfig(data); err != nil {
 		return found, fmt.Errorf("%s: %w", configFile, err)
 	}
+	return found.withWeights(files, read)
+}
+
+// withWeights adds the files that hold the tensors.
+func (found contents) withWeights(files []string, read func(name string) ([]byte, error)) (contents, error) {
 	if slices.Contains(files, weightsFile) {
 		found.shards = []string{weightsFile}
 		return found, nil
@@ -87,7 +92,8 @@ func survey(files []string, read func(name string) ([]byte, error)) (found conte
 	if !slices.Contains(files, indexFile) {
 		return found, fmt.Errorf("it has neither %s nor %s; download the weights, or save them as safetensors", weightsFile, indexFile)
 	}
-	if data, err = read(indexFile); err != nil {
+	data, err := read(indexFile)
+	if err != nil {
 		return found, err
 	}
 	var index struct {
