@@ -1,0 +1,144 @@
+// Package rerank is the recall policy that has a cross-encoder read the query with each of BM25's
+// best spans. It knows nothing of the store or the cache.
+package rerank
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/divkv/divkv/engine/recall"
+	"github.com/divkv/divkv/internal/hub"
+	"github.com/divkv/divkv/kernels"
+	"github.com/divkv/divkv/kernels/cpu"
+	"github.com/divkv/divkv/models"
+)
+
+const (
+	// DefaultModel is what Open loads unless told otherwise.
+	DefaultModel = "cross-encoder/ms-marco-MiniLM-L6-v2"
+	// DefaultMargin is Options.Margin unless that is set.
+	DefaultMargin = 6
+
+	candidates = 32
+)
+
+// Options says what Open loads. The zero value of each field is its default.
+type Options struct {
+	// Model is a Hugging Face name or a checkpoint folder: a BertForSequenceClassification with one label.
+	Model string
+	// Threads is how many compute, by default one for each core. Results do not depend on it.
+	Threads int
+	// Margin is how far below the best logit a span may be and still be ranked. Negative keeps all.
+	Margin float64
+	// Progress, if set, hears of downloads, in bytes.
+	Progress func(file string, done, total int64)
+}
+
+// Policy is a recall.Policy with a CPU back end of its own. It is safe for concurrent use: calls
+// take turns on the model.
+type Policy struct {
+	margin  float64
+	model   *models.BERT
+	turn    chan struct{}   // a lock that a context can give up on
+	backend kernels.Backend // nil once closed
+}
+
+var _ recall.Policy = (*Policy)(nil)
+
+// Open loads a cross-encoder, and downloads it first if the Hugging Face cache lacks it.
+func Open(ctx context.Context, options Options) (*Policy, error) {
+	if math.IsNaN(options.Margin) {
+		return nil, errors.New("the reranker's margin is not a number; give one in logits, or a negative one to keep every span")
+	}
+	backend, err := cpu.New(cpu.Options{Threads: options.Threads})
+	if err != nil {
+		return nil, err
+	}
+	p := &Policy{margin: cmp.Or(options.Margin, DefaultMargin), turn: make(chan struct{}, 1), backend: backend}
+	folder, err := locate(ctx, cmp.Or(options.Model, DefaultModel), options.Progress)
+	if err == nil {
+		p.model, err = models.LoadBERT(ctx, folder, backend)
+	}
+	if err != nil {
+		return nil, errors.Join(err, backend.Close())
+	}
+	return p, nil
+}
+
+// locate takes a model for a path if it exists, or if no Hub name looks like it.
+func locate(ctx context.Context, model string, progress func(file string, done, total int64)) (folder string, err error) {
+	if _, err := os.Stat(model); err == nil || filepath.IsAbs(model) || strings.HasPrefix(model, ".") || strings.Count(model, "/") > 1 {
+		return model, nil
+	}
+	return hub.Fetch(ctx, model, models.BERTFiles, func(p hub.Progress) {
+		if progress != nil {
+			progress(p.File, p.Done, p.Total)
+		}
+	})
+}
+
+// Rank orders the index's best 32 spans by their logits, which are the scores, and drops those
+// more than the margin below the best. Equals keep the index's order. For a query that the model
+// cannot read, such as one in Chinese, it returns the index's own ranking.
+func (p *Policy) Rank(ctx context.Context, query string, index recall.Index, limit int) ([]recall.Hit, error) {
+	if limit < 1 {
+		return nil, nil
+	}
+	if !readable(p.model.Tokenizer(), query) {
+		return index.Search(ctx, query, limit)
+	}
+	found, err := index.Search(ctx, query, candidates)
+	if err != nil || len(found) == 0 {
+		return nil, err
+	}
+	passages := make([]string, len(found))
+	for i, hit := range found {
+		passages[i] = hit.Span.Text
+	}
+	logits, err := p.Score(ctx, query, passages)
+	if err != nil {
+		return nil, err
+	}
+	var hits []recall.Hit
+	best := slices.Max(logits)
+	for i, logit := range logits {
+		if p.margin < 0 || float64(best-logit) <= p.margin {
+			hits = append(hits, recall.Hit{Span: found[i].Span, Score: float64(logit)})
+		}
+	}
+	slices.SortStableFunc(hits, func(a, b recall.Hit) int { return cmp.Compare(b.Score, a.Score) })
+	return hits[:min(len(hits), limit)], nil
+}
+
+// Score returns the model's logit for the query with each passage; higher is more relevant. A pair
+// that is longer than the model's window is truncated as longest_first does in transformers.
+func (p *Policy) Score(ctx context.Context, query string, passages []string) ([]float32, error) {
+	select {
+	case p.turn <- struct{}{}:
+		defer func() { <-p.turn }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if p.backend == nil {
+		return nil, errors.New("the reranker is closed; open it again")
+	}
+	return p.model.Score(ctx, query, passages)
+}
+
+// Close waits for the call that is using the model, and frees it.
+func (p *Policy) Close() error {
+	p.turn <- struct{}{}
+	defer func() { <-p.turn }()
+	if p.backend == nil {
+		return nil
+	}
+	err := p.backend.Close()
+	p.backend = nil
+	return errors.Join(err, p.model.Close())
+}
