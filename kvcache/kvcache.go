@@ -34,6 +34,9 @@ func New(b kernels.Backend, config Config) (*Cache, error) {
 	c := &Cache{backend: b, resident: config.Resident}
 	resting := config.Layout
 	resting.Type = config.Resting
+	if resting != config.Layout {
+		config.L3.Pages = max(config.L3.Pages, 1) // spans are rounded by way of it
+	}
 	var err error
 	if c.L1, err = openPool(b, 0, config.Layout, config.L1, place.Attended); err == nil {
 		if c.L2, err = openPool(b, 1, config.Layout, config.L2, place.Attended); err == nil {

@@ -2,6 +2,7 @@ package kvcache
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/divkv/divkv/kernels"
 )
@@ -35,7 +36,7 @@ func (c *Cache) PageIn(keys []Key) ([]Found, error) {
 			moves = nil
 			return nil, err
 		}
-		moves = appendMoves(moves, segment, cold.segment)
+		moves = appendMoves(moves, segment.pages, cold.segment.pages)
 		c.active.put(key, segment, cold.vetted)
 		found[i] = Found{Segment: segment, PagedIn: true}
 	}
@@ -62,27 +63,41 @@ func (c *Cache) Rounds() bool { return c.L3.memory.Layout != c.L2.memory.Layout 
 
 // Keep files a span that was just encoded in L2, and copies it to L3, which evicts unvetted spans
 // first. If the cache Rounds, the span is copied back, so that it is the same now as at any later
-// PageIn. A span larger than all of L3 stays in L2 only.
+// PageIn. A span larger than all of L3 stays in L2 only, and is rounded all the same.
 func (c *Cache) Keep(key Key, s *Segment, vetted bool) error {
-	if s.pool != c.L2 {
+	if s.pool != c.L2 || s.scratch {
 		return errors.New("only data can be paged out")
 	}
-	if len(s.pages) <= c.L3.pages || c.Rounds() {
-		c.cold.drop(key)
+	c.cold.drop(key)
+	if len(s.pages) <= c.L3.pages {
 		cold, err := c.cold.reserve(s.room)
 		if err != nil {
 			return err
 		}
 		defer cold.Release()
-		c.copy(c.L3, c.L2, appendMoves(nil, cold, s))
-		if c.Rounds() {
-			c.copy(c.L2, c.L3, appendMoves(nil, s, cold))
-		}
-		c.Await()
+		c.rest(cold.pages, s.pages)
 		c.cold.put(key, cold, vetted)
+	} else if c.Rounds() {
+		cold, err := c.cold.reserve(1)
+		if err != nil {
+			return err
+		}
+		defer cold.Release()
+		for page := range slices.Chunk(s.pages, 1) {
+			c.rest(cold.pages, page)
+		}
 	}
 	c.active.put(key, s, vetted)
 	return nil
+}
+
+// rest copies pages of L2 to L3, and back if that rounds them.
+func (c *Cache) rest(cold, active []int32) {
+	c.copy(c.L3, c.L2, appendMoves(nil, cold, active))
+	if c.Rounds() {
+		c.copy(c.L2, c.L3, appendMoves(nil, active, cold))
+	}
+	c.Await()
 }
 
 // Cold reports whether L3 holds the KV of a span.
@@ -119,9 +134,9 @@ func (c *Cache) Fill(dst, src *Segment) {
 	c.Await()
 }
 
-func appendMoves(moves []kernels.Move, dst, src *Segment) []kernels.Move {
-	for i, page := range src.pages {
-		moves = append(moves, kernels.Move{From: page, To: dst.pages[i]})
+func appendMoves(moves []kernels.Move, dst, src []int32) []kernels.Move {
+	for i, page := range src {
+		moves = append(moves, kernels.Move{From: page, To: dst[i]})
 	}
 	return moves
 }

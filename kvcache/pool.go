@@ -82,6 +82,8 @@ type Segment struct {
 	pages []int32
 	room  int
 	refs  int
+	// scratch is set once the reader has written to it. It has then seen commands, so no data may see it.
+	scratch bool
 }
 
 // Room returns how many tokens the segment was reserved for.
@@ -100,6 +102,9 @@ func (s *Segment) Release() {
 
 // Retain takes one more hold on the segment, which can then no longer be written.
 func (s *Segment) Retain() *Segment {
+	if s.refs < 1 {
+		panic("kvcache: a released segment was retained")
+	}
 	s.refs++
 	return s
 }

@@ -12,7 +12,7 @@ type Role uint8
 
 // The roles. The zero value has the least reach.
 const (
-	Data    Role = iota // written to L2; sees L2
+	Data    Role = iota // written to L2; sees the data in L2
 	Reader              // written to L2; sees L1 and L2
 	Command             // written to L1; sees L1
 )
@@ -79,6 +79,7 @@ func (c *Cache) Extend(plan *kernels.Plan, s *Sequence, tokens []int32) error {
 		gate = kernels.NeutralGate
 	}
 	s.Len += len(tokens)
+	s.Own.scratch = s.Role == Reader
 	plan.AddRun(kernels.Run{Pool: s.Own.pool.index, Len: s.Len, Offset: offset}, s.Own.pages)
 	plan.AddSequence(tokens, gate)
 	return nil
@@ -92,6 +93,8 @@ func (c *Cache) check(s *Sequence, tokens int) error {
 	switch {
 	case s.Own.pool != home:
 		return fmt.Errorf("%s cannot be written to %s", s.Role, s.Own.pool.name)
+	case s.Own.scratch && s.Role != Reader:
+		return fmt.Errorf("%s cannot continue the reader's tokens", s.Role)
 	case s.Own.refs != 1:
 		return errors.New("a segment that is shared or released cannot be written")
 	case s.Len+tokens > s.Own.room:
@@ -101,6 +104,8 @@ func (c *Cache) check(s *Sequence, tokens int) error {
 		switch pool := part.Segment.pool; {
 		case pool != home && (s.Role != Reader || pool != c.L1):
 			return fmt.Errorf("%s cannot attend to %s", s.Role, pool.name)
+		case part.Segment.scratch && s.Role != Reader:
+			return fmt.Errorf("%s cannot attend to the reader", s.Role)
 		case part.Segment.refs == 0 || part.Len < 1 || part.Len > part.Segment.room:
 			return errors.New("a view shows tokens that its segment does not hold")
 		}

@@ -1,0 +1,230 @@
+package runner_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"math"
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/divkv/divkv/cuda"
+	"github.com/divkv/divkv/cuda/cudatest"
+	"github.com/divkv/divkv/engine/datapath"
+	"github.com/divkv/divkv/engine/internal/runner"
+	"github.com/divkv/divkv/kernels"
+	"github.com/divkv/divkv/kernels/cpu"
+	"github.com/divkv/divkv/kernels/ref"
+	"github.com/divkv/divkv/kvcache"
+	"github.com/divkv/divkv/models"
+)
+
+const testdata = "../../../testdata/"
+
+var greedy = kernels.Sampling{TopP: 1, Penalty: 1}
+
+// layout and result are what scripts/parity_tiered.py records.
+type layout struct {
+	Commands, Frame, Heading, Reader []int32
+	Visible                          int
+	Spans                            [][]int32
+}
+
+type result struct {
+	Model, Isolation string
+	kernels.Gate
+	Adapter             bool
+	Logprobs, Attention []float64
+	Next                int32
+	NextLogprob         float64 `json:"next_logprob"`
+}
+
+func recorded(t *testing.T) (turn layout, results []result) {
+	file, err := os.Open(testdata + "tiered/expected.jsonl")
+	require.NoError(t, err)
+	defer file.Close()
+	lines := json.NewDecoder(file)
+	require.NoError(t, lines.Decode(&turn))
+	for lines.More() {
+		var r result
+		require.NoError(t, lines.Decode(&r))
+		results = append(results, r)
+	}
+	require.NotEmpty(t, results)
+	return turn, results
+}
+
+// waves returns the adapter that the script makes.
+func waves(c models.Config) *datapath.Adapter {
+	a := &datapath.Adapter{Rank: 3}
+	for layer := range c.Layers {
+		wave := func(part int, amplitude float64, n int) (values []float32) {
+			for i := range n {
+				values = append(values, float32(amplitude*math.Sin(float64(i*i)*0.37+float64(4*layer+part))))
+			}
+			return values
+		}
+		a.Layers = append(a.Layers, datapath.Layer{
+			Down: wave(0, 0.2, a.Rank*c.Dim), Up: wave(1, 0.2, a.Rank*c.Dim), Shift: wave(2, 0.1, c.Dim), Gate: wave(3, 1, c.Heads),
+		})
+	}
+	return a
+}
+
+type rig struct {
+	*runner.Runner
+	t      *testing.T
+	cache  *kvcache.Cache
+	config models.Config
+}
+
+func newRig(t *testing.T, device, model string, adapter bool) *rig {
+	checkpoint, err := models.Open(testdata + "models/" + model)
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, checkpoint.Close()) })
+	var b kernels.Backend
+	switch device {
+	case "ref":
+		b = ref.New()
+	case "cpu":
+		b, err = cpu.New(cpu.Options{Threads: 1})
+	case "cuda":
+		cudatest.Driver(t)
+		b, err = cuda.Open(0)
+	}
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, b.Close()) })
+	c := checkpoint.Config()
+	r := &rig{t: t, config: c}
+	r.cache, err = kvcache.New(b, kvcache.Config{
+		Layout: kernels.Layout{Layers: c.Layers, KVHeads: c.KVHeads, HeadDim: c.HeadDim, Type: kernels.F32}, Resting: kernels.F32,
+		L1: kvcache.PoolConfig{Pages: 32}, L2: kvcache.PoolConfig{Pages: 128}, L3: kvcache.PoolConfig{Pages: 8},
+	})
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, r.cache.Close()) })
+	config := runner.Config{Weights: kernels.F32, Batch: 1, Runs: 48, Positions: 1024}
+	if adapter {
+		config.DataPath = waves(c)
+	}
+	r.Runner, err = runner.New(t.Context(), checkpoint, b, r.cache, config)
+	require.NoError(t, err)
+	return r
+}
+
+func (r *rig) sequence(role kvcache.Role, tokens int, view ...kvcache.Part) *kvcache.Sequence {
+	own, err := r.cache.Reserve(role, tokens)
+	require.NoError(r.t, err)
+	return &kvcache.Sequence{Role: role, View: view, Own: own}
+}
+
+// lay returns the jobs that encode all but the reader, and the reader's sequence.
+func (r *rig) lay(turn layout, isolation string) (jobs []runner.Job, reader *kvcache.Sequence) {
+	add := func(role kvcache.Role, tokens []int32, view ...kvcache.Part) kvcache.Part {
+		s := r.sequence(role, len(tokens), view...)
+		jobs = append(jobs, runner.Job{Sequence: s, Tokens: tokens})
+		return kvcache.Whole(s.Own)
+	}
+	view := kvcache.View{{Segment: add(kvcache.Command, turn.Commands).Segment, Len: turn.Visible}}
+	view = append(view, add(kvcache.Reader, turn.Heading, view...))
+	seen := kvcache.View{add(kvcache.Data, turn.Frame)}
+	for _, tokens := range turn.Spans {
+		span := add(kvcache.Data, tokens, seen...)
+		job := &jobs[len(jobs)-1]
+		if job.Edited = true; r.config.AbsolutePositions {
+			job.Sequence.Origin = view.Len()
+		}
+		if isolation == "data" {
+			seen = append(seen, span)
+		}
+		span.Gated = true
+		view = append(view, span)
+	}
+	return jobs, r.sequence(kvcache.Reader, len(turn.Reader), view...)
+}
+
+// read scores the reader's tokens, and decodes one more.
+func (r *rig) read(reader *kvcache.Sequence, tokens []int32) ([]float32, *runner.Row) {
+	logprobs, err := r.Score(r.t.Context(), reader, tokens)
+	require.NoError(r.t, err)
+	row := &runner.Row{Sequence: *reader, Sampling: greedy, Token: tokens[len(tokens)-1], Scored: true, Mass: make([]float64, len(reader.View))}
+	require.NoError(r.t, r.Decode([]*runner.Row{row}))
+	return logprobs, row
+}
+
+func TestTieredLogitsAreThoseOfTransformers(t *testing.T) {
+	turn, results := recorded(t)
+	for _, device := range []string{"ref", "cpu", "cuda"} {
+		for _, want := range results {
+			t.Run(fmt.Sprintf("%s/%s/%s/gate=%v", device, want.Model, want.Isolation, want.Gate), func(t *testing.T) {
+				r := newRig(t, device, want.Model, want.Adapter)
+				jobs, reader := r.lay(turn, want.Isolation)
+				require.NoError(t, r.Encode(t.Context(), jobs...))
+				reader.Gate = want.Gate
+				logprobs, row := r.read(reader, turn.Reader)
+				const tolerance = 2e-3
+				require.InDeltaSlice(t, want.Logprobs, logprobs, tolerance)
+				require.Equal(t, want.Next, row.Token)
+				require.InDelta(t, want.NextLogprob, row.Logprob, tolerance)
+				require.InDeltaSlice(t, want.Attention, row.Mass[2:], tolerance)
+			})
+		}
+	}
+}
+
+// The jobs pass a step's limits on rows, sequences, runs and pages.
+func TestPackingJobsIntoStepsChangesNoBit(t *testing.T) {
+	turn, _ := recorded(t)
+	for i := range 36 {
+		turn.Spans = append(turn.Spans, turn.Spans[0][i:][:3+i%5])
+	}
+	turn.Spans = append(turn.Spans, make([]int32, 530))
+	for _, isolation := range []string{"span", "data"} {
+		together, apart := newRig(t, "cpu", "llama", true), newRig(t, "cpu", "llama", true)
+		jobs, reader := together.lay(turn, isolation)
+		require.NoError(t, together.Encode(t.Context(), jobs...))
+		want, _ := together.read(reader, turn.Reader)
+		jobs, reader = apart.lay(turn, isolation)
+		for _, job := range jobs {
+			rest := job
+			job.Tokens, rest.Tokens = job.Tokens[:1], job.Tokens[1:]
+			require.NoError(t, apart.Encode(t.Context(), job))
+			require.NoError(t, apart.Encode(t.Context(), rest))
+		}
+		got, _ := apart.read(reader, turn.Reader)
+		require.Equal(t, want, got, isolation)
+	}
+}
+
+func TestALongPromptIsScoredInChunks(t *testing.T) {
+	r := newRig(t, "cpu", "llama", false)
+	var tokens []int32
+	for i := range 600 {
+		tokens = append(tokens, int32(i*i%509))
+	}
+	all, err := r.Score(t.Context(), r.sequence(kvcache.Command, 600), tokens)
+	require.NoError(t, err)
+	require.Len(t, all, 599)
+	s := r.sequence(kvcache.Command, 600)
+	require.NoError(t, r.Encode(t.Context(), runner.Job{Sequence: s, Tokens: tokens[:500]}))
+	tail, err := r.Score(t.Context(), s, tokens[500:])
+	require.NoError(t, err)
+	require.Equal(t, all[500:], tail)
+}
+
+func TestNoStepGetsPastTheMaskOrACancellation(t *testing.T) {
+	r, tokens := newRig(t, "ref", "llama", false), []int32{1, 2}
+	command := r.sequence(kvcache.Command, 2, kvcache.Whole(r.sequence(kvcache.Data, 2).Own))
+	require.ErrorContains(t, r.Encode(t.Context(), runner.Job{Sequence: command, Tokens: tokens}), "a command cannot attend to L2")
+	require.ErrorContains(t, r.Decode([]*runner.Row{{Sequence: *command, Sampling: greedy}}), "a command cannot attend to L2")
+	_, err := r.Score(t.Context(), command, tokens)
+	require.ErrorContains(t, err, "a command cannot attend to L2")
+
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	require.ErrorIs(t, r.Encode(ctx, runner.Job{Sequence: r.sequence(kvcache.Command, 2), Tokens: tokens}), context.Canceled)
+	_, err = r.Score(ctx, r.sequence(kvcache.Command, 2), tokens)
+	require.ErrorIs(t, err, context.Canceled)
+}
