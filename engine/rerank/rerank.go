@@ -23,7 +23,7 @@ const (
 	// DefaultModel is what Open loads unless told otherwise.
 	DefaultModel = "cross-encoder/ms-marco-MiniLM-L6-v2"
 	// DefaultMargin is Options.Margin unless that is set.
-	DefaultMargin = 6
+	DefaultMargin = 10
 
 	candidates = 32
 )
