@@ -121,7 +121,9 @@ def scores(folder: Path, passages: list[str]) -> list[dict[str, Any]]:
             with torch.no_grad():
                 logit = model(**{k: torch.tensor(v) for k, v in x.items()}).logits.item()
             second = x["token_type_ids"][0].index(1)
-            cases.append({"text": passage, "ids": x["input_ids"][0], "second": second, "logit": logit})
+            cases.append(
+                {"text": passage, "ids": x["input_ids"][0], "second": second, "logit": logit}
+            )
         results.append({"query": query, "window": window, "cases": cases})
     return results
 
@@ -158,7 +160,9 @@ def paragraphs(path: Path) -> list[str]:
 
 def check(model: str, files: list[Path]) -> int:
     assigned = [*range(0xD800), *range(0xE000, 0x32400), *range(0xE0000, 0xE0200)]
-    texts = [" ".join(f"a{chr(c)}a" for c in assigned[i : i + 64]) for i in range(0, len(assigned), 64)]
+    texts = [
+        " ".join(f"a{chr(c)}a" for c in assigned[i : i + 64]) for i in range(0, len(assigned), 64)
+    ]
     passages = []
     for path in files:
         found = paragraphs(path)
@@ -169,13 +173,24 @@ def check(model: str, files: list[Path]) -> int:
         for name in ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"):
             (folder / name).symlink_to(hf_hub_download(model, name))
         expect(folder, texts, passages)
-        command = ["go", "test", "-count=1", "-v", "-run", "HuggingFace", "./tokenizer/wordpiece", "./engine/rerank"]
+        command = [
+            "go",
+            "test",
+            "-count=1",
+            "-v",
+            "-run",
+            "HuggingFace",
+            "./tokenizer/wordpiece",
+            "./engine/rerank",
+        ]
         environment = {**os.environ, "DIVKV_RERANK_PARITY": temporary}
         return subprocess.run(command, cwd=ROOT, env=environment, check=False).returncode
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("record")
     real = commands.add_parser("check")
