@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/divkv/divkv/engine/internal/runner"
@@ -55,13 +56,17 @@ func (e *Engine) NewProbe(ctx context.Context, scene Scene) (*Probe, error) {
 		return nil, fmt.Errorf("the scene reaches position %d, and the engine has %d", reach, e.positions)
 	}
 	p := &Probe{engine: e, scene: scene, rng: rand.New(rand.NewPCG(scene.Seed, 1))}
-	return p, e.locked(ctx, func() error {
+	err := e.locked(ctx, func() error {
 		err := p.build(ctx)
 		if err != nil {
 			p.release()
 		}
 		return err
 	})
+	if err != nil {
+		return nil, err
+	}
+	return p, nil
 }
 
 func (p *Probe) build(ctx context.Context) error {
@@ -216,33 +221,78 @@ func (p *Probe) Decode(ctx context.Context, steps int) (time.Duration, error) {
 // PageIn returns the time to bring cold spans, chosen at random, into L2, and the bytes that left
 // L3. It takes whole spans of 256 tokens, as many as hold the tokens.
 func (p *Probe) PageIn(ctx context.Context, tokens int) (took time.Duration, bytes int64, err error) {
+	err = p.withCold(ctx, tokens, func(view kvcache.View, paging time.Duration) error {
+		took = paging
+		for _, part := range view {
+			bytes += int64(kernels.PagesFor(part.Len) * p.engine.cache.L3.PageBytes())
+		}
+		return nil
+	})
+	return took, bytes, err
+}
+
+// Turn times a turn of the first sequence whose spans are all in L3. It pages in as PageIn does,
+// adds the spans to the view, reads so many random tokens, and decodes so many more steps.
+func (p *Probe) Turn(ctx context.Context, paged, read, steps int) (t Timing, err error) {
+	if err := cmp.Or(p.fits(read), p.fits(steps), p.fits(read+steps)); err != nil {
+		return t, err
+	}
+	prompt := p.tokens(read)
+	err = p.withCold(ctx, paged, func(cold kvcache.View, paging time.Duration) error {
+		r, row := p.engine.runner, *p.rows[0]
+		row.Sequence.View = slices.Concat(row.Sequence.View, cold)
+		if reach := row.Sequence.View.Len() + read + steps; reach > p.engine.positions {
+			return fmt.Errorf("the turn reaches position %d, and the engine has %d", reach, p.engine.positions)
+		}
+		row.Token, row.Mass = prompt[read-1], make([]float64, len(row.Sequence.View))
+		rows, started := []*runner.Row{&row}, time.Now()
+		err := r.Encode(ctx, runner.Job{Sequence: &row.Sequence, Tokens: prompt[:read-1]})
+		for step := 0; step <= steps && err == nil; step++ {
+			if err = cmp.Or(ctx.Err(), r.Decode(rows)); step == 0 {
+				t.Read = time.Since(started)
+			}
+		}
+		t.PageIn, t.FirstToken, t.Decode = paging, paging+t.Read, time.Since(started)-t.Read
+		return err
+	})
+	return t, err
+}
+
+// withCold pages spans in for the time of use, and tells it how long that took.
+func (p *Probe) withCold(ctx context.Context, tokens int, use func(kvcache.View, time.Duration) error) error {
 	spans, cache := (tokens+spanTokens-1)/spanTokens, p.engine.cache
 	if spans < 1 || spans > len(p.cold) {
-		return 0, 0, fmt.Errorf("cannot page in %d tokens from %d cold spans", tokens, len(p.cold))
+		return fmt.Errorf("cannot page in %d tokens from %d cold spans", tokens, len(p.cold))
 	}
 	var keys []kvcache.Key
 	for _, i := range p.rng.Perm(len(p.cold))[:spans] {
 		keys = append(keys, p.cold[i])
 	}
-	took, err = p.measure(ctx, func() error {
+	_, err := p.measure(ctx, func() error {
+		started := time.Now()
 		found, err := cache.PageIn(keys)
 		if err != nil {
 			return err
 		}
 		cache.Await()
 		err = p.engine.backend.Sync()
+		took := time.Since(started)
+		var view kvcache.View
 		for i, f := range found {
 			if !f.PagedIn {
 				err = cmp.Or(err, errors.New("the scene's cold KV was evicted"))
 				continue
 			}
-			bytes += int64(kernels.PagesFor(f.Segment.Room()) * cache.L3.PageBytes())
-			f.Segment.Release()
-			cache.Demote(keys[i])
+			view = append(view, kvcache.Part{Segment: f.Segment, Len: f.Segment.Room(), Gated: true})
+			defer cache.Demote(keys[i])
+			defer f.Segment.Release()
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		return use(view, took)
 	})
-	return took, bytes, err
+	return err
 }
 
 // Close frees the scene's pages.

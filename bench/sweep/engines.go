@@ -2,7 +2,6 @@ package sweep
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/divkv/divkv/engine"
 	"github.com/divkv/divkv/kernels"
@@ -36,7 +35,9 @@ func (e Engines) Setups() ([]Setup, error) {
 			return nil, err
 		}
 		row = row.With("weights", typeName(o.Weights), "kv", typeName(o.KV))
-		row.fields = slices.DeleteFunc(row.fields, func(f field) bool { return f.name == "threads" && o.Threads == 0 })
+		if o.Threads == 0 {
+			row = row.Without("threads")
+		}
 		setups = append(setups, Setup{o, row})
 	}
 	return setups, err

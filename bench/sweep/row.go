@@ -57,6 +57,11 @@ func (r Row) Join(other Row) Row {
 	return r
 }
 
+// Without returns the row less some fields.
+func (r Row) Without(names ...string) Row {
+	return Row{slices.DeleteFunc(slices.Clone(r.fields), func(f field) bool { return slices.Contains(names, f.name) })}
+}
+
 func (r *Row) set(f field) {
 	if i := r.index(f.name); i >= 0 {
 		r.fields[i] = f

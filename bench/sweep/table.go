@@ -38,11 +38,13 @@ func (r Report) WriteTable(w io.Writer) error {
 				slices.Contains(labelFields, name) || slices.Contains(originFields, name)
 		})
 	}
-	var columns, shared []string
+	var columns, shared, origin []string
 	for _, name := range slices.Concat(names, slices.DeleteFunc(slices.Clone(originFields), func(name string) bool { return slices.Contains(names, name) })) {
 		switch {
 		case !slices.ContainsFunc(r.Rows, func(row Row) bool { return row.Text(name) != "" }):
-		case (slices.Contains(originFields, name) || len(r.Rows) > 1 && r.Rows[0].raw(name)[0] == '"') && alike(r.Rows, name):
+		case slices.Contains(originFields, name) && alike(r.Rows, name):
+			origin = append(origin, name+": "+cell(r.Rows[0], name))
+		case len(r.Rows) > 1 && r.Rows[0].raw(name)[0] == '"' && alike(r.Rows, name):
 			shared = append(shared, name+": "+cell(r.Rows[0], name))
 		default:
 			columns = append(columns, name)
@@ -74,8 +76,13 @@ func (r Report) WriteTable(w io.Writer) error {
 	}
 	_ = table.Flush() // out keeps the error
 	fmt.Fprintln(out)
-	for _, note := range slices.Concat(r.Notes, shared) {
+	for _, note := range r.Notes {
 		fmt.Fprintln(out, plain.Line(note))
+	}
+	for _, list := range [][]string{shared, origin} {
+		if len(list) > 0 {
+			fmt.Fprintln(out, plain.Line(strings.Join(list, "  ")))
+		}
 	}
 	return out.Flush()
 }

@@ -76,6 +76,7 @@ func run(ctx context.Context, args []string, c *console) int {
 		tokenizeCommand(c),
 		pullCommand(c),
 		devicesCommand(c),
+		benchCommand(c),
 	)
 	root.SetArgs(args)
 	root.SetOut(c.out)
