@@ -26,7 +26,7 @@ func (w *Weight) Row(dst []float32, i int) { w.Type.Decode(dst[:w.Cols], w.Tenso
 // Multiplier owns the scratch memory of products. It is not safe for concurrent use.
 type Multiplier struct {
 	team      *team.Team
-	shares    *shares
+	dealer    *team.Dealer
 	simd      *simd // nil at the portable level
 	portable  portable
 	decoder   decoder
@@ -35,7 +35,7 @@ type Multiplier struct {
 
 // New returns a Multiplier that uses no instructions above level.
 func New(level isa.Level, t *team.Team) *Multiplier {
-	m := &Multiplier{team: t, shares: newShares(t), simd: simdFor(level)}
+	m := &Multiplier{team: t, dealer: t.NewDealer(), simd: simdFor(level)}
 	if m.simd == nil {
 		m.portable.scratch = make([][]float32, t.Size())
 		return m
@@ -70,7 +70,7 @@ func (m *Multiplier) Mul(phase kernels.Phase, dst, x kernels.Matrix, weights []*
 	case m.simd == nil:
 		m.portable.run(m.team, job)
 	case phase == kernels.Decode:
-		m.decoder.run(m.shares, job)
+		m.decoder.run(m.dealer, job)
 	default:
 		m.prefill(job)
 	}
@@ -85,7 +85,7 @@ func (m *Multiplier) prefill(job product) {
 			columns += rest[n].Rows
 		}
 		job.weights, rest = rest[:n], rest[n:]
-		m.prefiller.run(m.shares, job, f)
+		m.prefiller.run(m.dealer, job, f)
 		job.dst.data, job.dst.cols = job.dst.data[columns:], job.dst.cols-columns
 	}
 }

@@ -3,37 +3,37 @@
 package float
 
 //go:noescape
-func dotAVX2F32x1(dst *float32, x *float32, bias *float32, w *byte, dstStride int, xStride int, cols int, ahead int, aheadStep int, add bool)
+func streamsAVX2F32x1(sums *float32, x *float32, w *byte, gap int, xStride int, cols int, ahead int, aheadStep int)
 
 //go:noescape
-func dotAVX2F32x2(dst *float32, x *float32, bias *float32, w *byte, dstStride int, xStride int, cols int, ahead int, aheadStep int, add bool)
+func streamsAVX2F32x2(sums *float32, x *float32, w *byte, gap int, xStride int, cols int, ahead int, aheadStep int)
 
 //go:noescape
-func dotAVX2F32x3(dst *float32, x *float32, bias *float32, w *byte, dstStride int, xStride int, cols int, ahead int, aheadStep int, add bool)
+func streamsAVX2F32x3(sums *float32, x *float32, w *byte, gap int, xStride int, cols int, ahead int, aheadStep int)
 
 //go:noescape
 func packAVX2F32(panel *float32, w *byte, stride int, lines int)
 
 //go:noescape
-func dotAVX2F16x1(dst *float32, x *float32, bias *float32, w *byte, dstStride int, xStride int, cols int, ahead int, aheadStep int, add bool)
+func streamsAVX2F16x1(sums *float32, x *float32, w *byte, gap int, xStride int, cols int, ahead int, aheadStep int)
 
 //go:noescape
-func dotAVX2F16x2(dst *float32, x *float32, bias *float32, w *byte, dstStride int, xStride int, cols int, ahead int, aheadStep int, add bool)
+func streamsAVX2F16x2(sums *float32, x *float32, w *byte, gap int, xStride int, cols int, ahead int, aheadStep int)
 
 //go:noescape
-func dotAVX2F16x3(dst *float32, x *float32, bias *float32, w *byte, dstStride int, xStride int, cols int, ahead int, aheadStep int, add bool)
+func streamsAVX2F16x3(sums *float32, x *float32, w *byte, gap int, xStride int, cols int, ahead int, aheadStep int)
 
 //go:noescape
 func packAVX2F16(panel *float32, w *byte, stride int, lines int)
 
 //go:noescape
-func dotAVX2BF16x1(dst *float32, x *float32, bias *float32, w *byte, dstStride int, xStride int, cols int, ahead int, aheadStep int, add bool)
+func streamsAVX2BF16x1(sums *float32, x *float32, w *byte, gap int, xStride int, cols int, ahead int, aheadStep int)
 
 //go:noescape
-func dotAVX2BF16x2(dst *float32, x *float32, bias *float32, w *byte, dstStride int, xStride int, cols int, ahead int, aheadStep int, add bool)
+func streamsAVX2BF16x2(sums *float32, x *float32, w *byte, gap int, xStride int, cols int, ahead int, aheadStep int)
 
 //go:noescape
-func dotAVX2BF16x3(dst *float32, x *float32, bias *float32, w *byte, dstStride int, xStride int, cols int, ahead int, aheadStep int, add bool)
+func streamsAVX2BF16x3(sums *float32, x *float32, w *byte, gap int, xStride int, cols int, ahead int, aheadStep int)
 
 //go:noescape
 func packAVX2BF16(panel *float32, w *byte, stride int, lines int)

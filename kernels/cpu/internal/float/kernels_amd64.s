@@ -2,20 +2,22 @@
 
 #include "textflag.h"
 
-// func dotAVX2F32x1(dst *float32, x *float32, bias *float32, w *byte, dstStride int, xStride int, cols int, ahead int, aheadStep int, add bool)
+// func streamsAVX2F32x1(sums *float32, x *float32, w *byte, gap int, xStride int, cols int, ahead int, aheadStep int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·dotAVX2F32x1(SB), NOSPLIT, $0-73
-	MOVQ    w+24(FP), AX
-	MOVQ    cols+48(FP), CX
-	MOVQ    ahead+56(FP), BX
-	MOVQ    aheadStep+64(FP), SI
+TEXT ·streamsAVX2F32x1(SB), NOSPLIT, $0-64
+	MOVQ    w+16(FP), AX
+	MOVQ    cols+40(FP), CX
+	MOVQ    gap+24(FP), DX
+	MOVQ    ahead+48(FP), BX
+	MOVQ    aheadStep+56(FP), SI
 	ADDQ    AX, BX
-	IMUL3Q  $0x04, CX, DX
 	SHRQ    $0x03, CX
-	LEAQ    (AX)(DX*2), DI
+	LEAQ    (BX)(DX*2), DI
 	ADDQ    DX, DI
-	MOVQ    x+8(FP), R8
-	MOVQ    xStride+40(FP), R9
+	LEAQ    (AX)(DX*2), R8
+	ADDQ    DX, R8
+	MOVQ    x+8(FP), R9
+	MOVQ    xStride+32(FP), R10
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -24,23 +26,26 @@ TEXT ·dotAVX2F32x1(SB), NOSPLIT, $0-73
 
 step:
 	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
+	PREFETCHT0   (BX)(DX*1)
+	PREFETCHT0   (BX)(DX*2)
+	PREFETCHT0   (DI)
 	ADDQ         SI, BX
-	VMOVUPS      (R8), Y4
+	ADDQ         SI, DI
+	VMOVUPS      (R9), Y4
 	VMOVUPS      (AX), Y5
 	VFMADD231PS  Y5, Y4, Y0
 	VMOVUPS      (AX)(DX*1), Y5
 	VFMADD231PS  Y5, Y4, Y1
 	VMOVUPS      (AX)(DX*2), Y5
 	VFMADD231PS  Y5, Y4, Y2
-	VMOVUPS      (DI), Y5
+	VMOVUPS      (R8), Y5
 	VFMADD231PS  Y5, Y4, Y3
 	ADDQ         $+32, AX
-	ADDQ         $+32, DI
 	ADDQ         $+32, R8
+	ADDQ         $+32, R9
 	DECQ         CX
 	JNZ          step
-	MOVQ         bias+16(FP), AX
+	MOVQ         sums+0(FP), AX
 	VUNPCKHPS    Y1, Y0, Y15
 	VUNPCKLPS    Y1, Y0, Y0
 	VADDPS       Y15, Y0, Y0
@@ -52,33 +57,26 @@ step:
 	VADDPS       Y15, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
-	VADDPS       (AX), X0, X0
-	MOVQ         dst+0(FP), AX
-	MOVQ         dstStride+32(FP), CX
-	MOVB         add+72(FP), CL
-	TESTB        CL, CL
-	JZ           store
-	VADDPS       (AX), X0, X0
-
-store:
-	VMOVUPS X0, (AX)
+	VMOVUPS      X0, (AX)
 	VZEROUPPER
 	RET
 
-// func dotAVX2F32x2(dst *float32, x *float32, bias *float32, w *byte, dstStride int, xStride int, cols int, ahead int, aheadStep int, add bool)
+// func streamsAVX2F32x2(sums *float32, x *float32, w *byte, gap int, xStride int, cols int, ahead int, aheadStep int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·dotAVX2F32x2(SB), NOSPLIT, $0-73
-	MOVQ    w+24(FP), AX
-	MOVQ    cols+48(FP), CX
-	MOVQ    ahead+56(FP), BX
-	MOVQ    aheadStep+64(FP), SI
+TEXT ·streamsAVX2F32x2(SB), NOSPLIT, $0-64
+	MOVQ    w+16(FP), AX
+	MOVQ    cols+40(FP), CX
+	MOVQ    gap+24(FP), DX
+	MOVQ    ahead+48(FP), BX
+	MOVQ    aheadStep+56(FP), SI
 	ADDQ    AX, BX
-	IMUL3Q  $0x04, CX, DX
 	SHRQ    $0x03, CX
-	LEAQ    (AX)(DX*2), DI
+	LEAQ    (BX)(DX*2), DI
 	ADDQ    DX, DI
-	MOVQ    x+8(FP), R8
-	MOVQ    xStride+40(FP), R9
+	LEAQ    (AX)(DX*2), R8
+	ADDQ    DX, R8
+	MOVQ    x+8(FP), R9
+	MOVQ    xStride+32(FP), R10
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -91,10 +89,13 @@ TEXT ·dotAVX2F32x2(SB), NOSPLIT, $0-73
 
 step:
 	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
+	PREFETCHT0   (BX)(DX*1)
+	PREFETCHT0   (BX)(DX*2)
+	PREFETCHT0   (DI)
 	ADDQ         SI, BX
-	VMOVUPS      (R8), Y8
-	VMOVUPS      (R8)(R9*1), Y9
+	ADDQ         SI, DI
+	VMOVUPS      (R9), Y8
+	VMOVUPS      (R9)(R10*1), Y9
 	VMOVUPS      (AX), Y10
 	VFMADD231PS  Y10, Y8, Y0
 	VFMADD231PS  Y10, Y9, Y4
@@ -104,15 +105,15 @@ step:
 	VMOVUPS      (AX)(DX*2), Y10
 	VFMADD231PS  Y10, Y8, Y2
 	VFMADD231PS  Y10, Y9, Y6
-	VMOVUPS      (DI), Y10
+	VMOVUPS      (R8), Y10
 	VFMADD231PS  Y10, Y8, Y3
 	VFMADD231PS  Y10, Y9, Y7
 	ADDQ         $+32, AX
-	ADDQ         $+32, DI
 	ADDQ         $+32, R8
+	ADDQ         $+32, R9
 	DECQ         CX
 	JNZ          step
-	MOVQ         bias+16(FP), AX
+	MOVQ         sums+0(FP), AX
 	VUNPCKHPS    Y1, Y0, Y15
 	VUNPCKLPS    Y1, Y0, Y0
 	VADDPS       Y15, Y0, Y0
@@ -124,7 +125,7 @@ step:
 	VADDPS       Y15, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
-	VADDPS       (AX), X0, X0
+	VMOVUPS      X0, (AX)
 	VUNPCKHPS    Y5, Y4, Y15
 	VUNPCKLPS    Y5, Y4, Y4
 	VADDPS       Y15, Y4, Y4
@@ -136,35 +137,26 @@ step:
 	VADDPS       Y15, Y4, Y4
 	VEXTRACTF128 $0x01, Y4, X5
 	VADDPS       X5, X4, X4
-	VADDPS       (AX), X4, X4
-	MOVQ         dst+0(FP), AX
-	MOVQ         dstStride+32(FP), CX
-	MOVB         add+72(FP), DL
-	TESTB        DL, DL
-	JZ           store
-	VADDPS       (AX), X0, X0
-	VADDPS       (AX)(CX*1), X4, X4
-
-store:
-	VMOVUPS X0, (AX)
-	VMOVUPS X4, (AX)(CX*1)
+	VMOVUPS      X4, 16(AX)
 	VZEROUPPER
 	RET
 
-// func dotAVX2F32x3(dst *float32, x *float32, bias *float32, w *byte, dstStride int, xStride int, cols int, ahead int, aheadStep int, add bool)
+// func streamsAVX2F32x3(sums *float32, x *float32, w *byte, gap int, xStride int, cols int, ahead int, aheadStep int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·dotAVX2F32x3(SB), NOSPLIT, $0-73
-	MOVQ    w+24(FP), AX
-	MOVQ    cols+48(FP), CX
-	MOVQ    ahead+56(FP), BX
-	MOVQ    aheadStep+64(FP), SI
+TEXT ·streamsAVX2F32x3(SB), NOSPLIT, $0-64
+	MOVQ    w+16(FP), AX
+	MOVQ    cols+40(FP), CX
+	MOVQ    gap+24(FP), DX
+	MOVQ    ahead+48(FP), BX
+	MOVQ    aheadStep+56(FP), SI
 	ADDQ    AX, BX
-	IMUL3Q  $0x04, CX, DX
 	SHRQ    $0x03, CX
-	LEAQ    (AX)(DX*2), DI
+	LEAQ    (BX)(DX*2), DI
 	ADDQ    DX, DI
-	MOVQ    x+8(FP), R8
-	MOVQ    xStride+40(FP), R9
+	LEAQ    (AX)(DX*2), R8
+	ADDQ    DX, R8
+	MOVQ    x+8(FP), R9
+	MOVQ    xStride+32(FP), R10
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -181,11 +173,14 @@ TEXT ·dotAVX2F32x3(SB), NOSPLIT, $0-73
 
 step:
 	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
+	PREFETCHT0   (BX)(DX*1)
+	PREFETCHT0   (BX)(DX*2)
+	PREFETCHT0   (DI)
 	ADDQ         SI, BX
-	VMOVUPS      (R8), Y12
-	VMOVUPS      (R8)(R9*1), Y13
-	VMOVUPS      (R8)(R9*2), Y14
+	ADDQ         SI, DI
+	VMOVUPS      (R9), Y12
+	VMOVUPS      (R9)(R10*1), Y13
+	VMOVUPS      (R9)(R10*2), Y14
 	VMOVUPS      (AX), Y15
 	VFMADD231PS  Y15, Y12, Y0
 	VFMADD231PS  Y15, Y13, Y4
@@ -198,16 +193,16 @@ step:
 	VFMADD231PS  Y15, Y12, Y2
 	VFMADD231PS  Y15, Y13, Y6
 	VFMADD231PS  Y15, Y14, Y10
-	VMOVUPS      (DI), Y15
+	VMOVUPS      (R8), Y15
 	VFMADD231PS  Y15, Y12, Y3
 	VFMADD231PS  Y15, Y13, Y7
 	VFMADD231PS  Y15, Y14, Y11
 	ADDQ         $+32, AX
-	ADDQ         $+32, DI
 	ADDQ         $+32, R8
+	ADDQ         $+32, R9
 	DECQ         CX
 	JNZ          step
-	MOVQ         bias+16(FP), AX
+	MOVQ         sums+0(FP), AX
 	VUNPCKHPS    Y1, Y0, Y15
 	VUNPCKLPS    Y1, Y0, Y0
 	VADDPS       Y15, Y0, Y0
@@ -219,7 +214,7 @@ step:
 	VADDPS       Y15, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
-	VADDPS       (AX), X0, X0
+	VMOVUPS      X0, (AX)
 	VUNPCKHPS    Y5, Y4, Y15
 	VUNPCKLPS    Y5, Y4, Y4
 	VADDPS       Y15, Y4, Y4
@@ -231,7 +226,7 @@ step:
 	VADDPS       Y15, Y4, Y4
 	VEXTRACTF128 $0x01, Y4, X5
 	VADDPS       X5, X4, X4
-	VADDPS       (AX), X4, X4
+	VMOVUPS      X4, 16(AX)
 	VUNPCKHPS    Y9, Y8, Y15
 	VUNPCKLPS    Y9, Y8, Y8
 	VADDPS       Y15, Y8, Y8
@@ -243,20 +238,7 @@ step:
 	VADDPS       Y15, Y8, Y8
 	VEXTRACTF128 $0x01, Y8, X9
 	VADDPS       X9, X8, X8
-	VADDPS       (AX), X8, X8
-	MOVQ         dst+0(FP), AX
-	MOVQ         dstStride+32(FP), CX
-	MOVB         add+72(FP), DL
-	TESTB        DL, DL
-	JZ           store
-	VADDPS       (AX), X0, X0
-	VADDPS       (AX)(CX*1), X4, X4
-	VADDPS       (AX)(CX*2), X8, X8
-
-store:
-	VMOVUPS X0, (AX)
-	VMOVUPS X4, (AX)(CX*1)
-	VMOVUPS X8, (AX)(CX*2)
+	VMOVUPS      X8, 32(AX)
 	VZEROUPPER
 	RET
 
@@ -367,20 +349,22 @@ line:
 	VZEROUPPER
 	RET
 
-// func dotAVX2F16x1(dst *float32, x *float32, bias *float32, w *byte, dstStride int, xStride int, cols int, ahead int, aheadStep int, add bool)
+// func streamsAVX2F16x1(sums *float32, x *float32, w *byte, gap int, xStride int, cols int, ahead int, aheadStep int)
 // Requires: AVX, F16C, FMA3, MMX+
-TEXT ·dotAVX2F16x1(SB), NOSPLIT, $0-73
-	MOVQ    w+24(FP), AX
-	MOVQ    cols+48(FP), CX
-	MOVQ    ahead+56(FP), BX
-	MOVQ    aheadStep+64(FP), SI
+TEXT ·streamsAVX2F16x1(SB), NOSPLIT, $0-64
+	MOVQ    w+16(FP), AX
+	MOVQ    cols+40(FP), CX
+	MOVQ    gap+24(FP), DX
+	MOVQ    ahead+48(FP), BX
+	MOVQ    aheadStep+56(FP), SI
 	ADDQ    AX, BX
-	IMUL3Q  $0x02, CX, DX
 	SHRQ    $0x03, CX
-	LEAQ    (AX)(DX*2), DI
+	LEAQ    (BX)(DX*2), DI
 	ADDQ    DX, DI
-	MOVQ    x+8(FP), R8
-	MOVQ    xStride+40(FP), R9
+	LEAQ    (AX)(DX*2), R8
+	ADDQ    DX, R8
+	MOVQ    x+8(FP), R9
+	MOVQ    xStride+32(FP), R10
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -389,22 +373,26 @@ TEXT ·dotAVX2F16x1(SB), NOSPLIT, $0-73
 
 step:
 	PREFETCHT0   (BX)
+	PREFETCHT0   (BX)(DX*1)
+	PREFETCHT0   (BX)(DX*2)
+	PREFETCHT0   (DI)
 	ADDQ         SI, BX
-	VMOVUPS      (R8), Y4
+	ADDQ         SI, DI
+	VMOVUPS      (R9), Y4
 	VCVTPH2PS    (AX), Y5
 	VFMADD231PS  Y5, Y4, Y0
 	VCVTPH2PS    (AX)(DX*1), Y5
 	VFMADD231PS  Y5, Y4, Y1
 	VCVTPH2PS    (AX)(DX*2), Y5
 	VFMADD231PS  Y5, Y4, Y2
-	VCVTPH2PS    (DI), Y5
+	VCVTPH2PS    (R8), Y5
 	VFMADD231PS  Y5, Y4, Y3
 	ADDQ         $+16, AX
-	ADDQ         $+16, DI
-	ADDQ         $+32, R8
+	ADDQ         $+16, R8
+	ADDQ         $+32, R9
 	DECQ         CX
 	JNZ          step
-	MOVQ         bias+16(FP), AX
+	MOVQ         sums+0(FP), AX
 	VUNPCKHPS    Y1, Y0, Y15
 	VUNPCKLPS    Y1, Y0, Y0
 	VADDPS       Y15, Y0, Y0
@@ -416,33 +404,26 @@ step:
 	VADDPS       Y15, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
-	VADDPS       (AX), X0, X0
-	MOVQ         dst+0(FP), AX
-	MOVQ         dstStride+32(FP), CX
-	MOVB         add+72(FP), CL
-	TESTB        CL, CL
-	JZ           store
-	VADDPS       (AX), X0, X0
-
-store:
-	VMOVUPS X0, (AX)
+	VMOVUPS      X0, (AX)
 	VZEROUPPER
 	RET
 
-// func dotAVX2F16x2(dst *float32, x *float32, bias *float32, w *byte, dstStride int, xStride int, cols int, ahead int, aheadStep int, add bool)
+// func streamsAVX2F16x2(sums *float32, x *float32, w *byte, gap int, xStride int, cols int, ahead int, aheadStep int)
 // Requires: AVX, F16C, FMA3, MMX+
-TEXT ·dotAVX2F16x2(SB), NOSPLIT, $0-73
-	MOVQ    w+24(FP), AX
-	MOVQ    cols+48(FP), CX
-	MOVQ    ahead+56(FP), BX
-	MOVQ    aheadStep+64(FP), SI
+TEXT ·streamsAVX2F16x2(SB), NOSPLIT, $0-64
+	MOVQ    w+16(FP), AX
+	MOVQ    cols+40(FP), CX
+	MOVQ    gap+24(FP), DX
+	MOVQ    ahead+48(FP), BX
+	MOVQ    aheadStep+56(FP), SI
 	ADDQ    AX, BX
-	IMUL3Q  $0x02, CX, DX
 	SHRQ    $0x03, CX
-	LEAQ    (AX)(DX*2), DI
+	LEAQ    (BX)(DX*2), DI
 	ADDQ    DX, DI
-	MOVQ    x+8(FP), R8
-	MOVQ    xStride+40(FP), R9
+	LEAQ    (AX)(DX*2), R8
+	ADDQ    DX, R8
+	MOVQ    x+8(FP), R9
+	MOVQ    xStride+32(FP), R10
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -455,9 +436,13 @@ TEXT ·dotAVX2F16x2(SB), NOSPLIT, $0-73
 
 step:
 	PREFETCHT0   (BX)
+	PREFETCHT0   (BX)(DX*1)
+	PREFETCHT0   (BX)(DX*2)
+	PREFETCHT0   (DI)
 	ADDQ         SI, BX
-	VMOVUPS      (R8), Y8
-	VMOVUPS      (R8)(R9*1), Y9
+	ADDQ         SI, DI
+	VMOVUPS      (R9), Y8
+	VMOVUPS      (R9)(R10*1), Y9
 	VCVTPH2PS    (AX), Y10
 	VFMADD231PS  Y10, Y8, Y0
 	VFMADD231PS  Y10, Y9, Y4
@@ -467,15 +452,15 @@ step:
 	VCVTPH2PS    (AX)(DX*2), Y10
 	VFMADD231PS  Y10, Y8, Y2
 	VFMADD231PS  Y10, Y9, Y6
-	VCVTPH2PS    (DI), Y10
+	VCVTPH2PS    (R8), Y10
 	VFMADD231PS  Y10, Y8, Y3
 	VFMADD231PS  Y10, Y9, Y7
 	ADDQ         $+16, AX
-	ADDQ         $+16, DI
-	ADDQ         $+32, R8
+	ADDQ         $+16, R8
+	ADDQ         $+32, R9
 	DECQ         CX
 	JNZ          step
-	MOVQ         bias+16(FP), AX
+	MOVQ         sums+0(FP), AX
 	VUNPCKHPS    Y1, Y0, Y15
 	VUNPCKLPS    Y1, Y0, Y0
 	VADDPS       Y15, Y0, Y0
@@ -487,7 +472,7 @@ step:
 	VADDPS       Y15, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
-	VADDPS       (AX), X0, X0
+	VMOVUPS      X0, (AX)
 	VUNPCKHPS    Y5, Y4, Y15
 	VUNPCKLPS    Y5, Y4, Y4
 	VADDPS       Y15, Y4, Y4
@@ -499,35 +484,26 @@ step:
 	VADDPS       Y15, Y4, Y4
 	VEXTRACTF128 $0x01, Y4, X5
 	VADDPS       X5, X4, X4
-	VADDPS       (AX), X4, X4
-	MOVQ         dst+0(FP), AX
-	MOVQ         dstStride+32(FP), CX
-	MOVB         add+72(FP), DL
-	TESTB        DL, DL
-	JZ           store
-	VADDPS       (AX), X0, X0
-	VADDPS       (AX)(CX*1), X4, X4
-
-store:
-	VMOVUPS X0, (AX)
-	VMOVUPS X4, (AX)(CX*1)
+	VMOVUPS      X4, 16(AX)
 	VZEROUPPER
 	RET
 
-// func dotAVX2F16x3(dst *float32, x *float32, bias *float32, w *byte, dstStride int, xStride int, cols int, ahead int, aheadStep int, add bool)
+// func streamsAVX2F16x3(sums *float32, x *float32, w *byte, gap int, xStride int, cols int, ahead int, aheadStep int)
 // Requires: AVX, F16C, FMA3, MMX+
-TEXT ·dotAVX2F16x3(SB), NOSPLIT, $0-73
-	MOVQ    w+24(FP), AX
-	MOVQ    cols+48(FP), CX
-	MOVQ    ahead+56(FP), BX
-	MOVQ    aheadStep+64(FP), SI
+TEXT ·streamsAVX2F16x3(SB), NOSPLIT, $0-64
+	MOVQ    w+16(FP), AX
+	MOVQ    cols+40(FP), CX
+	MOVQ    gap+24(FP), DX
+	MOVQ    ahead+48(FP), BX
+	MOVQ    aheadStep+56(FP), SI
 	ADDQ    AX, BX
-	IMUL3Q  $0x02, CX, DX
 	SHRQ    $0x03, CX
-	LEAQ    (AX)(DX*2), DI
+	LEAQ    (BX)(DX*2), DI
 	ADDQ    DX, DI
-	MOVQ    x+8(FP), R8
-	MOVQ    xStride+40(FP), R9
+	LEAQ    (AX)(DX*2), R8
+	ADDQ    DX, R8
+	MOVQ    x+8(FP), R9
+	MOVQ    xStride+32(FP), R10
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -544,10 +520,14 @@ TEXT ·dotAVX2F16x3(SB), NOSPLIT, $0-73
 
 step:
 	PREFETCHT0   (BX)
+	PREFETCHT0   (BX)(DX*1)
+	PREFETCHT0   (BX)(DX*2)
+	PREFETCHT0   (DI)
 	ADDQ         SI, BX
-	VMOVUPS      (R8), Y12
-	VMOVUPS      (R8)(R9*1), Y13
-	VMOVUPS      (R8)(R9*2), Y14
+	ADDQ         SI, DI
+	VMOVUPS      (R9), Y12
+	VMOVUPS      (R9)(R10*1), Y13
+	VMOVUPS      (R9)(R10*2), Y14
 	VCVTPH2PS    (AX), Y15
 	VFMADD231PS  Y15, Y12, Y0
 	VFMADD231PS  Y15, Y13, Y4
@@ -560,16 +540,16 @@ step:
 	VFMADD231PS  Y15, Y12, Y2
 	VFMADD231PS  Y15, Y13, Y6
 	VFMADD231PS  Y15, Y14, Y10
-	VCVTPH2PS    (DI), Y15
+	VCVTPH2PS    (R8), Y15
 	VFMADD231PS  Y15, Y12, Y3
 	VFMADD231PS  Y15, Y13, Y7
 	VFMADD231PS  Y15, Y14, Y11
 	ADDQ         $+16, AX
-	ADDQ         $+16, DI
-	ADDQ         $+32, R8
+	ADDQ         $+16, R8
+	ADDQ         $+32, R9
 	DECQ         CX
 	JNZ          step
-	MOVQ         bias+16(FP), AX
+	MOVQ         sums+0(FP), AX
 	VUNPCKHPS    Y1, Y0, Y15
 	VUNPCKLPS    Y1, Y0, Y0
 	VADDPS       Y15, Y0, Y0
@@ -581,7 +561,7 @@ step:
 	VADDPS       Y15, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
-	VADDPS       (AX), X0, X0
+	VMOVUPS      X0, (AX)
 	VUNPCKHPS    Y5, Y4, Y15
 	VUNPCKLPS    Y5, Y4, Y4
 	VADDPS       Y15, Y4, Y4
@@ -593,7 +573,7 @@ step:
 	VADDPS       Y15, Y4, Y4
 	VEXTRACTF128 $0x01, Y4, X5
 	VADDPS       X5, X4, X4
-	VADDPS       (AX), X4, X4
+	VMOVUPS      X4, 16(AX)
 	VUNPCKHPS    Y9, Y8, Y15
 	VUNPCKLPS    Y9, Y8, Y8
 	VADDPS       Y15, Y8, Y8
@@ -605,20 +585,7 @@ step:
 	VADDPS       Y15, Y8, Y8
 	VEXTRACTF128 $0x01, Y8, X9
 	VADDPS       X9, X8, X8
-	VADDPS       (AX), X8, X8
-	MOVQ         dst+0(FP), AX
-	MOVQ         dstStride+32(FP), CX
-	MOVB         add+72(FP), DL
-	TESTB        DL, DL
-	JZ           store
-	VADDPS       (AX), X0, X0
-	VADDPS       (AX)(CX*1), X4, X4
-	VADDPS       (AX)(CX*2), X8, X8
-
-store:
-	VMOVUPS X0, (AX)
-	VMOVUPS X4, (AX)(CX*1)
-	VMOVUPS X8, (AX)(CX*2)
+	VMOVUPS      X8, 32(AX)
 	VZEROUPPER
 	RET
 
@@ -729,20 +696,22 @@ line:
 	VZEROUPPER
 	RET
 
-// func dotAVX2BF16x1(dst *float32, x *float32, bias *float32, w *byte, dstStride int, xStride int, cols int, ahead int, aheadStep int, add bool)
+// func streamsAVX2BF16x1(sums *float32, x *float32, w *byte, gap int, xStride int, cols int, ahead int, aheadStep int)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·dotAVX2BF16x1(SB), NOSPLIT, $0-73
-	MOVQ    w+24(FP), AX
-	MOVQ    cols+48(FP), CX
-	MOVQ    ahead+56(FP), BX
-	MOVQ    aheadStep+64(FP), SI
+TEXT ·streamsAVX2BF16x1(SB), NOSPLIT, $0-64
+	MOVQ    w+16(FP), AX
+	MOVQ    cols+40(FP), CX
+	MOVQ    gap+24(FP), DX
+	MOVQ    ahead+48(FP), BX
+	MOVQ    aheadStep+56(FP), SI
 	ADDQ    AX, BX
-	IMUL3Q  $0x02, CX, DX
 	SHRQ    $0x03, CX
-	LEAQ    (AX)(DX*2), DI
+	LEAQ    (BX)(DX*2), DI
 	ADDQ    DX, DI
-	MOVQ    x+8(FP), R8
-	MOVQ    xStride+40(FP), R9
+	LEAQ    (AX)(DX*2), R8
+	ADDQ    DX, R8
+	MOVQ    x+8(FP), R9
+	MOVQ    xStride+32(FP), R10
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -751,8 +720,12 @@ TEXT ·dotAVX2BF16x1(SB), NOSPLIT, $0-73
 
 step:
 	PREFETCHT0   (BX)
+	PREFETCHT0   (BX)(DX*1)
+	PREFETCHT0   (BX)(DX*2)
+	PREFETCHT0   (DI)
 	ADDQ         SI, BX
-	VMOVUPS      (R8), Y4
+	ADDQ         SI, DI
+	VMOVUPS      (R9), Y4
 	VPMOVZXWD    (AX), Y5
 	VPSLLD       $0x10, Y5, Y5
 	VFMADD231PS  Y5, Y4, Y0
@@ -762,15 +735,15 @@ step:
 	VPMOVZXWD    (AX)(DX*2), Y5
 	VPSLLD       $0x10, Y5, Y5
 	VFMADD231PS  Y5, Y4, Y2
-	VPMOVZXWD    (DI), Y5
+	VPMOVZXWD    (R8), Y5
 	VPSLLD       $0x10, Y5, Y5
 	VFMADD231PS  Y5, Y4, Y3
 	ADDQ         $+16, AX
-	ADDQ         $+16, DI
-	ADDQ         $+32, R8
+	ADDQ         $+16, R8
+	ADDQ         $+32, R9
 	DECQ         CX
 	JNZ          step
-	MOVQ         bias+16(FP), AX
+	MOVQ         sums+0(FP), AX
 	VUNPCKHPS    Y1, Y0, Y15
 	VUNPCKLPS    Y1, Y0, Y0
 	VADDPS       Y15, Y0, Y0
@@ -782,33 +755,26 @@ step:
 	VADDPS       Y15, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
-	VADDPS       (AX), X0, X0
-	MOVQ         dst+0(FP), AX
-	MOVQ         dstStride+32(FP), CX
-	MOVB         add+72(FP), CL
-	TESTB        CL, CL
-	JZ           store
-	VADDPS       (AX), X0, X0
-
-store:
-	VMOVUPS X0, (AX)
+	VMOVUPS      X0, (AX)
 	VZEROUPPER
 	RET
 
-// func dotAVX2BF16x2(dst *float32, x *float32, bias *float32, w *byte, dstStride int, xStride int, cols int, ahead int, aheadStep int, add bool)
+// func streamsAVX2BF16x2(sums *float32, x *float32, w *byte, gap int, xStride int, cols int, ahead int, aheadStep int)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·dotAVX2BF16x2(SB), NOSPLIT, $0-73
-	MOVQ    w+24(FP), AX
-	MOVQ    cols+48(FP), CX
-	MOVQ    ahead+56(FP), BX
-	MOVQ    aheadStep+64(FP), SI
+TEXT ·streamsAVX2BF16x2(SB), NOSPLIT, $0-64
+	MOVQ    w+16(FP), AX
+	MOVQ    cols+40(FP), CX
+	MOVQ    gap+24(FP), DX
+	MOVQ    ahead+48(FP), BX
+	MOVQ    aheadStep+56(FP), SI
 	ADDQ    AX, BX
-	IMUL3Q  $0x02, CX, DX
 	SHRQ    $0x03, CX
-	LEAQ    (AX)(DX*2), DI
+	LEAQ    (BX)(DX*2), DI
 	ADDQ    DX, DI
-	MOVQ    x+8(FP), R8
-	MOVQ    xStride+40(FP), R9
+	LEAQ    (AX)(DX*2), R8
+	ADDQ    DX, R8
+	MOVQ    x+8(FP), R9
+	MOVQ    xStride+32(FP), R10
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -821,9 +787,13 @@ TEXT ·dotAVX2BF16x2(SB), NOSPLIT, $0-73
 
 step:
 	PREFETCHT0   (BX)
+	PREFETCHT0   (BX)(DX*1)
+	PREFETCHT0   (BX)(DX*2)
+	PREFETCHT0   (DI)
 	ADDQ         SI, BX
-	VMOVUPS      (R8), Y8
-	VMOVUPS      (R8)(R9*1), Y9
+	ADDQ         SI, DI
+	VMOVUPS      (R9), Y8
+	VMOVUPS      (R9)(R10*1), Y9
 	VPMOVZXWD    (AX), Y10
 	VPSLLD       $0x10, Y10, Y10
 	VFMADD231PS  Y10, Y8, Y0
@@ -836,16 +806,16 @@ step:
 	VPSLLD       $0x10, Y10, Y10
 	VFMADD231PS  Y10, Y8, Y2
 	VFMADD231PS  Y10, Y9, Y6
-	VPMOVZXWD    (DI), Y10
+	VPMOVZXWD    (R8), Y10
 	VPSLLD       $0x10, Y10, Y10
 	VFMADD231PS  Y10, Y8, Y3
 	VFMADD231PS  Y10, Y9, Y7
 	ADDQ         $+16, AX
-	ADDQ         $+16, DI
-	ADDQ         $+32, R8
+	ADDQ         $+16, R8
+	ADDQ         $+32, R9
 	DECQ         CX
 	JNZ          step
-	MOVQ         bias+16(FP), AX
+	MOVQ         sums+0(FP), AX
 	VUNPCKHPS    Y1, Y0, Y15
 	VUNPCKLPS    Y1, Y0, Y0
 	VADDPS       Y15, Y0, Y0
@@ -857,7 +827,7 @@ step:
 	VADDPS       Y15, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
-	VADDPS       (AX), X0, X0
+	VMOVUPS      X0, (AX)
 	VUNPCKHPS    Y5, Y4, Y15
 	VUNPCKLPS    Y5, Y4, Y4
 	VADDPS       Y15, Y4, Y4
@@ -869,35 +839,26 @@ step:
 	VADDPS       Y15, Y4, Y4
 	VEXTRACTF128 $0x01, Y4, X5
 	VADDPS       X5, X4, X4
-	VADDPS       (AX), X4, X4
-	MOVQ         dst+0(FP), AX
-	MOVQ         dstStride+32(FP), CX
-	MOVB         add+72(FP), DL
-	TESTB        DL, DL
-	JZ           store
-	VADDPS       (AX), X0, X0
-	VADDPS       (AX)(CX*1), X4, X4
-
-store:
-	VMOVUPS X0, (AX)
-	VMOVUPS X4, (AX)(CX*1)
+	VMOVUPS      X4, 16(AX)
 	VZEROUPPER
 	RET
 
-// func dotAVX2BF16x3(dst *float32, x *float32, bias *float32, w *byte, dstStride int, xStride int, cols int, ahead int, aheadStep int, add bool)
+// func streamsAVX2BF16x3(sums *float32, x *float32, w *byte, gap int, xStride int, cols int, ahead int, aheadStep int)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·dotAVX2BF16x3(SB), NOSPLIT, $0-73
-	MOVQ    w+24(FP), AX
-	MOVQ    cols+48(FP), CX
-	MOVQ    ahead+56(FP), BX
-	MOVQ    aheadStep+64(FP), SI
+TEXT ·streamsAVX2BF16x3(SB), NOSPLIT, $0-64
+	MOVQ    w+16(FP), AX
+	MOVQ    cols+40(FP), CX
+	MOVQ    gap+24(FP), DX
+	MOVQ    ahead+48(FP), BX
+	MOVQ    aheadStep+56(FP), SI
 	ADDQ    AX, BX
-	IMUL3Q  $0x02, CX, DX
 	SHRQ    $0x03, CX
-	LEAQ    (AX)(DX*2), DI
+	LEAQ    (BX)(DX*2), DI
 	ADDQ    DX, DI
-	MOVQ    x+8(FP), R8
-	MOVQ    xStride+40(FP), R9
+	LEAQ    (AX)(DX*2), R8
+	ADDQ    DX, R8
+	MOVQ    x+8(FP), R9
+	MOVQ    xStride+32(FP), R10
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -914,10 +875,14 @@ TEXT ·dotAVX2BF16x3(SB), NOSPLIT, $0-73
 
 step:
 	PREFETCHT0   (BX)
+	PREFETCHT0   (BX)(DX*1)
+	PREFETCHT0   (BX)(DX*2)
+	PREFETCHT0   (DI)
 	ADDQ         SI, BX
-	VMOVUPS      (R8), Y12
-	VMOVUPS      (R8)(R9*1), Y13
-	VMOVUPS      (R8)(R9*2), Y14
+	ADDQ         SI, DI
+	VMOVUPS      (R9), Y12
+	VMOVUPS      (R9)(R10*1), Y13
+	VMOVUPS      (R9)(R10*2), Y14
 	VPMOVZXWD    (AX), Y15
 	VPSLLD       $0x10, Y15, Y15
 	VFMADD231PS  Y15, Y12, Y0
@@ -933,17 +898,17 @@ step:
 	VFMADD231PS  Y15, Y12, Y2
 	VFMADD231PS  Y15, Y13, Y6
 	VFMADD231PS  Y15, Y14, Y10
-	VPMOVZXWD    (DI), Y15
+	VPMOVZXWD    (R8), Y15
 	VPSLLD       $0x10, Y15, Y15
 	VFMADD231PS  Y15, Y12, Y3
 	VFMADD231PS  Y15, Y13, Y7
 	VFMADD231PS  Y15, Y14, Y11
 	ADDQ         $+16, AX
-	ADDQ         $+16, DI
-	ADDQ         $+32, R8
+	ADDQ         $+16, R8
+	ADDQ         $+32, R9
 	DECQ         CX
 	JNZ          step
-	MOVQ         bias+16(FP), AX
+	MOVQ         sums+0(FP), AX
 	VUNPCKHPS    Y1, Y0, Y15
 	VUNPCKLPS    Y1, Y0, Y0
 	VADDPS       Y15, Y0, Y0
@@ -955,7 +920,7 @@ step:
 	VADDPS       Y15, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
-	VADDPS       (AX), X0, X0
+	VMOVUPS      X0, (AX)
 	VUNPCKHPS    Y5, Y4, Y15
 	VUNPCKLPS    Y5, Y4, Y4
 	VADDPS       Y15, Y4, Y4
@@ -967,7 +932,7 @@ step:
 	VADDPS       Y15, Y4, Y4
 	VEXTRACTF128 $0x01, Y4, X5
 	VADDPS       X5, X4, X4
-	VADDPS       (AX), X4, X4
+	VMOVUPS      X4, 16(AX)
 	VUNPCKHPS    Y9, Y8, Y15
 	VUNPCKLPS    Y9, Y8, Y8
 	VADDPS       Y15, Y8, Y8
@@ -979,20 +944,7 @@ step:
 	VADDPS       Y15, Y8, Y8
 	VEXTRACTF128 $0x01, Y8, X9
 	VADDPS       X9, X8, X8
-	VADDPS       (AX), X8, X8
-	MOVQ         dst+0(FP), AX
-	MOVQ         dstStride+32(FP), CX
-	MOVB         add+72(FP), DL
-	TESTB        DL, DL
-	JZ           store
-	VADDPS       (AX), X0, X0
-	VADDPS       (AX)(CX*1), X4, X4
-	VADDPS       (AX)(CX*2), X8, X8
-
-store:
-	VMOVUPS X0, (AX)
-	VMOVUPS X4, (AX)(CX*1)
-	VMOVUPS X8, (AX)(CX*2)
+	VMOVUPS      X8, 32(AX)
 	VZEROUPPER
 	RET
 

@@ -21,7 +21,7 @@ const (
 // takes 0.2 to 0.4 s, and 512 MiB that it leaves to the garbage collector.
 func (m *Multiplier) Limits() (readBytesPerSecond, flopsPerSecond float64) {
 	r := &reader{simd: m.simd, data: make([]byte, readBytes), sums: make([]uint64, readBytes/readChunk)}
-	m.shares.run(len(r.sums), toucher(r.data))
+	m.dealer.Run(len(r.sums), toucher(r.data))
 	readBytesPerSecond = readBytes / m.fastest(len(r.sums), r)
 
 	p := &peaker{simd: m.simd, sums: make([]float32, peakChunks*m.team.Size())}
@@ -38,7 +38,7 @@ func (m *Multiplier) fastest(chunks int, task team.Task) float64 {
 	for start := time.Now(); time.Since(start) < limitTime; {
 		runs, began := 0.0, time.Now()
 		for runs == 0 || time.Since(began) < limitTime/10 {
-			m.shares.run(chunks, task)
+			m.dealer.Run(chunks, task)
 			runs++
 		}
 		best = min(best, time.Since(began).Seconds()/runs)

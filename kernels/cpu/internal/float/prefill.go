@@ -1,5 +1,7 @@
 package float
 
+import "github.com/divkv/divkv/kernels/cpu/internal/team"
+
 const (
 	maxPanel = 32 // weight rows in the widest panel
 	maxTile  = 12 // tokens in the tallest tile
@@ -34,7 +36,7 @@ type prefillScratch struct {
 }
 
 // run multiplies by weights that all have the same form.
-func (p *prefiller) run(s *shares, job product, f *form) {
+func (p *prefiller) run(s *team.Dealer, job product, f *form) {
 	p.product = job
 	p.tiles.pack(s, job.x, f)
 	for i := range p.scratch {
@@ -43,7 +45,7 @@ func (p *prefiller) run(s *shares, job product, f *form) {
 	p.panels = p.bands(p.width)
 	forWorkers := ceilDiv(workerChunks*(len(p.scratch)-1), p.panels)
 	p.splits = min(p.tiles.count, max(ceilDiv(4*len(p.tiles.data), splitBytes), forWorkers))
-	s.run(p.panels*p.splits, p)
+	s.Run(p.panels*p.splits, p)
 }
 
 // Do multiplies one panel by one part of the tiles.

@@ -11,7 +11,10 @@ type (
 	// uses whole registers only, and leaves out the last cols%lanes columns. For each register it
 	// prefetches from w+ahead on, and moves on by aheadStep.
 	dotKernel func(dst, x, bias *float32, w *byte, dstStride, xStride, cols, ahead, aheadStep int, add bool)
-	// tileKernel does the same for a tile of packed tokens and a panel of packed weights. In
+	// streamKernel sets dotRows sums for each of its tokens to x·w, for rows of weights that lie gap
+	// bytes apart. It uses registers as a dotKernel does, and prefetches ahead of each row.
+	streamKernel func(sums, x *float32, w *byte, gap, xStride, cols, ahead, aheadStep int)
+	// tileKernel is like dotKernel, for a tile of packed tokens and a panel of packed weights. In
 	// each of a line's lineTurns turns it prefetches aheadRegisters registers' worth from ahead on,
 	// and moves on by aheadStep.
 	tileKernel func(dst, x, bias, panel *float32, ahead *byte, dstStride, tokens, lines, aheadStep int, add bool)
@@ -40,9 +43,11 @@ type simd struct {
 
 // typeKernels is the assembly for one type of weight.
 type typeKernels struct {
-	dot  []dotKernel // for one token, two tokens and so on
-	pack weightPacker
-	form *form
+	// A level has one of these two: kernels for one token, two tokens and so on.
+	dot     []dotKernel
+	streams []streamKernel
+	pack    weightPacker
+	form    *form
 }
 
 // form is what the 32-bit words of panels and tiles hold: a float32, or two bfloat16s.

@@ -25,14 +25,14 @@ func simdFor(level isa.Level) *simd {
 func newAVX2() *simd {
 	wide := &form{line, packTokenAVX2, [...]tileKernel{tileAVX2x2, tileAVX2x4, tileAVX2x6}}
 	s := &simd{lanes: 8, tileTokens: 6, read: readAVX2, peak: peakAVX2}
-	s.types[kernels.F32] = typeKernels{form: wide, pack: packAVX2F32, dot: []dotKernel{
-		dotAVX2F32x1, dotAVX2F32x2, dotAVX2F32x3,
+	s.types[kernels.F32] = typeKernels{form: wide, pack: packAVX2F32, streams: []streamKernel{
+		streamsAVX2F32x1, streamsAVX2F32x2, streamsAVX2F32x3,
 	}}
-	s.types[kernels.F16] = typeKernels{form: wide, pack: packAVX2F16, dot: []dotKernel{
-		dotAVX2F16x1, dotAVX2F16x2, dotAVX2F16x3,
+	s.types[kernels.F16] = typeKernels{form: wide, pack: packAVX2F16, streams: []streamKernel{
+		streamsAVX2F16x1, streamsAVX2F16x2, streamsAVX2F16x3,
 	}}
-	s.types[kernels.BF16] = typeKernels{form: wide, pack: packAVX2BF16, dot: []dotKernel{
-		dotAVX2BF16x1, dotAVX2BF16x2, dotAVX2BF16x3,
+	s.types[kernels.BF16] = typeKernels{form: wide, pack: packAVX2BF16, streams: []streamKernel{
+		streamsAVX2BF16x1, streamsAVX2BF16x2, streamsAVX2BF16x3,
 	}}
 	return s
 }

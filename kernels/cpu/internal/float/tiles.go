@@ -1,5 +1,7 @@
 package float
 
+import "github.com/divkv/divkv/kernels/cpu/internal/team"
+
 // tiles is the tokens of a product in the order in which a tileKernel reads them: for each tile, the
 // first cache line of each of its tokens, then the second, and so on. Zeros fill a token's last line.
 type tiles struct {
@@ -12,11 +14,11 @@ type tiles struct {
 	edges  [][2 * line]float32 // each worker's copy of a token's last values
 }
 
-func (t *tiles) pack(s *shares, x matrix, f *form) {
+func (t *tiles) pack(s *team.Dealer, x matrix, f *form) {
 	t.x, t.form = x, f
 	t.count, t.lines = ceilDiv(x.rows, t.height), ceilDiv(x.cols, f.lineValues)
 	t.data = grow(t.data, t.count*t.height*t.lines*line)
-	s.run(t.count, t)
+	s.Run(t.count, t)
 }
 
 // kernel returns the smallest kernel that covers that many tokens.

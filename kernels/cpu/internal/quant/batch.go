@@ -36,9 +36,5 @@ func (b *batch) run(w *Weight, edge *edge) {
 }
 
 func (b *batch) call(w *Weight, dst *float32, stride, first, end int) {
-	var bias *float32
-	if w.bias != nil {
-		bias = &w.bias[first*w.width]
-	}
-	w.kernel(dst, stride, b.x.blocks[0].address(), b.x.rows, &w.data[first*w.panelSize], end-first, w.groups, bias, b.add, b.ahead, b.step)
+	w.kernel(dst, stride, b.x.blocks[0].address(), b.x.rows, &w.data[first*w.panelSize], end-first, w.groups, w.biasOf(first), b.add, b.ahead, b.step)
 }

@@ -70,3 +70,36 @@ func vnniQ5_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, 
 
 //go:noescape
 func vnniQ6_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
+
+//go:noescape
+func avx2StreamsQ8_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, gap int)
+
+//go:noescape
+func packRowsQ8_0(panel *byte, src *byte, groups int, width int, row int, flip uint32)
+
+//go:noescape
+func avx2StreamsQ4_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, gap int)
+
+//go:noescape
+func packRowsQ4_0(panel *byte, src *byte, groups int, width int, row int, flip uint32)
+
+//go:noescape
+func avx2StreamsQ5_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, gap int)
+
+//go:noescape
+func packRowsQ5_0(panel *byte, src *byte, groups int, width int, row int, flip uint32)
+
+//go:noescape
+func avx2StreamsQ5_1(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, gap int)
+
+//go:noescape
+func packRowsQ5_1(panel *byte, src *byte, groups int, width int, row int, flip uint32)
+
+//go:noescape
+func avx2StreamsQ4_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, gap int)
+
+//go:noescape
+func avx2StreamsQ5_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, gap int)
+
+//go:noescape
+func avx2StreamsQ6_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, gap int)

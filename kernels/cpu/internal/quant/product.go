@@ -1,6 +1,9 @@
 package quant
 
-import "github.com/divkv/divkv/kernels"
+import (
+	"github.com/divkv/divkv/kernels"
+	"github.com/divkv/divkv/kernels/cpu/internal/team"
+)
 
 // A product is cut into pieces: a strip of panels times a band of tiles.
 const (
@@ -20,10 +23,10 @@ const (
 type product struct {
 	set     *instructionSet
 	workers []worker
-	shares  shares
+	shares  team.Shares
 
 	dst, x               kernels.Matrix
-	add                  bool
+	add, streaming       bool
 	spans                []span
 	tiles, bands, strips int
 	shared               activations // if there is more than one tile
@@ -66,11 +69,15 @@ func (p *product) plan(dst, x kernels.Matrix, weights []*Weight, add bool) {
 		total += len(w.data)
 	}
 	size := stripBytes
+	p.streaming = p.set.streams != nil && x.Rows <= streamRows
 	if p.tiles == 1 {
 		size = streamBytes
 	}
 	size = min(size, total*p.bands/(piecesPerThread*len(p.workers)))
 	line := ceilDiv(cacheLine/4, p.set.width) // panels whose outputs fill a cache line
+	if p.streaming {
+		line = streams
+	}
 	p.spans, p.strips = p.spans[:0], 0
 	column := 0
 	for _, w := range weights {
@@ -86,7 +93,7 @@ func (p *product) plan(dst, x kernels.Matrix, weights []*Weight, add bool) {
 type quantising product
 
 func (p *quantising) Do(thread, _ int) {
-	for t, ok := p.shares.claim(&thread); ok; t, ok = p.shares.claim(&thread) {
+	for t, ok := p.shares.Claim(&thread); ok; t, ok = p.shares.Claim(&thread) {
 		p.shared.tile(&p.x, t).fill(p.set, &p.x)
 	}
 }
@@ -96,12 +103,12 @@ type multiplying product
 
 func (p *multiplying) Do(thread, _ int) {
 	scratch, input := &p.workers[thread], &p.shared
-	piece, ok := p.shares.claim(&thread)
+	piece, ok := p.shares.Claim(&thread)
 	if ok && p.tiles == 1 {
 		input = &scratch.own
 		input.tile(&p.x, 0).fill(p.set, &p.x)
 	}
-	for ; ok; piece, ok = p.shares.claim(&thread) {
+	for ; ok; piece, ok = p.shares.Claim(&thread) {
 		p.piece(input, piece/p.strips, piece%p.strips, &scratch.edge)
 	}
 }
@@ -123,7 +130,12 @@ func (p *multiplying) piece(input *activations, band, strip int, edge *edge) {
 		}
 		b.x = input.tile(&p.x, first+t)
 		b.dst = kernels.As[float32](p.dst.Buffer.Host)[b.x.first*b.stride+s.column:][:(b.x.rows-1)*b.stride+s.w.rows]
-		b.run(s.w, edge)
+		if p.streaming {
+			b.stream(s.w)
+		}
+		if b.first < b.end {
+			b.run(s.w, edge)
+		}
 	}
 }
 

@@ -23,7 +23,7 @@ func New(level isa.Level, t *team.Team) *Multiplier {
 	return &Multiplier{team: t, product: product{
 		set:     setFor(level),
 		workers: make([]worker, t.Size()),
-		shares:  make(shares, t.Size()),
+		shares:  t.NewShares(),
 	}}
 }
 
@@ -39,7 +39,7 @@ func (m *Multiplier) Mul(_ kernels.Phase, dst, x kernels.Matrix, weights []*Weig
 	p := &m.product
 	p.plan(dst, x, weights, add)
 	if p.tiles > 1 {
-		m.team.Run(p.shares.deal(p.tiles), (*quantising)(p))
+		m.team.Run(p.shares.Deal(p.tiles), (*quantising)(p))
 	}
-	m.team.Run(p.shares.deal(p.bands*p.strips), (*multiplying)(p))
+	m.team.Run(p.shares.Deal(p.bands*p.strips), (*multiplying)(p))
 }

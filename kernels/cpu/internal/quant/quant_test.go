@@ -308,14 +308,17 @@ func TestWeightsOutliveTheirTensors(t *testing.T) {
 	require.Equal(t, values(before), values(after))
 }
 
-func TestOneThreadCanTakeEveryShare(t *testing.T) {
-	for _, pieces := range []int{1, 3, 4, 17} {
-		s, at := make(shares, 4), 2
-		require.Equal(t, min(pieces, 4), s.deal(pieces))
-		taken := make([]int, pieces)
-		for piece, ok := s.claim(&at); ok; piece, ok = s.claim(&at) {
-			taken[piece]++
+// The packers are AVX2 at every level, so one processor checks every layout.
+func TestPackersWriteWhatPlainGoDoes(t *testing.T) {
+	if isa.Best() < isa.AVX2 {
+		t.Skip("this processor lacks avx2")
+	}
+	for _, level := range isa.All() {
+		for _, dtype := range types {
+			tensor := randomTensor(rand.New(rand.NewPCG(21, 22)), dtype, 2*maxWidth+11, 768)
+			fast, plain, set := newMultiplier(t, level, 2), newMultiplier(t, level, 1), *setFor(level)
+			set.packers, plain.product.set = nil, &set
+			require.Equal(t, load(t, plain, tensor, nil).data, load(t, fast, tensor, nil).data, "%s at %s", dtype, level)
 		}
-		require.Equal(t, slices.Repeat([]int{1}, pieces), taken)
 	}
 }

@@ -19,7 +19,14 @@ func setFor(level isa.Level) *instructionSet {
 	return &portable
 }
 
-var avx2 = instructionSet{width: 8, quantise: quantisePairs, kernels: map[kernels.DType]kernel{
+var packers = map[kernels.DType]packer{
+	kernels.Q8_0: packRowsQ8_0,
+	kernels.Q4_0: packRowsQ4_0,
+	kernels.Q5_0: packRowsQ5_0,
+	kernels.Q5_1: packRowsQ5_1,
+}
+
+var avx2 = instructionSet{width: 8, packers: packers, quantise: quantisePairs, kernels: map[kernels.DType]kernel{
 	kernels.Q8_0: avx2Q8_0,
 	kernels.Q4_0: avx2Q4_0,
 	kernels.Q5_0: avx2Q5_0,
@@ -27,9 +34,17 @@ var avx2 = instructionSet{width: 8, quantise: quantisePairs, kernels: map[kernel
 	kernels.Q4_K: avx2Q4_K,
 	kernels.Q5_K: avx2Q5_K,
 	kernels.Q6_K: avx2Q6_K,
+}, streams: map[kernels.DType]streamKernel{
+	kernels.Q8_0: avx2StreamsQ8_0,
+	kernels.Q4_0: avx2StreamsQ4_0,
+	kernels.Q5_0: avx2StreamsQ5_0,
+	kernels.Q5_1: avx2StreamsQ5_1,
+	kernels.Q4_K: avx2StreamsQ4_K,
+	kernels.Q5_K: avx2StreamsQ5_K,
+	kernels.Q6_K: avx2StreamsQ6_K,
 }}
 
-var avx512 = instructionSet{width: 32, quantise: quantisePairs, kernels: map[kernels.DType]kernel{
+var avx512 = instructionSet{width: 32, packers: packers, quantise: quantisePairs, kernels: map[kernels.DType]kernel{
 	kernels.Q8_0: avx512Q8_0,
 	kernels.Q4_0: avx512Q4_0,
 	kernels.Q5_0: avx512Q5_0,
@@ -39,7 +54,7 @@ var avx512 = instructionSet{width: 32, quantise: quantisePairs, kernels: map[ker
 	kernels.Q6_K: avx512Q6_K,
 }}
 
-var vnni = instructionSet{width: 32, flip: signBits, quantise: quantiseQuads, kernels: map[kernels.DType]kernel{
+var vnni = instructionSet{width: 32, flip: signBits, packers: packers, quantise: quantiseQuads, kernels: map[kernels.DType]kernel{
 	kernels.Q8_0: vnniQ8_0,
 	kernels.Q4_0: vnniQ4_0,
 	kernels.Q5_0: vnniQ5_0,

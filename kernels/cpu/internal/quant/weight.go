@@ -19,6 +19,7 @@ type Weight struct {
 	data       []byte    // whole panels; the rows past the last are zero
 	bias       []float32 // one for each row of the panels, or nil
 	kernel     kernel    // nil for portable Go
+	streams    streamKernel
 }
 
 // Load repacks a tensor that has passed Check. It keeps neither t.Data nor bias.
@@ -29,11 +30,12 @@ func (m *Multiplier) Load(t kernels.Tensor, bias []float32) (*Weight, error) {
 	}
 	set := m.product.set
 	w := &Weight{
-		layout: layout{format: f, dtype: t.Type, width: set.width, flip: set.flip},
-		rows:   t.Rows,
-		cols:   t.Cols,
-		groups: t.Cols / t.Type.BlockValues(),
-		kernel: set.kernels[t.Type],
+		layout:  layout{format: f, dtype: t.Type, width: set.width, flip: set.flip},
+		rows:    t.Rows,
+		cols:    t.Cols,
+		groups:  t.Cols / t.Type.BlockValues(),
+		kernel:  set.kernels[t.Type],
+		streams: set.streams[t.Type],
 	}
 	w.panelSize = w.groups * w.groupSize()
 	var err error
@@ -45,7 +47,7 @@ func (m *Multiplier) Load(t kernels.Tensor, bias []float32) (*Weight, error) {
 		copy(w.bias, bias)
 	}
 	chunks := min(max(len(w.data)/packBytes, 2*m.team.Size()), w.panels())
-	m.team.Run(chunks, &packing{arena: &m.arena, w: w, src: t, chunks: chunks})
+	m.team.Run(chunks, &packing{arena: &m.arena, w: w, src: t, chunks: chunks, packer: set.packers[t.Type]})
 	return w, nil
 }
 
@@ -55,6 +57,7 @@ type packing struct {
 	w      *Weight
 	src    kernels.Tensor
 	chunks int
+	packer packer // nil if the type has none
 }
 
 func (p *packing) Do(_, chunk int) {
@@ -66,9 +69,13 @@ func (p *packing) Do(_, chunk int) {
 	for panel := first; panel < end; panel++ {
 		rows := min(w.width, w.rows-panel*w.width)
 		src := p.src.Data[panel*w.width*stride:][:rows*stride]
-		for n := range w.groups {
+		done := 0
+		for ; p.packer != nil && done+packerRows <= rows; done += packerRows {
+			p.packer(&w.data[panel*w.panelSize], &src[done*stride], w.groups, w.width, done, w.flip)
+		}
+		for n := 0; n < w.groups && done < rows; n++ {
 			g.data = w.group(panel, n)
-			for i := range rows {
+			for i := done; i < rows; i++ {
 				w.pack(g, i, src[i*stride+n*size:][:size])
 			}
 		}
@@ -98,6 +105,14 @@ func (w *Weight) Row(dst []float32, i int) {
 			}
 		}
 	}
+}
+
+// biasOf returns a panel's bias, or nil.
+func (w *Weight) biasOf(panel int) *float32 {
+	if w.bias == nil {
+		return nil
+	}
+	return &w.bias[panel*w.width]
 }
 
 func (w *Weight) panels() int { return ceilDiv(w.rows, w.width) }

@@ -3,6 +3,7 @@ package team
 import (
 	"fmt"
 	"runtime"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -108,5 +109,17 @@ func BenchmarkHandOver(b *testing.B) {
 	})
 	for b.Loop() {
 		team.Run(2, task)
+	}
+}
+
+func TestOneThreadCanTakeEveryShare(t *testing.T) {
+	for _, pieces := range []int{1, 3, 4, 17} {
+		s, at := make(Shares, 4), 2
+		require.Equal(t, min(pieces, 4), s.Deal(pieces))
+		taken := make([]int, pieces)
+		for piece, ok := s.Claim(&at); ok; piece, ok = s.Claim(&at) {
+			taken[piece]++
+		}
+		require.Equal(t, slices.Repeat([]int{1}, pieces), taken)
 	}
 }

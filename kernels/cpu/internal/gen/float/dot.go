@@ -17,35 +17,15 @@ const dotRows = 4
 func dot(u unit, f format, tokens int) {
 	begin(fmt.Sprintf("dot%s%sx%d", u.name, f.name, tokens),
 		"func(dst, x, bias *float32, w *byte, dstStride, xStride, cols, ahead, aheadStep int, add bool)")
-	sum := func(token, row int) reg.VecPhysical { return u.v(token*dotRows + row) }
-	input := func(token int) reg.VecPhysical { return u.v(tokens*dotRows + token) }
-	weight := u.v(tokens*dotRows + tokens)
-
 	first, steps, stride, ahead, aheadStep := param("w"), param("cols"), b.GP64(), param("ahead"), param("aheadStep")
 	b.ADDQ(first, ahead)
 	b.IMUL3Q(operand.U8(f.bytes), steps, stride)
 	b.SHRQ(operand.U8(bits.TrailingZeros(uint(u.lanes))), steps)
-	w := newStrided(first, stride, dotRows)
-	x := newStrided(param("x"), param("xStride"), tokens)
-	for i := range tokens * dotRows {
-		b.VXORPS(u.v(i), u.v(i), u.v(i))
-	}
-	repeat("step", steps, func() {
+	sumRows(u, f, tokens, newStrided(first, stride, dotRows), steps, func() {
 		for offset := 0; offset < dotRows*u.lanes*f.bytes; offset += line {
 			b.PREFETCHT0(at(ahead, offset))
 		}
 		b.ADDQ(aheadStep, ahead)
-		for token := range tokens {
-			b.VMOVUPS(x.row(token), input(token))
-		}
-		for row := range dotRows {
-			f.load(w.row(row), weight)
-			for token := range tokens {
-				b.VFMADD231PS(weight, input(token), sum(token, row))
-			}
-		}
-		w.advance(u.lanes * f.bytes)
-		x.advance(u.bytes())
 	})
 
 	bias := param("bias")
@@ -64,6 +44,55 @@ func dot(u unit, f format, tokens int) {
 		b.VMOVUPS(total(token), dst.row(token))
 	}
 	end()
+}
+
+// streams writes a kernel with dot's arithmetic for rows that lie far apart. It leaves the bias and
+// dst to its caller.
+func streams(u unit, f format, tokens int) {
+	begin(fmt.Sprintf("streams%s%sx%d", u.name, f.name, tokens), "func(sums, x *float32, w *byte, gap, xStride, cols, ahead, aheadStep int)")
+	first, steps, gap, ahead, aheadStep := param("w"), param("cols"), param("gap"), param("ahead"), param("aheadStep")
+	b.ADDQ(first, ahead)
+	b.SHRQ(operand.U8(bits.TrailingZeros(uint(u.lanes))), steps)
+	later := newStrided(ahead, gap, dotRows)
+	sumRows(u, f, tokens, newStrided(first, gap, dotRows), steps, func() {
+		for row := range dotRows {
+			b.PREFETCHT0(later.row(row))
+		}
+		for _, base := range later.bases {
+			b.ADDQ(aheadStep, base)
+		}
+	})
+	sums := param("sums")
+	for token := range tokens {
+		fold(u, token*dotRows)
+		b.VMOVUPS(vector(token*dotRows, reg.S128), at(sums, 4*dotRows*token))
+	}
+	end()
+}
+
+// sumRows leaves the products of token t and row r in the lanes of register t·dotRows + r.
+func sumRows(u unit, f format, tokens int, w strided, steps reg.Register, prefetch func()) {
+	sum := func(token, row int) reg.VecPhysical { return u.v(token*dotRows + row) }
+	input := func(token int) reg.VecPhysical { return u.v(tokens*dotRows + token) }
+	weight := u.v(tokens*dotRows + tokens)
+	x := newStrided(param("x"), param("xStride"), tokens)
+	for i := range tokens * dotRows {
+		b.VXORPS(u.v(i), u.v(i), u.v(i))
+	}
+	repeat("step", steps, func() {
+		prefetch()
+		for token := range tokens {
+			b.VMOVUPS(x.row(token), input(token))
+		}
+		for row := range dotRows {
+			f.load(w.row(row), weight)
+			for token := range tokens {
+				b.VFMADD231PS(weight, input(token), sum(token, row))
+			}
+		}
+		w.advance(u.lanes * f.bytes)
+		x.advance(u.bytes())
+	})
 }
 
 // fold leaves the totals of the four registers from first on in the low lanes of the first.

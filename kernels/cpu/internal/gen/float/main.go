@@ -9,7 +9,11 @@ func main() {
 	for _, u := range []unit{avx2, avx512} {
 		for _, f := range []format{f32, f16, bf16} {
 			for tokens := 1; tokens <= u.dotTokens; tokens++ {
-				dot(u, f, tokens)
+				if u == avx2 {
+					streams(u, f, tokens)
+				} else {
+					dot(u, f, tokens)
+				}
 			}
 			packWeights(u, f)
 		}

@@ -13,7 +13,8 @@ import (
 type tile struct {
 	target
 	format
-	rows int
+	rows      int
+	streaming bool // prefetch at a fixed lead, and not through ahead
 
 	w, x      Mem          // the next weights and activations
 	subScales Mem          // a K type's next small scales
@@ -43,19 +44,30 @@ func kernel(t target, f format) {
 	SHLQ(U8(2), k.stride)
 	k.ahead, k.step = Mem{Base: Load(Param("ahead"), GP64())}, Load(Param("step"), GP64())
 	ADDQ(k.w.Base, k.ahead.Base)
-	if f.blocks > 1 {
-		k.spill = Mem{Base: GP64()}
-		LEAQ(AllocLocal(3*4*t.width()+cacheLine).Offset(cacheLine-1), k.spill.Base)
-		ANDQ(I8(-cacheLine), k.spill.Base)
+	k.eachHeight(tileRows, k.panelLoop)
+}
+
+// aligned returns room on the stack that starts on a cache line.
+func aligned(size int) Mem {
+	m := Mem{Base: GP64()}
+	LEAQ(AllocLocal(size+cacheLine).Offset(cacheLine-1), m.Base)
+	ANDQ(I8(-cacheLine), m.Base)
+	return m
+}
+
+// eachHeight writes a loop, which starts at the label "panel", for each number of rows, and the branch to it.
+func (k *tile) eachHeight(most int, loop func()) {
+	if k.blocks > 1 {
+		k.spill = aligned(3 * 4 * k.width())
 	}
 	k.assignRegisters()
 	rows := Load(Param("rows"), GP64())
-	for k.rows = 1; k.rows < tileRows; k.rows++ {
+	for k.rows = 1; k.rows < most; k.rows++ {
 		CMPQ(rows, U8(k.rows))
 		JEQ(k.ref("panel"))
 	}
-	for k.rows = tileRows; k.rows > 0; k.rows-- {
-		k.panelLoop()
+	for k.rows = most; k.rows > 0; k.rows-- {
+		loop()
 	}
 }
 
@@ -133,6 +145,12 @@ func (k *tile) group() {
 
 // prefetch asks for as many lines as size bytes have, step bytes apart.
 func (k *tile) prefetch(size int) {
+	if k.streaming {
+		for offset := 0; offset < size; offset += cacheLine {
+			PREFETCHT0(k.w.Offset(streamLead + offset))
+		}
+		return
+	}
 	for ; size >= 2*cacheLine; size -= 2 * cacheLine {
 		PREFETCHT0(k.ahead)
 		PREFETCHT0(k.ahead.Idx(k.step, 1))

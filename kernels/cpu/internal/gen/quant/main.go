@@ -121,5 +121,11 @@ func main() {
 			kernel(t, f)
 		}
 	}
+	for _, f := range formats {
+		streamKernel(targets[0], f)
+		if f.blocks == 1 {
+			packer(f)
+		}
+	}
 	Generate()
 }
