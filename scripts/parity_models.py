@@ -2,10 +2,12 @@
 
 record  writes the tiny random checkpoints in testdata/models, GGUF files made of them by llama.cpp,
         and what transformers computes for each, so that `go test` needs no Python.
+types   writes what llama.cpp's gguf-py makes of each number type to kernels/testdata.
 check   runs `divkv generate` on those and on real models, and compares it with transformers.
 """
 
 import argparse
+import base64
 import hashlib
 import importlib
 import itertools
@@ -347,6 +349,34 @@ def record(llama_cpp: Path, quantize: Path) -> None:
             print(f"{name}: seed {seed}")
 
 
+def record_types(llama_cpp: Path) -> None:
+    """Store each type's bytes and their values. gguf-py cannot encode the K types, so theirs are noise."""
+    sys.path[:0] = [str(llama_cpp / "gguf-py")]
+    gguf = importlib.import_module("gguf")
+    torch.manual_seed(0)
+    blocks = torch.randn(8, 32) * torch.tensor([0, 1e-6, 0.02, 1, 1, 1, 1, 9e3])[:, None]
+    blocks[0] = 0  # of -0, gguf-py keeps a sign that llama.cpp drops
+    blocks[4] = torch.cat([torch.tensor([127.0]), torch.arange(31) - 15.5])  # halves, to be rounded
+    blocks[5] = torch.cat([torch.tensor([-8.0, 8.0]), torch.arange(30) / 2 - 7.5])  # two extremes
+    blocks[6] = 1 + torch.arange(32) * 2.0**-11  # ties of the float types
+    source = blocks.view(1, 256).numpy()
+    rows = {"source": base64.b64encode(source.tobytes()).decode()}
+    for name in ["F32", "F16", "BF16", "Q8_0", "Q4_0", "Q5_0", "Q5_1", "Q4_K", "Q5_K", "Q6_K"]:
+        kind = gguf.GGMLQuantizationType[name]
+        if name.endswith("_K"):
+            noise = torch.randint(256, (1, gguf.GGML_QUANT_SIZES[kind][1]), dtype=torch.uint8)
+            noise[0, [1, 3, -1]] &= 0xBF  # wherever the scales are, they are finite
+            data = noise.numpy()
+        else:
+            data = gguf.quantize(source, kind)
+        values = gguf.dequantize(data, kind) + 0.0
+        rows[name] = base64.b64encode(data.tobytes()).decode()
+        rows[f"{name} digest"] = base64.b64encode(
+            hashlib.sha256(values.tobytes()).digest()
+        ).decode()
+    write_json(TESTDATA.parent / "kernels" / "testdata" / "dtypes.json", rows)
+
+
 def agrees(divkv: str, model: str | Path, want: Result) -> bool:
     flags = ["--weights", "f32", "--kv", "f32", "-n", str(GREEDY), "--logprobs", "--json"]
     done = subprocess.run(
@@ -403,6 +433,9 @@ def main() -> int:
     recording.add_argument(
         "--quantize", type=Path, required=True, help="its llama-quantize program"
     )
+    commands.add_parser("types").add_argument(
+        "--llama-cpp", type=Path, required=True, help="llama.cpp's source folder"
+    )
     checking = commands.add_parser("check")
     checking.add_argument("--divkv", required=True, help="the divkv program")
     checking.add_argument(
@@ -415,7 +448,10 @@ def main() -> int:
     with torch.no_grad():
         if args.command == "check":
             return 0 if check(args.divkv, args.models) else 1
-        record(args.llama_cpp, args.quantize)
+        if args.command == "types":
+            record_types(args.llama_cpp)
+        else:
+            record(args.llama_cpp, args.quantize)
     return 0
 
 

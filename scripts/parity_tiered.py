@@ -77,7 +77,9 @@ class Dense:
         for span in turn.spans:
             seen = data if isolation == "data" else []
             position = len(view) + len(data)
-            frame = self.add(turn.frame, 0 if absolute else position - len(seen) - len(turn.frame), [])
+            frame = self.add(
+                turn.frame, 0 if absolute else position - len(seen) - len(turn.frame), []
+            )
             self.spans.append(self.add(span, position, frame + seen))
             data = data + self.spans[-1]
         self.data = torch.tensor(data)
@@ -278,7 +280,8 @@ def agrees(divkv: str, name: str, model: Any, tokenizer: Any, settings: Settings
 def check(divkv: str, real: list[str]) -> bool:
     passed = []
     for name in [str(TESTDATA / "models" / name) for name in TINY] + real:
-        model, tokenizer = load(name), transformers.AutoTokenizer.from_pretrained(name)
+        # AutoTokenizer would rebuild the pipeline, and drop SmolLM2's step that splits digits.
+        model, tokenizer = load(name), transformers.PreTrainedTokenizerFast.from_pretrained(name)
         passed += [agrees(divkv, name, model, tokenizer, s) for s in CASES if not s.adapter]
     return all(passed)
 
