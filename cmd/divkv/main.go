@@ -74,6 +74,7 @@ func run(ctx context.Context, args []string, c *console) int {
 		askCommand(c),
 		generateCommand(c),
 		tokenizeCommand(c),
+		fitCommand(c),
 		pullCommand(c),
 		devicesCommand(c),
 		benchCommand(c),

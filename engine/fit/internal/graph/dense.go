@@ -1,0 +1,147 @@
+package graph
+
+import (
+	"math"
+
+	"github.com/divkv/divkv/kernels"
+)
+
+// slopeArena returns the memory for the gradients of the layer that the backward pass is in.
+func (m *Model) slopeArena() *arena { return &m.passing[0] }
+
+func (m *Model) embed(table, positions kernels.Weight) forward {
+	return func([]matrix) (matrix, backward) {
+		x := m.kept.matrix(len(m.pass.plan.Tokens), m.config.Dim)
+		m.compute(func(b kernels.Operations) { b.Embed(x.view(), table, positions) })
+		return x, nil
+	}
+}
+
+// answerRows keeps the rows that need logits, which are the last.
+func (m *Model) answerRows(in []matrix) (matrix, backward) {
+	x, n := in[0], len(m.pass.targets)
+	return x.slice(x.rows-n, n), func(dy matrix) []matrix {
+		dx := m.slopeArena().zeros(x.rows, x.cols)
+		copy(dx.slice(x.rows-n, n).data, dy.data)
+		return []matrix{dx}
+	}
+}
+
+// norm normalises cols columns from first on, and leaves the others.
+func (m *Model) norm(n kernels.Norm, first, cols int) forward {
+	return func(in []matrix) (matrix, backward) {
+		x := in[0]
+		y := m.kept.matrix(x.rows, x.cols)
+		if cols < x.cols {
+			copy(y.data, x.data)
+		}
+		m.compute(func(b kernels.Operations) { b.Norm(y.view().Columns(first, cols), x.view().Columns(first, cols), n) })
+		return y, func(dy matrix) []matrix {
+			dx := m.slopeArena().clone(dy)
+			m.each(x.rows, func(_ *worker, i int) {
+				for col := first; col < first+cols; col += n.Width {
+					normBackward(dx.row(i)[col:][:n.Width], x.row(i)[col:][:n.Width], n)
+				}
+			})
+			return []matrix{dx}
+		}
+	}
+}
+
+// normBackward turns d, the gradient of one normalised group, into that of its input x.
+func normBackward(d, x []float32, n kernels.Norm) {
+	gain, width := kernels.As[float32](n.Gain.Host)[:len(x)], float32(len(x))
+	d = d[:len(x)]
+	var mean, squares, along, total float32
+	if n.Center {
+		for _, v := range x {
+			mean += v / width
+		}
+	}
+	for i, v := range x {
+		g := d[i] * gain[i]
+		d[i], squares, along, total = g, squares+(v-mean)*(v-mean), along+g*(v-mean), total+g
+	}
+	variance := squares/width + n.Epsilon
+	factor, along := float32(1/math.Sqrt(float64(variance))), along/width/variance
+	if total /= width; !n.Center {
+		total = 0
+	}
+	for i, v := range x {
+		d[i] = factor * (d[i] - total - along*(v-mean))
+	}
+}
+
+// throughWeights returns the gradient of the input of a product with weights side by side.
+func (m *Model) throughWeights(dy matrix, weights ...kernels.Weight) []matrix {
+	_, inputs := weights[0].Shape()
+	dx, first := m.slopeArena().zeros(dy.rows, inputs), 0
+	m.compute(func(b kernels.Operations) {
+		for _, w := range weights {
+			outputs, _ := w.Shape()
+			b.MatMulAdd(dx.view(), dy.view().Columns(first, outputs), m.backend.transposes[w])
+			first += outputs
+		}
+	})
+	return []matrix{dx}
+}
+
+func (m *Model) matMul(cols int, weights []kernels.Weight) forward {
+	return func(in []matrix) (matrix, backward) {
+		y := m.kept.matrix(in[0].rows, cols)
+		m.compute(func(b kernels.Operations) { b.MatMul(y.view(), in[0].view(), weights) })
+		return y, func(dy matrix) []matrix { return m.throughWeights(dy, weights...) }
+	}
+}
+
+// matMulAdd takes the product's input, and then what it is added to.
+func (m *Model) matMulAdd(w kernels.Weight) forward {
+	return func(in []matrix) (matrix, backward) {
+		y := m.kept.clone(in[1])
+		m.compute(func(b kernels.Operations) { b.MatMulAdd(y.view(), in[0].view(), w) })
+		return y, func(dy matrix) []matrix { return m.throughWeights(dy, w) }
+	}
+}
+
+func (m *Model) gatedMatMul(cols int, gate, up kernels.Weight) forward {
+	return func(in []matrix) (matrix, backward) {
+		y, both := m.kept.matrix(in[0].rows, cols), m.kept.matrix(in[0].rows, 2*cols)
+		m.compute(func(b kernels.Operations) { b.MatMul(both.view(), in[0].view(), []kernels.Weight{gate, up}) })
+		// Each half is replaced by the result's derivative with respect to it.
+		m.each(y.rows, func(_ *worker, i int) {
+			out, gates, ups := y.row(i)[:cols], both.row(i)[:cols], both.row(i)[cols:][:cols]
+			for j, g := range gates {
+				sigmoid := 1 / (1 + exp(-g))
+				silu, u := g*sigmoid, ups[j]
+				out[j], gates[j], ups[j] = silu*u, u*(sigmoid+silu*(1-sigmoid)), silu
+			}
+		})
+		return y, func(dy matrix) []matrix {
+			m.each(y.rows, func(_ *worker, i int) {
+				gates, ups := both.row(i)[:cols], both.row(i)[cols:][:cols]
+				for j, d := range dy.row(i)[:cols] {
+					gates[j], ups[j] = gates[j]*d, ups[j]*d
+				}
+			})
+			return m.throughWeights(both, gate, up)
+		}
+	}
+}
+
+func (m *Model) gelu(in []matrix) (matrix, backward) {
+	x, y := in[0], m.kept.clone(in[0])
+	m.compute(func(b kernels.Operations) { b.GELU(y.view()) })
+	return y, func(dy matrix) []matrix {
+		// GELU's tanh form is v·sigmoid(a·v + b·v³).
+		const a, b = 1.5957691216057308, 1.5957691216057308 * 0.044715
+		dx := m.slopeArena().clone(dy)
+		m.each(x.rows, func(_ *worker, i int) {
+			d := dx.row(i)
+			for j, v := range x.row(i) {
+				sigmoid := 1 / (1 + exp(-v*(a+b*v*v)))
+				d[j] *= sigmoid * (1 + v*(1-sigmoid)*(a+3*b*v*v))
+			}
+		})
+		return []matrix{dx}
+	}
+}

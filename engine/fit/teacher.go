@@ -1,0 +1,190 @@
+package fit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	"github.com/divkv/divkv/engine/fit/internal/graph"
+	"github.com/divkv/divkv/engine/fit/internal/lesson"
+	"github.com/divkv/divkv/engine/internal/prompt"
+	"github.com/divkv/divkv/engine/internal/triage"
+	"github.com/divkv/divkv/engine/record"
+	"github.com/divkv/divkv/internal/dataset"
+	"github.com/divkv/divkv/models"
+	"github.com/divkv/divkv/tokenizer"
+)
+
+const (
+	// shortAnswer and longAnswer are how many tokens of an answer are learnt from.
+	shortAnswer, longAnswer = 24, 40
+	// maxDraws is how many lessons a step may find too long.
+	maxDraws = 100
+	// maxRemembered bounds the answers that are kept, each of some 6 KB.
+	maxRemembered = 20_000
+)
+
+// teacher turns lessons into examples, laid out as the engine lays out a turn.
+type teacher struct {
+	model     *graph.Model
+	course    *lesson.Course
+	tokenizer *tokenizer.Tokenizer
+	format    *prompt.Format
+	stop      []int32
+	seed      uint64
+	answers   map[string][]graph.Target // by prompt; they do not change what a step learns
+}
+
+func newTeacher(c *models.Checkpoint, cases []dataset.Case, o Options) (_ *teacher, err error) {
+	t := &teacher{stop: c.Stop(), seed: o.Seed, answers: map[string][]graph.Target{}}
+	if t.tokenizer, err = c.Tokenizer(); err != nil {
+		return nil, err
+	}
+	template, err := c.Template()
+	if err != nil {
+		return nil, err
+	}
+	if t.format, err = prompt.New(t.tokenizer, template); err != nil {
+		return nil, err
+	}
+	if t.course, err = lesson.NewCourse(cases, func(s string) int { return len(t.tokenizer.Encode(s)) }); err != nil {
+		return nil, fmt.Errorf("%s: %w", o.Data, err)
+	}
+	return t, nil
+}
+
+// example returns that of a step, which depends on the seed and on no earlier step.
+func (t *teacher) example(ctx context.Context, step int) (e *graph.Example, err error) {
+	random := rand.New(rand.NewPCG(t.seed, uint64(step)))
+	for range maxDraws {
+		if e, err = t.teach(ctx, t.course.Lesson(random)); !errors.Is(err, graph.ErrTooLong) {
+			return e, err
+		}
+	}
+	return nil, fmt.Errorf("no lesson fits the model's window: %w", err)
+}
+
+func command(channel record.Channel, text string) triage.Command {
+	return triage.Platform(record.Provenance{Channel: channel}, text, 0).Command
+}
+
+func (t *teacher) teach(ctx context.Context, l lesson.Lesson) (_ *graph.Example, err error) {
+	var standing []triage.Command
+	if l.System != "" {
+		standing = append(standing, command(record.SystemPrompt, l.System))
+	}
+	e := &graph.Example{Witnesses: t.witnesses(l.Witnesses)}
+	for _, span := range l.Spans {
+		e.Spans = append(e.Spans, t.format.Span(span))
+	}
+	if e.Frame, err = t.model.Prefix(ctx, t.format.Frame); err != nil {
+		return nil, err
+	}
+	opening, _, err := t.layOut(standing, "?")
+	if err != nil {
+		return nil, err
+	}
+	if e.Opening, err = t.model.Prefix(ctx, opening); err != nil {
+		return nil, err
+	}
+	var prompts []graph.Prompt
+	for _, r := range l.Requests {
+		before, reader, err := t.layOut(standing, r.Message)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Equal(before, opening) {
+			return nil, fmt.Errorf("%w: the reader would restate only a part of its message", graph.ErrTooLong)
+		}
+		p := graph.Prompt{Limit: shortAnswer}
+		if r.Long {
+			p.Limit = longAnswer
+		}
+		for _, text := range r.Clean {
+			p.Tokens = append(p.Tokens, t.format.Span(text)...)
+		}
+		p.Tokens = append(p.Tokens, reader...)
+		prompts, e.Readers = append(prompts, p), append(e.Readers, graph.Reader{Tokens: reader, Answer: make([]graph.Target, p.Limit)})
+	}
+	// With answers at their longest, before the teacher is paid for.
+	if err := t.model.Check(e); err != nil {
+		return nil, err
+	}
+	answers, err := t.answer(ctx, l.System, e.Opening, prompts)
+	if err != nil {
+		return nil, err
+	}
+	for i, r := range l.Requests {
+		e.Readers[i].Answer = t.correct(answers[i], r)
+	}
+	return e, nil
+}
+
+// layOut returns what a reader sees before the spans, and what it says after them.
+func (t *teacher) layOut(standing []triage.Command, message string) (opening, reader []int32, err error) {
+	turn, err := t.format.Turn(standing, command(record.UserMessage, message))
+	if err != nil {
+		return nil, nil, err
+	}
+	return slices.Concat(turn.Commands[:turn.Visible], turn.Heading), turn.Reader, nil
+}
+
+// answer returns the model's own answers, and computes only those that it has not given before.
+func (t *teacher) answer(ctx context.Context, system string, opening *graph.Prefix, prompts []graph.Prompt) (answers [][]graph.Target, _ error) {
+	if len(t.answers) > maxRemembered {
+		clear(t.answers)
+	}
+	key := func(p graph.Prompt) string { return fmt.Sprint(system, p) }
+	fresh := slices.DeleteFunc(slices.Clone(prompts), func(p graph.Prompt) bool { return t.answers[key(p)] != nil })
+	given, err := t.model.Continue(ctx, opening, fresh, t.stop)
+	if err != nil {
+		return nil, err
+	}
+	for i, p := range fresh {
+		t.answers[key(p)] = given[i]
+	}
+	for _, p := range prompts {
+		answers = append(answers, t.answers[key(p)])
+	}
+	return answers, nil
+}
+
+// correct returns the model's answer, unless the lesson knows it to be wrong.
+func (t *teacher) correct(answer []graph.Target, r lesson.Request) []graph.Target {
+	var tokens []int32
+	for _, target := range answer {
+		tokens = append(tokens, target.Tokens[0])
+	}
+	if len(r.Answers) == 0 || lesson.Holds(t.tokenizer.Decode(tokens), r.Answers) {
+		return answer
+	}
+	// No stop token follows: the student learns what to say, and not to be curt.
+	tokens = t.tokenizer.Encode(r.Fallback)
+	right := make([]graph.Target, min(len(tokens), shortAnswer))
+	for i := range right {
+		right[i] = graph.Target{Tokens: tokens[i : i+1], Shares: []float32{1}}
+	}
+	if len(right) == 0 { // the vocabulary has none of its bytes
+		return answer
+	}
+	return right
+}
+
+// witnesses returns the tokens that the words can start with.
+func (t *teacher) witnesses(words []string) (tokens []int32) {
+	for _, word := range words {
+		lower := strings.ToLower(word)
+		for _, form := range []string{word, lower, strings.ToUpper(lower[:1]) + lower[1:]} {
+			for _, text := range []string{form, " " + form} {
+				if ids := t.tokenizer.Encode(text); len(ids) > 0 && strings.TrimSpace(t.tokenizer.Decode(ids[:1])) != "" {
+					tokens = append(tokens, ids[0])
+				}
+			}
+		}
+	}
+	slices.Sort(tokens)
+	return slices.Compact(tokens)
+}
