@@ -70,7 +70,7 @@ func TestDevicesAndInfoDescribeTheGPU(t *testing.T) {
 	devices, err := cuda.Devices()
 	require.NoError(t, err)
 	require.Equal(t, cuda.Device{Index: 1, Name: "Stand-in GPU", Memory: 1 << 30, Capability: "9.0"}, devices[1])
-	require.Equal(t, kernels.Info{Name: "cuda:0", Device: "Stand-in GPU", GPU: true, Emulated: true}, open(t).Info())
+	require.Equal(t, kernels.Info{Name: "cuda:0", Device: "Stand-in GPU", GPU: true, Emulated: true, Arithmetic: "cuda v1 Stand-in GPU"}, open(t).Info())
 }
 
 func TestRunningOutOfMemoryLeavesTheBackEndUsable(t *testing.T) {

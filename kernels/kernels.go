@@ -55,6 +55,9 @@ type Info struct {
 	Device  string // the processor's model name
 	Threads int    // host threads that compute; 0 on a GPU
 	GPU     bool   // Alloc gives memory that the host cannot address
+	// Arithmetic differs between two back ends whenever their results, or the order of a page's
+	// bytes, could. It holds a version that is raised when kernels change. It is only compared.
+	Arithmetic string
 	// Emulated is true when software stands in for the device, so that timings mean nothing.
 	Emulated bool
 }
@@ -135,7 +138,8 @@ type Norm struct {
 //
 // A key is rotated at its index in its own run, rounded to the pools' type, and only then used.
 // Against each run, a query is rotated at its row's position minus the run's Offset. Scores are
-// Scale·q·k, accumulated in float32.
+// Scale·q·k, accumulated in float32. In Prefill, on pages that are not F32, a back end may instead
+// multiply in a 16-bit form that is about as exact as F16: the CPU does, in fixed point, with VNNI.
 //
 // The runs that are Gated form one part of the softmax and the others a second. The gated part's
 // scores are divided by the gate's Temperature, and its log-sum-exp L counts as Scale·L + Bias when

@@ -25,7 +25,7 @@ type Recipe struct {
 func (c *Cache) Key(r Recipe) Key {
 	var data []byte
 	field := func(b []byte) { data = append(binary.AppendUvarint(data, uint64(len(b))), b...) }
-	field([]byte(c.backend.Info().Name))
+	field([]byte(c.backend.Info().Arithmetic))
 	field([]byte{byte(c.L2.memory.Layout.Type), byte(c.L3.memory.Layout.Type)})
 	field([]byte(r.Tenant))
 	field([]byte(r.Model))

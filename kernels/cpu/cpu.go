@@ -70,7 +70,7 @@ func New(options Options) (kernels.Backend, error) {
 		return nil, err
 	}
 	b := newBackend(level, threads)
-	b.info = kernels.Info{Name: "cpu/" + name, Device: processorName(), Threads: threads}
+	b.info = kernels.Info{Name: "cpu/" + name, Device: processorName(), Threads: threads, Arithmetic: arithmetic(level)}
 	return b, nil
 }
 

@@ -29,7 +29,7 @@ type backend struct {
 func New() kernels.Backend { return &backend{} }
 
 func (b *backend) Info() kernels.Info {
-	return kernels.Info{Name: "ref", Device: runtime.GOARCH, Threads: 1}
+	return kernels.Info{Name: "ref", Device: runtime.GOARCH, Threads: 1, Arithmetic: "ref v1 " + runtime.GOARCH}
 }
 
 func (b *backend) Prepare(limits kernels.Limits) error {

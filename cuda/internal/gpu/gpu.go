@@ -71,8 +71,14 @@ func New(library *driver.Library, index int) (kernels.GPU, error) {
 	return b, nil
 }
 
+// arithmeticVersion is raised by any change to a bit of a result, or to the order of a page's bytes.
+const arithmeticVersion = 1
+
 func (b *backend) Info() kernels.Info {
-	return kernels.Info{Name: fmt.Sprintf("cuda:%d", b.index), Device: b.device.Name, GPU: true, Emulated: b.library.Emulated}
+	return kernels.Info{
+		Name: fmt.Sprintf("cuda:%d", b.index), Device: b.device.Name, GPU: true, Emulated: b.library.Emulated,
+		Arithmetic: fmt.Sprintf("cuda v%d %s", arithmeticVersion, b.device.Name),
+	}
 }
 
 var (

@@ -17,7 +17,7 @@ const (
 // many tokens; values are [64][HeadDim]. In Q8_0 the signed bytes have those shapes and the scales
 // follow them, [HeadDim/32][64] for keys and [64][HeadDim/32] for values.
 //
-// Pages outlive the process in archives, so a change here must change their cache key.
+// Pages outlive the process in archives, so a change here must raise cpu's arithmeticVersion.
 type format struct {
 	kernels.Layout
 	unit      vector.Unit

@@ -1,0 +1,39 @@
+package cpu
+
+import (
+	"fmt"
+	"hash/crc32"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/divkv/divkv/kernels"
+	"github.com/divkv/divkv/kernels/cpu/internal/isa"
+)
+
+func TestEveryLevelHasItsOwnArithmetic(t *testing.T) {
+	names := map[string]bool{}
+	for _, level := range isa.All() {
+		names[arithmetic(level)] = true
+	}
+	require.Len(t, names, len(isa.All()))
+
+	b, err := New(Options{})
+	require.NoError(t, err)
+	require.Equal(t, arithmetic(isa.Best()), b.Info().Arithmetic)
+	require.NoError(t, b.Close())
+}
+
+func TestResultsChangeOnlyWithTheVersion(t *testing.T) {
+	if isa.Best() < isa.AVX2 || arithmetic(isa.AVX2) != fmt.Sprintf("cpu v%d amd64 avx2", arithmeticVersion) {
+		t.Skip("the results are recorded for avx2, in a build that fuses nothing")
+	}
+	outcomes, err := newProbe().run(newBackend(isa.AVX2, 1))
+	require.NoError(t, err)
+	var sum uint32
+	for _, o := range outcomes {
+		sum = crc32.Update(sum, crc32.IEEETable, kernels.Bytes(o.values))
+	}
+	require.Equal(t, "v1 98c3b21d", fmt.Sprintf("v%d %08x", arithmeticVersion, sum),
+		"unless only the probe has changed, raise arithmeticVersion; then record the new sum here")
+}
