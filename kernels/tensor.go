@@ -3,6 +3,7 @@ package kernels
 import (
 	"fmt"
 	"runtime"
+	"runtime/debug"
 	"sync"
 )
 
@@ -35,16 +36,20 @@ func (t Tensor) Row(i int) []byte {
 }
 
 // Convert returns the tensor in another type, whose BlockValues divides Cols. It returns t itself
-// if that is its type already.
+// if that is its type already. If Data is a mapped file that has been cut short, the fault is a panic
+// in the calling goroutine, as under debug.SetPanicOnFault.
 func (t Tensor) Convert(to DType) Tensor {
 	if to == t.Type {
 		return t
 	}
 	out := Tensor{Type: to, Rows: t.Rows, Cols: t.Cols, Data: make([]byte, t.Rows*to.Size(t.Cols))}
 	workers := min(runtime.GOMAXPROCS(0), t.Rows)
+	failures := make([]any, workers)
 	var wg sync.WaitGroup
 	for w := range workers {
 		wg.Go(func() {
+			debug.SetPanicOnFault(true)
+			defer func() { failures[w] = recover() }()
 			row := make([]float32, t.Cols)
 			for i := w * t.Rows / workers; i < (w+1)*t.Rows/workers; i++ {
 				t.Type.Decode(row, t.Row(i))
@@ -53,5 +58,10 @@ func (t Tensor) Convert(to DType) Tensor {
 		})
 	}
 	wg.Wait()
+	for _, failure := range failures {
+		if failure != nil {
+			panic(failure)
+		}
+	}
 	return out
 }

@@ -168,7 +168,11 @@ func (l *loader) matrix(name string, rows, cols int, bias []float32, want kernel
 	if t == nil {
 		return nil, 0
 	}
-	m, copied, err := t.matrix(cmp.Or(want, t.dtype))
+	as = cmp.Or(want, t.dtype)
+	if r, ok := l.backend.(repacker); ok && as.BlockValues() > 1 && !t.transposed {
+		return l.repack(r, name, t, as, bias), as
+	}
+	m, copied, err := t.matrix(as)
 	if l.err = err; err != nil {
 		return nil, 0
 	}
@@ -185,10 +189,34 @@ func (l *loader) matrix(name string, rows, cols int, bias []float32, want kernel
 
 func (l *loader) load(name string, m kernels.Tensor, bias []float32) (kernels.Weight, error) {
 	w, err := l.backend.Load(m, bias)
-	if err != nil {
-		return nil, fmt.Errorf("%s: load tensor %q: %w", l.checkpoint.name, l.checkpoint.spell(name), err)
+	return w, l.failure(name, err)
+}
+
+// failure names the tensor in an error of the back end.
+func (l *loader) failure(name string, err error) error {
+	if err == nil {
+		return nil
 	}
-	return w, nil
+	return fmt.Errorf("%s: load tensor %q: %w", l.checkpoint.name, l.checkpoint.spell(name), err)
+}
+
+// repacker is a back end that gives quantised weights a layout of its own. It can convert and
+// reorder rows as it does so, which saves the time and memory of a copy.
+type repacker interface {
+	Repack(t kernels.Tensor, as kernels.DType, order func(int) int, bias []float32) (kernels.Weight, error)
+}
+
+func (l *loader) repack(r repacker, name string, t *tensor, as kernels.DType, bias []float32) (w kernels.Weight) {
+	var order func(int) int
+	if t.pairedHead != 0 {
+		order = t.storedRow
+	}
+	defer t.file.Release(t.data)
+	l.err = t.file.Guard(func() (err error) {
+		w, err = r.Repack(t.stored(), as, order, bias)
+		return l.failure(name, err)
+	})
+	return w
 }
 
 // loadCopy loads a tensor that is garbage afterwards, unless the back end keeps it.

@@ -50,12 +50,17 @@ func (t *tensor) vector() ([]float32, error) {
 	return values, err
 }
 
+// stored returns a matrix as it lies.
+func (t *tensor) stored() kernels.Tensor {
+	return kernels.Tensor{Type: t.dtype, Rows: int(t.shape[0]), Cols: int(t.shape[1]), Data: t.data}
+}
+
 // tileRows is how many rows are converted at a time. Transposing them reads whole cache lines.
 const tileRows = 32
 
 // matrix returns the tensor in the kernels' layout and the given type, and whether that is a copy.
 func (t *tensor) matrix(to kernels.DType) (out kernels.Tensor, copied bool, err error) {
-	in := kernels.Tensor{Type: t.dtype, Rows: int(t.shape[0]), Cols: int(t.shape[1]), Data: t.data}
+	in := t.stored()
 	if to == in.Type && !t.transposed && t.pairedHead == 0 {
 		return in, false, nil
 	}
@@ -65,7 +70,6 @@ func (t *tensor) matrix(to kernels.DType) (out kernels.Tensor, copied bool, err 
 	}
 	out.Data = make([]byte, out.Rows*to.Size(out.Cols))
 
-	// Tensor.Convert would do part of this, but a fault in its goroutines ends the process.
 	var next atomic.Int64
 	convert := func() {
 		var values []float32

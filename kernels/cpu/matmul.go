@@ -20,18 +20,28 @@ type products struct {
 }
 
 func (b *backend) Load(t kernels.Tensor, bias []float32) (kernels.Weight, error) {
-	err := t.Check(bias)
-	if err != nil {
+	return load(t, bias, func() (kernels.Weight, error) {
+		if t.Type.BlockValues() == 1 {
+			return b.floats.Load(t, bias)
+		}
+		return b.quants.Load(t, bias)
+	})
+}
+
+// Repack is Load of t.Convert(as), where as is quantised, without that copy. Unless order is nil,
+// row i of the weight is row order(i) of t. It does not keep t.Data. Package models looks for it.
+func (b *backend) Repack(t kernels.Tensor, as kernels.DType, order func(int) int, bias []float32) (kernels.Weight, error) {
+	return load(t, bias, func() (kernels.Weight, error) {
+		return b.quants.Repack(quant.Source{Tensor: t, As: as, Order: order}, bias)
+	})
+}
+
+// load checks a tensor, and guards the reading of it.
+func load(t kernels.Tensor, bias []float32, read func() (kernels.Weight, error)) (w kernels.Weight, err error) {
+	if err := t.Check(bias); err != nil {
 		return nil, err
 	}
-	var w kernels.Weight
-	if fault := guard(func() {
-		if t.Type.BlockValues() == 1 {
-			w, err = b.floats.Load(t, bias)
-		} else {
-			w, err = b.quants.Load(t, bias)
-		}
-	}); fault != nil {
+	if fault := guard(func() { w, err = read() }); fault != nil {
 		return nil, fault
 	}
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/divkv/divkv/kernels"
 	"github.com/divkv/divkv/kernels/cpu/internal/isa"
 	"github.com/divkv/divkv/kernels/cpu/internal/team"
+	"github.com/divkv/divkv/kernels/cpu/internal/vector"
 )
 
 // Multiplier loads weights and multiplies by them. It is not safe for concurrent use.
@@ -16,11 +17,13 @@ type Multiplier struct {
 	team    *team.Team
 	arena   arena
 	product product
+	unit    vector.Unit
+	stages  []stage // one for each worker
 }
 
 // New returns a Multiplier that runs on t. The processor must support level.
 func New(level isa.Level, t *team.Team) *Multiplier {
-	return &Multiplier{team: t, product: product{
+	return &Multiplier{team: t, unit: vector.New(level), stages: make([]stage, t.Size()), product: product{
 		set:     setFor(level),
 		workers: make([]worker, t.Size()),
 		shares:  t.NewShares(),

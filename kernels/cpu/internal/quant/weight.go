@@ -24,9 +24,18 @@ type Weight struct {
 
 // Load repacks a tensor that has passed Check. It keeps neither t.Data nor bias.
 func (m *Multiplier) Load(t kernels.Tensor, bias []float32) (*Weight, error) {
+	return m.Repack(Source{Tensor: t, As: t.Type}, bias)
+}
+
+// Repack is Load for a tensor that is converted or reordered on the way, a panel at a time.
+func (m *Multiplier) Repack(src Source, bias []float32) (*Weight, error) {
+	t := kernels.Tensor{Type: src.As, Rows: src.Rows, Cols: src.Cols}
 	f, ok := formats[t.Type]
 	if !ok {
 		return nil, fmt.Errorf("%s is not a quantised type", t.Type)
+	}
+	if t.Cols%t.Type.BlockValues() != 0 {
+		return nil, t.Check(nil)
 	}
 	set := m.product.set
 	w := &Weight{
@@ -47,20 +56,20 @@ func (m *Multiplier) Load(t kernels.Tensor, bias []float32) (*Weight, error) {
 		copy(w.bias, bias)
 	}
 	chunks := min(max(len(w.data)/packBytes, 2*m.team.Size()), w.panels())
-	m.team.Run(chunks, &packing{arena: &m.arena, w: w, src: t, chunks: chunks, packer: set.packers[t.Type]})
+	m.team.Run(chunks, &packing{Multiplier: m, w: w, src: src, chunks: chunks, packer: set.packers[t.Type]})
 	return w, nil
 }
 
 // packing is the task of filling a weight's panels.
 type packing struct {
-	arena  *arena
+	*Multiplier
 	w      *Weight
-	src    kernels.Tensor
+	src    Source
 	chunks int
 	packer packer // nil if the type has none
 }
 
-func (p *packing) Do(_, chunk int) {
+func (p *packing) Do(worker, chunk int) {
 	w := p.w
 	size, stride := w.dtype.Size(w.dtype.BlockValues()), w.dtype.Size(w.cols)
 	g := &group{layout: &w.layout}
@@ -68,7 +77,7 @@ func (p *packing) Do(_, chunk int) {
 	p.arena.populate(w.data[first*w.panelSize : end*w.panelSize])
 	for panel := first; panel < end; panel++ {
 		rows := min(w.width, w.rows-panel*w.width)
-		src := p.src.Data[panel*w.width*stride:][:rows*stride]
+		src := p.src.read(p.unit, &p.stages[worker], panel*w.width, rows)
 		done := 0
 		for ; p.packer != nil && done+packerRows <= rows; done += packerRows {
 			p.packer(&w.data[panel*w.panelSize], &src[done*stride], w.groups, w.width, done, w.flip)
