@@ -1,0 +1,256 @@
+package grammar
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"strings"
+)
+
+// maxCount is the greatest length. A greater maximum means the same as this one.
+const maxCount = math.MaxInt32 - 1
+
+var anyCount = span{0, maxCount}
+
+// A rule is one schema object, with its keywords checked.
+type rule struct {
+	id     int
+	source *value
+	own    bool // whether it has constraints apart from all and choices
+
+	all     []*rule // $ref and allOf
+	choices []*choice
+
+	kinds   kinds
+	enums   [][]*value // enum and const
+	limits  limits
+	length  span
+	matches []*value // pattern and format
+
+	count  span
+	prefix []*rule
+	items  *rule
+
+	size       span
+	names      []string
+	properties map[string]*rule // nil without the keyword
+	required   []string
+	others     *rule
+}
+
+// A choice is an anyOf or a oneOf.
+type choice struct {
+	source   *value
+	branches []*rule
+}
+
+var kindsByName = map[string]kinds{
+	"null": nulls, "boolean": booleans, "integer": integers, "number": numbers,
+	"string": texts, "array": arrays, "object": objects,
+}
+
+// annotations constrain nothing. A definition is read when it is referred to.
+var annotations = []string{
+	"title", "description", "default", "examples", "example", "deprecated", "readOnly", "writeOnly",
+	"$schema", "$comment", "$defs", "definitions",
+}
+
+func (c *compiler) newRule(source *value) *rule {
+	c.spend(ruleCost)
+	r := &rule{id: len(c.rules), source: source, kinds: allKinds, length: anyCount, count: anyCount, size: anyCount}
+	c.rules = append(c.rules, r)
+	return r
+}
+
+func (c *compiler) rule(v *value) *rule {
+	if r := c.ruleOf[v]; r != nil {
+		return r
+	}
+	r := c.newRule(v)
+	c.ruleOf[v] = r
+	switch {
+	case c.err != nil:
+	case v.kind == objects:
+		for _, keyword := range v.items {
+			if !c.combine(r, keyword) {
+				r.own = true
+				c.constrain(r, keyword)
+			}
+		}
+	case v.kind != booleans:
+		c.fail(v.errorf("must be an object, true or false"))
+	case v.text == "false":
+		r.own, r.kinds = true, 0
+	}
+	return r
+}
+
+// combine reads a keyword that only annotates or brings in other rules, and reports whether k is one.
+func (c *compiler) combine(r *rule, k *value) bool {
+	switch k.name {
+	case "$ref":
+		if target := c.root.find(k.text); target != nil {
+			r.all = append(r.all, c.rule(target))
+		} else {
+			c.fail(k.errorf("leads to nothing in this schema: %.80q; write it as #/$defs/NAME", k.text))
+		}
+	case "allOf":
+		r.all = append(r.all, c.ruleList(k)...)
+	case "anyOf", "oneOf":
+		r.choices = append(r.choices, &choice{k, c.ruleList(k)})
+	case "$id":
+		return r.source == c.root // lower down, it would change what references mean
+	default:
+		return slices.Contains(annotations, k.name) || strings.HasPrefix(k.name, "x-")
+	}
+	return true
+}
+
+func (c *compiler) constrain(r *rule, k *value) {
+	switch k.name {
+	case "type":
+		r.kinds = c.kinds(k)
+	case "enum":
+		c.expect(k, arrays, "an array")
+		r.enums = append(r.enums, k.items)
+	case "const":
+		r.enums = append(r.enums, []*value{k})
+	case "minimum", "exclusiveMinimum":
+		r.limits.lower = tighter(r.limits.lower, c.bound(k), 1)
+	case "maximum", "exclusiveMaximum":
+		r.limits.upper = tighter(r.limits.upper, c.bound(k), -1)
+	case "multipleOf":
+		if k.kind != integers || k.number.Sign() <= 0 || !k.number.Num().IsUint64() {
+			c.fail(k.errorf("is supported only as a positive 64-bit integer"))
+			return
+		}
+		r.limits.multiple = k.number.Num().Uint64()
+	case "minLength":
+		r.length.min = c.count(k)
+	case "maxLength":
+		r.length.max = c.count(k)
+	case "pattern", "format":
+		if c.expect(k, texts, "a string") && k.name == "format" && formats[k.text] == "" {
+			c.fail(k.errorf("is %.64q, and only these are supported: %s", k.text, strings.Join(slices.Sorted(maps.Keys(formats)), ", ")))
+		}
+		r.matches = append(r.matches, k)
+	case "minItems":
+		r.count.min = c.count(k)
+	case "maxItems":
+		r.count.max = c.count(k)
+	case "prefixItems":
+		r.prefix = c.ruleList(k)
+	case "items":
+		r.items = c.rule(k)
+	case "uniqueItems":
+		if k.kind != booleans || k.text != "false" {
+			c.fail(k.errorf("is supported only as false"))
+		}
+	case "minProperties":
+		r.size.min = c.count(k)
+	case "maxProperties":
+		r.size.max = c.count(k)
+	case "properties":
+		c.expect(k, objects, "an object")
+		r.properties = map[string]*rule{}
+		for _, p := range k.items {
+			r.names = append(r.names, p.name)
+			r.properties[p.name] = c.rule(p)
+		}
+	case "required":
+		c.expect(k, arrays, "an array")
+		for _, name := range k.items {
+			c.expect(name, texts, "a string")
+			r.required = append(r.required, name.text)
+		}
+	case "discriminator": // a reader needs the tag, even where it has a default
+		if tag := k.members["propertyName"]; tag == nil {
+			c.fail(k.errorf("must have a propertyName"))
+		} else if c.expect(tag, texts, "a string") {
+			r.required = append(r.required, tag.text)
+		}
+	case "additionalProperties":
+		r.others = c.rule(k)
+	default:
+		c.fail(k.errorf("is not a supported keyword"))
+	}
+}
+
+func (c *compiler) expect(v *value, want kinds, what string) bool {
+	if v.kind&want == 0 {
+		c.fail(v.errorf("must be %s", what))
+	}
+	return v.kind&want != 0
+}
+
+func (c *compiler) ruleList(k *value) (rules []*rule) {
+	if k.kind != arrays || len(k.items) == 0 {
+		c.fail(k.errorf("must be an array of one or more schemas"))
+	}
+	for _, item := range k.items {
+		rules = append(rules, c.rule(item))
+	}
+	return rules
+}
+
+func (c *compiler) kinds(k *value) (set kinds) {
+	names := []*value{k}
+	if k.kind == arrays {
+		names = k.items
+	}
+	for _, name := range names {
+		if name.kind != texts || kindsByName[name.text] == 0 {
+			c.fail(k.errorf(`must be "null", "boolean", "integer", "number", "string", "array", "object", or an array of them`))
+		}
+		set |= kindsByName[name.text]
+	}
+	return set
+}
+
+func (c *compiler) bound(k *value) *bound {
+	if !c.expect(k, numbers, "a number") {
+		return nil
+	}
+	return &bound{k.number, strings.HasPrefix(k.name, "exclusive")}
+}
+
+func (c *compiler) count(k *value) int32 {
+	if k.kind != integers || k.number.Sign() < 0 {
+		c.fail(k.errorf("must be an integer, 0 or more"))
+		return 0
+	}
+	n, _ := k.number.Float64()
+	if n > maxCount && strings.HasPrefix(k.name, "min") {
+		c.fail(k.errorf("must be at most %d", maxCount))
+	}
+	return int32(min(n, maxCount))
+}
+
+// constant returns a rule that only v meets. That of an array or object says
+// so item by item, which lets it be merged with other rules.
+func (c *compiler) constant(v *value) *rule {
+	if r := c.constantOf[v]; r != nil {
+		return r
+	}
+	r := c.newRule(v)
+	c.constantOf[v] = r
+	r.own, r.kinds = true, v.kind
+	switch v.kind {
+	case arrays:
+		r.count = span{int32(len(v.items)), int32(len(v.items))}
+		for _, item := range v.items {
+			r.prefix = append(r.prefix, c.constant(item))
+		}
+	case objects:
+		r.properties, r.others = map[string]*rule{}, c.newRule(v)
+		r.others.own, r.others.kinds = true, 0
+		for _, member := range v.items {
+			r.names = append(r.names, member.name)
+			r.properties[member.name] = c.constant(member)
+		}
+		r.required = r.names
+	default:
+		r.enums = [][]*value{{v}}
+	}
+	return r
+}
