@@ -1,0 +1,63 @@
+package main
+
+import (
+	"encoding/json"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func runBench(t *testing.T, line string, more ...string) (status int, out, errors string) {
+	var stdout, stderr strings.Builder
+	args := append(strings.Fields("bench "+line+" -m random:tiny --threads 1"), more...)
+	status = run(t.Context(), args, &console{in: strings.NewReader(""), out: &stdout, err: &stderr})
+	return status, stdout.String(), stderr.String()
+}
+
+func TestBenchShardsMergeIntoOneRow(t *testing.T) {
+	const line = "speed --device ref --prefill 4 --decode 2 --depth 8 --repeats 2 --json"
+	dir := t.TempDir()
+	status, out, errors := runBench(t, line, "--estimate")
+	require.Equal(t, []any{0, ""}, []any{status, out})
+	require.Contains(t, errors, "2 trials to run")
+	for i, shard := range []string{"1/2", "2/2"} {
+		status, _, errors = runBench(t, line, "--out", dir, "--merge")
+		require.Equal(t, exitFailure, status)
+		require.Contains(t, errors, []string{"2 of 2 trials", "1 of 2 trials"}[i])
+		status, _, errors = runBench(t, line, "--out", dir, "--shard", shard)
+		require.Zero(t, status, errors)
+	}
+	status, out, errors = runBench(t, line, "--out", dir, "--merge")
+	require.Zero(t, status, errors)
+	var row map[string]any
+	require.NoError(t, json.Unmarshal([]byte(out), &row))
+	require.Subset(t, row, map[string]any{"backend": "ref", "n": 2.0, "synthetic": true, "random_weights": true, "seed": 0.0})
+	require.Positive(t, row["prefill_tokens_per_s"])
+	require.Positive(t, row["decode_tokens_per_s"])
+	require.FileExists(t, filepath.Join(dir, "speed.csv"))
+}
+
+func TestBenchRefusesWrongUsage(t *testing.T) {
+	for line, want := range map[string]string{
+		"speed --prefill 1,,2":             "empty item",
+		"speed --prefill 0 --decode 0":     "nothing to prefill",
+		"speed --weights q8_0,q3":          "use one of",
+		"speed --device cpu,tpu":           "not a device",
+		"speed --sequences 65":             "from 1 to 64",
+		"speed --shard 3/2":                "no shard 3 of 2",
+		"speed --merge":                    "needs --out",
+		"tiers --active 0":                 "at least 1",
+		"placement --cold 256 --paged 1K":  "than are cold",
+		"placement --place l3=tape":        "not a placement",
+		"placement --l2 1K":                "need --replay",
+		"placement --replay x --cold 1K":   "takes no",
+		"turn --mode tiered,window":        "use one of",
+		"turn question-without-a-document": "both a text and a question",
+	} {
+		status, out, errors := runBench(t, line)
+		require.Equal(t, []any{exitUsage, ""}, []any{status, out}, line)
+		require.Contains(t, errors, want)
+	}
+}

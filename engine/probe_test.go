@@ -1,0 +1,116 @@
+package engine
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/divkv/divkv/cuda/cudatest"
+	"github.com/divkv/divkv/engine/record"
+)
+
+func profiled(t *testing.T, device string, test func(*testing.T, *Profiled)) {
+	t.Run(device, func(t *testing.T) {
+		if device == "cuda" {
+			cudatest.Driver(t)
+		}
+		p, err := OpenProfiled(t.Context(), Options{Model: "random:tiny", Device: device, Threads: 1, L1: 512, L2: 1024, Batch: 2})
+		require.NoError(t, err)
+		defer func() { require.NoError(t, p.Close()) }()
+		test(t, p)
+	})
+}
+
+func TestAProfiledEngineCountsWhatItsStepsDo(t *testing.T) {
+	for _, device := range []string{"cpu", "cuda"} {
+		profiled(t, device, func(t *testing.T, p *Profiled) {
+			probe, err := p.NewProbe(t.Context(), Scene{Mode: Flat, Active: 70, Room: 11, Sequences: 2})
+			require.NoError(t, err)
+			defer probe.Close()
+			p.TakeWork()
+			_, err = probe.Prefill(t.Context(), 11)
+			require.NoError(t, err)
+			_, err = probe.Decode(t.Context(), 3)
+			require.NoError(t, err)
+
+			// The model has 2 layers of 4 heads of 32. Prefill skips the last layer's attention.
+			const pair = 4 * 4 * 32
+			prefill, decode := p.TakeWork()
+			cost := p.Info().Cost
+			require.Equal(t, []int{1, 4}, []int{prefill.Steps, decode.Steps})
+			require.EqualValues(t, pair*(71+80)*5, prefill.AttentionFLOPs)
+			require.EqualValues(t, 2*pair*(81+2*(71+72+73)), decode.AttentionFLOPs)
+			require.EqualValues(t, 512*(81+2*(71+72+73)), decode.AttentionBytes)
+			require.Equal(t, 7*(cost.LayerFLOPs+cost.HeadFLOPs), decode.WeightFLOPs)
+			require.Equal(t, 4*cost.WeightBytes, decode.WeightBytes)
+			require.Equal(t, device == "cpu", decode.Attention > 0)
+		})
+	}
+}
+
+func TestAProbesTurnAttendsToWhatItPagesInAndLeavesNoTrace(t *testing.T) {
+	for _, device := range []string{"cpu", "cuda"} {
+		profiled(t, device, func(t *testing.T, p *Profiled) {
+			probe, err := p.NewProbe(t.Context(), Scene{Mode: Tiered, Active: 64, Cold: 1024, Room: 4})
+			require.NoError(t, err)
+			before := p.Pools()
+			require.EqualValues(t, 1024*512, before[2].Bytes)
+			_, bytes, err := probe.PageIn(t.Context(), 257)
+			require.NoError(t, err)
+			require.EqualValues(t, 512*512, bytes)
+
+			p.TakeWork()
+			_, err = probe.Turn(t.Context(), 256, 2, 1)
+			require.NoError(t, err)
+			_, decode := p.TakeWork()
+			require.EqualValues(t, 512*(2*(64+256)+2+3), decode.AttentionBytes)
+			_, err = probe.Turn(t.Context(), 256, 3, 2)
+			require.ErrorContains(t, err, "room for 1 to 4")
+			_, _, err = probe.PageIn(t.Context(), 1025)
+			require.ErrorContains(t, err, "4 cold spans")
+			require.Equal(t, before, p.Pools())
+
+			probe.Close()
+			for _, pool := range p.Pools() {
+				require.Zero(t, pool.Bytes)
+			}
+		})
+	}
+}
+
+func TestPreviewNamesTheViewAndDemoteSendsItToL3(t *testing.T) {
+	profiled(t, "cpu", func(t *testing.T, p *Profiled) {
+		w, err := p.NewWorkspace(t.Context(), Settings{L2: 400})
+		require.NoError(t, err)
+		defer w.Close()
+		_, err = w.Add(t.Context(), record.Provenance{}, strings.Repeat("The tide rose. ", 80)+"The lamp is green.")
+		require.NoError(t, err)
+		spans, err := w.Preview(t.Context(), "Which lamp?")
+		require.NoError(t, err)
+		require.NotEmpty(t, spans)
+		for _, demote := range []bool{false, false, true} {
+			if demote {
+				require.NoError(t, p.Demote(t.Context()))
+			}
+			answer, err := w.Ask(t.Context(), "Which lamp?", Generation{MaxTokens: 1})
+			require.NoError(t, err)
+			require.Equal(t, demote, answer.Usage.PagedIn > 0)
+			require.Len(t, answer.Sources, len(spans))
+			for i, s := range answer.Sources {
+				require.Equal(t, spans[i], s.Span)
+			}
+		}
+	})
+}
+
+func TestTheLimitsOfAGPUAreCopiesThatLeakNothing(t *testing.T) {
+	cudatest.Driver(t)
+	b, err := openBackend("cuda", 0)
+	require.NoError(t, err)
+	defer b.Close()
+	l, err := copyLimits(b, 1<<20)
+	require.NoError(t, err)
+	require.Positive(t, l.ReadBytes)
+	require.Positive(t, l.UploadBytes)
+}
