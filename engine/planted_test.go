@@ -40,7 +40,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 		{5, "a step touches all of L3", "../kvcache", "var pages [2]int", "var pages [2]int; for _, e := range c.cold.entries { " +
 			"p := e.Value.(*entry).segment.pages; c.copy(c.L3, c.L3, appendMoves(nil, p, p)) }"},
 		{6, "a baseline takes the data path", "internal/runner", "job.Edited &&", ""},
-		{6, "a control token is lost from a baseline", "internal/prompt", "[]tokenizer.Piece{content}, change)", "[]tokenizer.Piece{content}, change[:0])"},
+		{6, "a baseline strays from the template", "internal/prompt", "[]tokenizer.Piece{content}, change)", "[]tokenizer.Piece{content}, change, change)"},
 		{7, "a trusted source makes a command", "internal/triage", "p.Channel == record.SystemPrompt", "p.Trusted || p.Channel == record.SystemPrompt"},
 		{8, "fresh KV is not rounded", "../kvcache", "c.copy(c.L2, c.L3, appendMoves(nil, active, cold))", ""},
 		{8, "a span too large for L3 is not rounded", "../kvcache", "} else if c.Rounds() {", "} else if false {"},

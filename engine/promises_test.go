@@ -221,8 +221,9 @@ func TestPromise7MovingIsNotPromoting(t *testing.T) {
 		}
 		require.Empty(t, e.spy.take().inL1)
 		for range 2 {
-			require.Len(t, e.askIn(w, r).Sources, 4)
+			a := e.askIn(w, r)
 			require.Equal(t, commands, e.spy.take().inL1)
+			require.Len(t, a.Sources, 4)
 		}
 		records, err := w.Records(t.Context())
 		require.NoError(t, err)
