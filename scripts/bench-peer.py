@@ -260,7 +260,9 @@ class Peer:
                     row["ours"].append(
                         r["prefill_tokens_per_s"] or r["decode_tokens_per_s"]
                     )
-                    row["bandwidth"].append(r.get("decode_of_read_limit"))
+                    row["bandwidth"].append(
+                        (r.get("decode_gb_per_s"), r["read_limit_gb_per_s"])
+                    )
                     row["origin"] = r
             return row
 
@@ -477,7 +479,9 @@ def cells(row: Row, model: str, result: Json) -> list[str]:
     if len(ratios) > 1:
         shown += f" ({min(ratios):.2f}–{max(ratios):.2f})"
     if row.or_bandwidth < 1:
-        share = statistics.median(result["bandwidth"])
+        # Against the best limit, since another process can only lower one.
+        rates, limits = zip(*result["bandwidth"], strict=True)
+        share = statistics.median(rates) / max(limits)
         shown, met = (
             f"{shown}; {share:.0%} of bandwidth",
             met or share >= row.or_bandwidth,

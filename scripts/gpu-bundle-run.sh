@@ -55,7 +55,7 @@ suites() {
 
 parity() {
 	step cuda-parity cuda ./test -test.v -test.run Transformers
-	step engine-parity engine ./test -test.v -test.run Transformers
+	step engine-parity engine ./test -test.v -test.run 'Transformers|Parity|FlatIsFaithful'
 }
 
 sanitizer() {

@@ -54,18 +54,35 @@ func atLeast(least int, name string, values ...int) error {
 	return nil
 }
 
-// limits measures each engine's limits once.
-type limits map[*engine.Engine]engine.Limits
+// limits holds the best that each engine has measured. Another process can only lower a measurement,
+// which would flatter every share of it, so it is taken again in each of the first rounds.
+type limits map[*engine.Engine]*measuredLimits
 
-// limitsTime is about what that takes.
-const limitsTime = 600 * time.Millisecond
+type measuredLimits struct {
+	engine.Limits
+	rounds []int
+}
 
-func (l limits) of(ctx context.Context, t sweep.Trial) (_ engine.Limits, err error) {
-	if _, measured := l[t.Engine]; !measured {
-		l[t.Engine], err = t.Engine.MeasureLimits(ctx)
+const (
+	limitRounds = 3
+	// limitsTime is about what they take in all.
+	limitsTime = limitRounds * 400 * time.Millisecond
+)
+
+func (l limits) of(ctx context.Context, t sweep.Trial) (engine.Limits, error) {
+	m := l[t.Engine]
+	if m == nil {
+		m = &measuredLimits{}
+		l[t.Engine] = m
 		t.Cleanup(func() { delete(l, t.Engine) })
 	}
-	return l[t.Engine], err
+	if len(m.rounds) == limitRounds || slices.Contains(m.rounds, t.Index) {
+		return m.Limits, nil
+	}
+	now, err := t.Engine.MeasureLimits(ctx)
+	m.ReadBytes, m.FLOPs, m.UploadBytes = max(m.ReadBytes, now.ReadBytes), max(m.FLOPs, now.FLOPs), max(m.UploadBytes, now.UploadBytes)
+	m.rounds = append(m.rounds, t.Index)
+	return m.Limits, err
 }
 
 func limitFields(l engine.Limits) sweep.Row {

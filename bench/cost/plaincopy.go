@@ -3,7 +3,8 @@ package cost
 import (
 	"bytes"
 	"math/rand/v2"
-	"sync"
+	"runtime"
+	"sync/atomic"
 	"time"
 )
 
@@ -26,12 +27,25 @@ func (p *plainCopy) time(span, spans, chosen, threads int, rng *rand.Rand) time.
 			copy(p.to[to*span:][first:end], p.from[from*span:][first:end])
 		}
 	}
-	var others sync.WaitGroup
-	started := time.Now()
-	for thread := 1; thread < threads; thread++ {
-		others.Go(func() { part(thread) })
+	// The threads are awake before the clock starts, as a back end's are.
+	var ready, done atomic.Int32
+	await := func(count *atomic.Int32, n int) {
+		for int(count.Load()) < n {
+			runtime.Gosched()
+		}
 	}
+	for thread := 1; thread < threads; thread++ {
+		go func() {
+			ready.Add(1)
+			await(&ready, threads)
+			part(thread)
+			done.Add(1)
+		}()
+	}
+	await(&ready, threads-1)
+	started := time.Now()
+	ready.Add(1)
 	part(0)
-	others.Wait()
+	await(&done, threads-1)
 	return time.Since(started)
 }

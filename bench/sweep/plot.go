@@ -6,6 +6,7 @@ import (
 	"image/color"
 	"io"
 	"math"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -55,7 +56,11 @@ func (s Scale) tick(x float64) string {
 	if s.Tokens && x == math.Trunc(x) {
 		return units.Tokens(x).String()
 	}
-	return number(x)
+	text := number(x)
+	if strings.Contains(text, ".") {
+		text = strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
+	}
+	return text
 }
 
 func (s Scale) values(rows []Row) []float64 {
@@ -103,6 +108,9 @@ func (p Plot) WritePNG(w io.Writer) error {
 
 func describe(rows []Row) string {
 	all := merged(rows)
+	if model := all.Text("model"); filepath.IsAbs(model) {
+		all = all.With("model", filepath.Base(model)) // plots are published, and the hash says the rest
+	}
 	line := func(parts []string, names ...string) string {
 		for _, name := range names {
 			if all.Text(name) != "" && alike(rows, name) {
@@ -201,6 +209,16 @@ func (s Scale) fit(axis *plot.Axis, rows []Row, headroom float64) {
 		for decade := math.Pow(10, math.Floor(math.Log10(axis.Min))); decade <= axis.Max; decade *= 10 {
 			at = append(at, decade, 2*decade, 5*decade)
 		}
+	case axis.Max > axis.Min:
+		step := math.Pow(10, math.Floor(math.Log10((axis.Max-axis.Min)/4)))
+		for _, factor := range []float64{2, 2.5, 2} {
+			if (axis.Max-axis.Min)/step > 9 {
+				step *= factor
+			}
+		}
+		for i := range 10 {
+			at = append(at, (math.Ceil(axis.Min/step)+float64(i))*step)
+		}
 	default:
 		return
 	}
@@ -208,7 +226,7 @@ func (s Scale) fit(axis *plot.Axis, rows []Row, headroom float64) {
 	last := math.Inf(-1)
 	for _, x := range at {
 		// Labels that would overlap are left out.
-		if share := axis.Norm(x); axis.Min == axis.Max || share >= 0 && share-last > 0.05 {
+		if share := axis.Norm(x); axis.Min == axis.Max || share >= 0 && share <= 1 && share-last > 0.05 {
 			ticks, last = append(ticks, plot.Tick{Value: x, Label: s.tick(x)}), share
 		}
 	}

@@ -109,7 +109,7 @@ func benchTiersCommand(c *console) *cobra.Command {
 	cmd := &cobra.Command{Use: "tiers", Short: "The cost of a token against stored context, flat and tiered"}
 	f := cmd.Flags()
 	f.Var(tokenList(&t.Active, "2K"), "active", "tokens in L1 and L2")
-	f.Var(tokenList(&t.Cold, "6K,30K"), "cold", "tokens of KV in L3")
+	f.Var(tokenList(&t.Cold, "0,6K,30K"), "cold", "tokens of KV in L3")
 	f.Var(count(&t.Steps, 12, maxRepeats), "decode", "steps timed in each trial")
 	b.addPlace(f)
 	b.addCold(f, "what --cold needs")
