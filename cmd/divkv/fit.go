@@ -40,6 +40,8 @@ func fitCommand(c *console) *cobra.Command {
 			return usageError{err}
 		case o.Steps == 0 || o.Rank == 0:
 			return usagef("--steps and --rank must be at least 1")
+		case o.Output == "-":
+			return usagef("a fit resumes from beside its output, so it cannot write to standard output; name a file")
 		}
 		report := fitReport{console: c}
 		o.Download, o.Progress = c.progress, report.step

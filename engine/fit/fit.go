@@ -127,15 +127,19 @@ func Fit(ctx context.Context, o Options) (_ *datapath.Adapter, err error) {
 	if err := learn(ctx, teacher, s, file, o); err != nil {
 		return nil, err
 	}
-
-	adapter := &datapath.Adapter{Model: o.Model, Fingerprint: fingerprint, Rank: o.Rank}
-	for layer := range model.Sizes {
-		adapter.Layers = append(adapter.Layers, datapath.Layer(model.Block(model.Values, layer)))
-	}
+	adapter := newAdapter(model, o, fingerprint)
 	if err := replace(o.Output, adapter.Bytes()); err != nil {
 		return nil, err
 	}
 	return adapter, os.Remove(file.path)
+}
+
+func newAdapter(m *graph.Model, o Options, fingerprint string) *datapath.Adapter {
+	adapter := &datapath.Adapter{Model: o.Model, Fingerprint: fingerprint, Rank: o.Rank}
+	for layer := range m.Sizes {
+		adapter.Layers = append(adapter.Layers, m.Block(m.Values, layer))
+	}
+	return adapter
 }
 
 // learn takes the steps that remain, and saves the state however it ends.

@@ -162,15 +162,18 @@ func (t *teacher) correct(answer []graph.Target, r lesson.Request) []graph.Targe
 		return answer
 	}
 	// No stop token follows: the student learns what to say, and not to be curt.
-	tokens = t.tokenizer.Encode(r.Fallback)
-	right := make([]graph.Target, min(len(tokens), shortAnswer))
-	for i := range right {
-		right[i] = graph.Target{Tokens: tokens[i : i+1], Shares: []float32{1}}
-	}
-	if len(right) == 0 { // the vocabulary has none of its bytes
+	if tokens = t.tokenizer.Encode(r.Fallback); len(tokens) == 0 { // the vocabulary has none of its bytes
 		return answer
 	}
-	return right
+	return certain(tokens[:min(len(tokens), shortAnswer)])
+}
+
+// certain returns the answer that can only be those tokens.
+func certain(tokens []int32) (answer []graph.Target) {
+	for _, token := range tokens {
+		answer = append(answer, graph.Target{Tokens: []int32{token}, Shares: []float32{1}})
+	}
+	return answer
 }
 
 // witnesses returns the tokens that the words can start with.

@@ -9,6 +9,7 @@ import (
 
 	"gorgonia.org/gorgonia"
 
+	"github.com/divkv/divkv/engine/datapath"
 	"github.com/divkv/divkv/kernels"
 	"github.com/divkv/divkv/kernels/cpu"
 	"github.com/divkv/divkv/models"
@@ -106,16 +107,13 @@ func (m *Model) Close() (err error) {
 // Positions returns how many positions a reader may span, with all that it sees.
 func (m *Model) Positions() int { return m.limits.Positions }
 
-// Block is one layer's part of a vector that is laid out as Values.
-type Block struct{ Down, Up, Shift, Gate []float32 }
-
 func (m *Model) editSize() int  { return (2*m.rank + 1) * m.config.Dim }
 func (m *Model) blockSize() int { return m.editSize() + m.config.Heads }
 
 // Block returns a layer's part of a vector that is laid out as Values.
-func (m *Model) Block(vector []float32, layer int) Block {
+func (m *Model) Block(vector []float32, layer int) datapath.Layer {
 	v, n := vector[layer*m.blockSize():][:m.blockSize()], m.rank*m.config.Dim
-	return Block{Down: v[:n], Up: v[n : 2*n], Shift: v[2*n : m.editSize()], Gate: v[m.editSize():]}
+	return datapath.Layer{Down: v[:n], Up: v[n : 2*n], Shift: v[2*n : m.editSize()], Gate: v[m.editSize():]}
 }
 
 // Run returns an example's loss, and sets Gradient and Sizes.
