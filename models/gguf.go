@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -164,6 +165,9 @@ const (
 	paddingToken = 5
 )
 
+// largeVocabulary tokens leave megabytes of garbage.
+const largeVocabulary = 1 << 15
+
 func (c *Checkpoint) readGGUFTokenizer(m *metadata) error {
 	const prefix = "tokenizer.ggml."
 	switch kind := setting(m, prefix+"model", ""); kind {
@@ -209,7 +213,13 @@ func (c *Checkpoint) readGGUFTokenizer(m *metadata) error {
 	_, c.template.EOS = token("eos")
 	c.setTokenizer(func() (*tokenizer.Tokenizer, error) {
 		t, err := tokenizer.FromVocabulary(v)
-		v = tokenizer.Vocabulary{} // megabytes that nothing reads again
+		large := len(v.Tokens) >= largeVocabulary
+		v = tokenizer.Vocabulary{}
+		if large {
+			// Half of the heap is now garbage. It goes back while the weights are still loading, and so
+			// before memory is at its peak.
+			debug.FreeOSMemory()
+		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", c.name, err)
 		}

@@ -83,6 +83,11 @@ func build(v Vocabulary, p pipeline) (*Tokenizer, error) {
 	plain := make(map[string]int32, len(v.Tokens)) // by printable spelling
 	plainIDs := make([]int32, 0, len(v.Tokens))
 	t.tokens.ends = make([]int, 1, len(v.Tokens)+1)
+	spelled := 0
+	for _, token := range v.Tokens {
+		spelled += len(token)
+	}
+	t.tokens.bytes = make([]byte, 0, spelled)
 	for id, token := range v.Tokens {
 		start := len(t.tokens.bytes)
 		var ok bool
