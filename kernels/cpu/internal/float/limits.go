@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/divkv/divkv/kernels"
 	"github.com/divkv/divkv/kernels/cpu/internal/team"
 )
 
@@ -63,6 +64,10 @@ type reader struct {
 
 func (r *reader) Do(_, chunk int) {
 	data := r.data[chunk*readChunk:][:readChunk]
+	if r.simd != nil && r.simd.types[kernels.F32].streams != nil {
+		r.simd.read(&data[0], readChunk/dotRows, 0)
+		return
+	}
 	if r.simd != nil {
 		for i := 0; i < len(data); i += dotRows * readStride {
 			r.simd.read(&data[i], readStride, dotRows*readStride+decodeDistance)

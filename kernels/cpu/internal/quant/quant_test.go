@@ -151,7 +151,7 @@ func checkProduct(t *testing.T, m *Multiplier, phase kernels.Phase, dst, x kerne
 
 func TestProductsMatchFloat64(t *testing.T) {
 	shapes := []struct{ rows, outputs, groups int }{
-		{1, 1, 1}, {1, 64, 3}, {2, 33, 2}, {3, 7, 5}, {4, 96, 1}, {5, 40, 2}, {6, 31, 3}, {7, 65, 1}, {16, 24, 2}, {17, 70, 1}, {1, 700, 4}, {301, 9, 1},
+		{1, 1, 1}, {1, 64, 3}, {2, 33, 2}, {3, 7, 5}, {4, 96, 1}, {5, 40, 2}, {6, 31, 3}, {7, 65, 1}, {16, 24, 2}, {17, 70, 1}, {1, 700, 4}, {2, 333, 2}, {3, 105, 1}, {3, 64, 2}, {301, 9, 1},
 	}
 	eachKernel(t, func(t *testing.T, level isa.Level, dtype kernels.DType) {
 		rng, m := rand.New(rand.NewPCG(1, 2)), newMultiplier(t, level, 1)

@@ -5,7 +5,10 @@ import (
 	"github.com/mmcloughlin/avo/operand"
 )
 
-// read writes the kernel that loads four rows side by side, as dot does, and computes nothing.
+// streamDistance is package float's.
+const streamDistance = 768
+
+// read writes the kernel that loads four rows side by side, as dot or streams does, and computes nothing.
 func read(u unit) {
 	begin("read"+u.name, "func(w *byte, stride, ahead int)")
 	first, stride, ahead, lines := param("w"), param("stride"), param("ahead"), param("stride")
@@ -14,7 +17,11 @@ func read(u unit) {
 	w := newStrided(first, stride, dotRows)
 	repeat("line", lines, func() {
 		for row := range dotRows {
-			b.PREFETCHT0(at(ahead, row*line))
+			if u == avx2 {
+				b.PREFETCHT0(w.row(row).Offset(streamDistance))
+			} else {
+				b.PREFETCHT0(at(ahead, row*line))
+			}
 			for offset := 0; offset < line; offset += u.bytes() {
 				b.VMOVUPS(w.row(row).Offset(offset), u.v(row))
 			}
