@@ -19,7 +19,7 @@ import (
 const (
 	// partials holds files named NAME.RANDOM while they are written. They have a
 	// folder to themselves so that finding them does not take a listing of the store.
-	partials = ".partial"
+	partials = ".divkv-partial"
 	// abandoned is the time without a write after which a partial file's writer counts as dead.
 	abandoned = time.Minute
 )
