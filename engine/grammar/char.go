@@ -136,6 +136,16 @@ func pairs(high, low span) span {
 	return span{utf16.DecodeRune(high.min, low.min), utf16.DecodeRune(high.max, low.max)}
 }
 
+// isPlain reports whether each byte is a whole character inside a JSON string.
+func isPlain(token []byte) bool {
+	for _, b := range token {
+		if b < ' ' || b >= utf8.RuneSelf || b == '"' || b == '\\' {
+			return false
+		}
+	}
+	return true
+}
+
 // quote returns the one spelling that a known string has in the output.
 func quote(s string) string {
 	out := []byte{'"'}

@@ -19,6 +19,9 @@ type State struct {
 
 	// first caches the verdict on each single byte, which settles most tokens.
 	first [256]verdict
+	// free is how many characters of any kind may follow. Inside a string, it
+	// settles the many tokens that are plain ASCII.
+	free int
 
 	marks []int // by node; a node is marked when its entry equals mark
 	mark  int
@@ -76,6 +79,9 @@ func (s *State) Allows(token []byte) bool {
 	if len(token) == 0 {
 		return false
 	}
+	if len(token) <= s.free && isPlain(token) {
+		return true
+	}
 	first := &s.first[token[0]]
 	if *first == unknown {
 		*first = refused
@@ -96,6 +102,12 @@ func (s *State) Accept(token []byte) bool {
 		s.stack.push(s.trial.level(i))
 	}
 	clear(s.first[:])
+	s.free = 0
+	for _, f := range s.stack.top() {
+		if t, ok := s.grammar.nodes[f.node].(*text); ok {
+			s.free = max(s.free, t.free(f))
+		}
+	}
 	return true
 }
 

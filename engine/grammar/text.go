@@ -41,6 +41,14 @@ func (t *text) add(f frame, characters span) (frame, bool) {
 	return f, ok
 }
 
+// free returns how many characters of any kind may follow.
+func (t *text) free(f frame) int {
+	if f.phase != inString || f.char.form != between || t.pattern != nil {
+		return 0
+	}
+	return int(t.length.max - f.count)
+}
+
 func (t *text) mayEnd(f frame) bool {
 	return f.count >= t.length.min && (t.pattern == nil || t.pattern[f.at].distance == 0)
 }
