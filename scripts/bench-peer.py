@@ -565,7 +565,9 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so no child stays stopped
+    signal.signal(
+        signal.SIGTERM, signal.default_int_handler
+    )  # so no child stays stopped
     try:
         main()
     except (Failure, OSError) as error:
