@@ -34,9 +34,12 @@ func OpenProfiled(ctx context.Context, options Options) (*Profiled, error) {
 		return nil, err
 	}
 	c := &counter{Backend: backend, timed: !backend.Info().GPU}
-	if gpu, ok := backend.(kernels.GPU); ok {
-		backend = gpuCounter{c, gpu}
-	} else {
+	switch b := backend.(type) {
+	case kernels.GPU:
+		backend = gpuCounter{c, b}
+	case repacker:
+		backend = repackingCounter{c, b}
+	default:
 		backend = c
 	}
 	e, err := open(ctx, options, backend)
@@ -120,6 +123,17 @@ func (c *counter) Attend(dst, qkv kernels.Matrix, a kernels.Attention) {
 	if c.timed {
 		c.work.Attention += time.Since(started)
 	}
+}
+
+// repacker is the faster way to load that package models looks for in a back end.
+type repacker interface {
+	Repack(t kernels.Tensor, as kernels.DType, order func(int) int, bias []float32) (kernels.Weight, error)
+}
+
+// repackingCounter keeps that way open, so that a profiled engine loads as fast as any other.
+type repackingCounter struct {
+	*counter
+	repacker
 }
 
 // gpuCounter keeps a counted GPU a kernels.GPU.

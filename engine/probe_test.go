@@ -45,6 +45,8 @@ func TestAProfiledEngineCountsWhatItsStepsDo(t *testing.T) {
 			require.Equal(t, 7*(cost.LayerFLOPs+cost.HeadFLOPs), decode.WeightFLOPs)
 			require.Equal(t, 4*cost.WeightBytes, decode.WeightBytes)
 			require.Equal(t, device == "cpu", decode.Attention > 0)
+			_, repacks := p.backend.(repacker)
+			require.Equal(t, device == "cpu", repacks)
 		})
 	}
 }
