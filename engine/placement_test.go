@@ -14,14 +14,19 @@ import (
 
 // pagedTurn returns the answer to a turn whose spans all come from L3, with the pools where list puts them.
 func pagedTurn(t *testing.T, o engine.Options, list string) *engine.Answer {
-	o.Model, o.L2, o.L3 = "random:tiny", 256, 8<<20
+	o.Model, o.L2, o.L3 = "random:tiny", 160, 8<<20
 	if list != "" {
 		require.NoError(t, o.Place.Set(list))
 	}
-	e, d := openSpied(t, o), newDice(11)
+	e := openSpied(t, o)
 	defer e.Close()
-	r := request{Generation: engine.Generation{MaxTokens: 6, Logprobs: true}, question: "Who?", Settings: engine.Settings{Recall: named{"a", "b"}}}
-	w := e.workspace(r.with(attached("a", d.sentence(11, 13)), attached("b", d.sentence(2, 4)), d.filler(3)))
+	r := request{Generation: engine.Generation{MaxTokens: 3, Logprobs: true}, question: "Who?", Settings: engine.Settings{Recall: named{"a", "b"}}}
+	// Just enough follows a and b to push them out of L2: an emulated processor is very slow.
+	documents := []document{attached("a", "The boat is red."), attached("b", "Die Tür ist zu.")}
+	for _, letter := range []string{"x", "y", "z"} {
+		documents = append(documents, attached(letter, strings.Repeat(letter, 52)))
+	}
+	w := e.workspace(r.with(documents...))
 	left, err := w.Encode(t.Context())
 	require.NoError(t, err)
 	require.Zero(t, left)
