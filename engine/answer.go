@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 
 	"github.com/divkv/divkv/engine/record"
+	"github.com/divkv/divkv/engine/trace"
 	"github.com/divkv/divkv/kvcache"
 	"github.com/divkv/divkv/kvcache/place"
 )
@@ -21,6 +22,14 @@ type Answer struct {
 	L1Digest string
 	// Warnings say how the answer may mislead, and hold no content.
 	Warnings []string
+	// Trace is set in a tiered turn, if Options.Trace is.
+	Trace *trace.Trace
+	// Verification is the one-line result of Settings.Verify.
+	Verification string
+	// Record is the reply's, after Chat.
+	Record record.ID
+
+	evidence string // what VerifyKept leaves in the history
 }
 
 // Source is a span that the answer could attend to. In flat mode it is a whole record.
@@ -29,6 +38,8 @@ type Source struct {
 	// Attention is the share that went to it, averaged over the layers, the heads and the answer's
 	// tokens. The baselines have one segment, do not measure it, and leave it 0.
 	Attention float64
+	// Disputed is set if another source has one of its sentences with other names or numbers.
+	Disputed bool
 }
 
 // Usage counts the tokens of a turn.
@@ -37,11 +48,12 @@ type Usage struct {
 	L2 int `json:"l2"` // data in the view, and the engine's words around it
 	L3 int `json:"l3"` // stored cold, as text
 	// Attended is what the answer's first token saw: L1 and L2. Of that, Encoded was computed for
-	// this turn and Reused was cached, and of that PagedIn came from L3.
-	Attended int `json:"attended"`
-	Encoded  int `json:"encoded"`
-	Reused   int `json:"reused"`
-	PagedIn  int `json:"paged_in"`
+	// this turn and Reused was cached, and of that PagedIn came from L3, and of that FromArchive from the archive.
+	Attended    int `json:"attended"`
+	Encoded     int `json:"encoded"`
+	Reused      int `json:"reused"`
+	PagedIn     int `json:"paged_in"`
+	FromArchive int `json:"from_archive"`
 }
 
 // PoolUsage is the state of a pool, for all workspaces.

@@ -3,45 +3,54 @@ package engine
 import (
 	"context"
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/divkv/divkv/engine/record"
 	"github.com/divkv/divkv/kvcache"
 )
 
-// everything returns each record of data as one span, for flat mode.
-func (w *Workspace) everything(ctx context.Context) (view []span, err error) {
-	if need, window := w.cold.tokens+countTokens(w.active), w.engine.config.Window; need > window {
-		return nil, fmt.Errorf("flat mode needs %d tokens for the documents, and the model's window holds %d; use --mode tiered", need, window)
+// gatherFlat makes each document one span, and adds as much of the history as the window leaves.
+func (t *turn) gatherFlat(ctx context.Context, active []span, free int) error {
+	need, window := t.cold.Tokens+countTokens(active), t.engine.config.Window
+	if need > window {
+		return fmt.Errorf("flat mode needs %d tokens for the documents, and the model's window holds %d; use --mode tiered", need, window)
 	}
-	records, err := w.store.Records(ctx)
+	spans, err := t.index.Sample(ctx, math.MaxInt)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	for _, r := range records {
-		if r.Tier == record.L1 {
+	var documents []span
+	for _, s := range spans {
+		if n := len(documents) - 1; n >= 0 && documents[n].Record == s.Record && documents[n].Mount == s.Mount {
+			whole := &documents[n]
+			whole.End, whole.LastLine, whole.Tokens = s.End, s.LastLine, whole.Tokens+s.Tokens
 			continue
 		}
-		whole, err := w.store.Text(ctx, r.ID)
+		text, err := t.index.stores[s.ID>>mountBits].Text(ctx, s.Record)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		s := record.Span{Record: r.ID, Name: r.Provenance.Name, Text: strings.TrimSpace(whole), Tokens: r.Tokens}
-		s.Start = strings.Index(whole, s.Text)
-		s.End, s.FirstLine = s.Start+len(s.Text), 1+strings.Count(whole[:s.Start], "\n")
-		s.LastLine = s.FirstLine + strings.Count(s.Text, "\n")
-		view = append(view, span{Span: s})
+		s.Text = strings.TrimSpace(text)
+		documents = append(documents, span{Span: s})
 	}
-	return view, nil
+	t.view, err = t.gatherHistory(ctx, &room{free - need - spanMargin*len(spans), 2 * window}, len(documents) > 0, t.settings.History == 0)
+	t.view = append(append(t.view, documents...), t.readBack...)
+	return err
 }
 
 // baseline answers from an ordinary prompt that holds the view.
 func (t *turn) baseline(ctx context.Context, g *Generation) (*stream, error) {
 	var documents []string
+	var history []record.Span
 	for _, s := range t.view {
-		documents = append(documents, s.Text)
+		if s.Turn > 0 {
+			history = append(history, s.Span)
+		} else {
+			documents = append(documents, s.Text)
+		}
 	}
-	tokens, err := t.format.Baseline(t.commands, t.message, documents)
+	tokens, err := t.format.Baseline(t.commands, t.message, documents, said(history)...)
 	if err != nil {
 		return nil, err
 	}
@@ -50,13 +59,10 @@ func (t *turn) baseline(ctx context.Context, g *Generation) (*stream, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s mode: %w", t.settings.Mode, err)
 	}
-	t.answer.Usage.L1 = len(tokens)
+	t.answer.Usage.L1, t.answer.Usage.L2 = len(tokens), 0
 	s := e.newStream(ctx, g, limit, t.started)
 	s.last = func() error {
 		return e.inspect(&t.answer, kvcache.Part{Segment: s.row.Sequence.Own, Len: s.row.Sequence.Len})
 	}
-	return s, e.generate(s, g, func() error {
-		_, err := e.prefillFlat(s, tokens, false)
-		return err
-	})
+	return s, e.generate(s, g, func() error { return e.prefillFlat(s, tokens, nil) })
 }

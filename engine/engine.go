@@ -6,6 +6,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,6 +35,13 @@ type Engine struct {
 	// format is read on first use, so that a model whose template is refused can still Generate.
 	format func() (*prompt.Format, error)
 
+	calibration struct {
+		sync.Mutex
+		thresholds map[string]*float64
+	}
+
+	// working is held, before mu, by one prefill at a time, even while it lets decoding go on.
+	working chan struct{}
 	mu      sync.Mutex // guards all below, and the back end with them
 	backend kernels.Backend
 	cache   *kvcache.Cache
@@ -41,6 +49,7 @@ type Engine struct {
 	frame   *kvcache.Segment // nil until data is first encoded
 	streams []*stream
 	rows    []*runner.Row
+	faults  int
 	closed  bool
 }
 
@@ -58,7 +67,8 @@ func Open(ctx context.Context, options Options) (*Engine, error) {
 
 // open takes over the back end.
 func open(ctx context.Context, options Options, backend kernels.Backend) (_ *Engine, err error) {
-	e := &Engine{backend: backend}
+	e := &Engine{backend: backend, working: make(chan struct{}, 1)}
+	e.calibration.thresholds = map[string]*float64{}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, e.Close())
@@ -85,10 +95,10 @@ func open(ctx context.Context, options Options, backend kernels.Backend) (_ *Eng
 	})
 	err = e.load(ctx)
 	loading.Wait()
-	if err == nil {
-		err = tokenizerErr
+	if err = cmp.Or(err, tokenizerErr); err != nil {
+		return nil, err
 	}
-	return e, err
+	return e, nil
 }
 
 func (e *Engine) load(ctx context.Context) (err error) {
@@ -120,7 +130,7 @@ func (e *Engine) load(ctx context.Context) (err error) {
 		return err
 	}
 	e.runner, err = runner.New(ctx, e.checkpoint, e.backend, e.cache, runner.Config{
-		Weights: o.Weights, Batch: o.Batch, Runs: maxSpans(o.L2) + runsBesideSpans, Positions: e.positions, DataPath: adapter,
+		Weights: o.Weights, Batch: o.Batch, Runs: maxSpans(o.L2) + runsBesideSpans, Positions: e.positions, DataPath: adapter, Trace: o.Trace,
 	})
 	return err
 }
@@ -128,12 +138,17 @@ func (e *Engine) load(ctx context.Context) (err error) {
 // Close ends the requests that are running, and frees the model and the pools.
 func (e *Engine) Close() (err error) {
 	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.closed {
-		return nil
-	}
+	closed := e.closed
 	e.closed = true
 	e.endAll(errClosed)
+	e.mu.Unlock()
+	if closed {
+		return nil
+	}
+	e.working <- struct{}{}
+	defer func() { <-e.working }()
+	e.mu.Lock()
+	defer e.mu.Unlock()
 	if e.cache != nil {
 		err = e.cache.Close()
 	}
@@ -177,11 +192,20 @@ func (e *Engine) Tokenizer() *tokenizer.Tokenizer { return e.tokenizer }
 // locked runs work that uses the back end. When pages are short, it first lets running requests
 // finish. After a fault it empties the cache, so that the next request starts from text.
 func (e *Engine) locked(ctx context.Context, work func() error) error {
+	select {
+	case e.working <- struct{}{}:
+		defer func() { <-e.working }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for {
 		if e.closed {
 			return errClosed
+		}
+		if e.runner.Pause = nil; len(e.streams) > 0 {
+			e.runner.Pause = e.pause
 		}
 		err := work()
 		switch {
@@ -198,7 +222,21 @@ func (e *Engine) locked(ctx context.Context, work func() error) error {
 	}
 }
 
+// briefly runs work that needs no step and no free page, and so waits for no prefill to end.
+func (e *Engine) briefly(work func() error) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.closed {
+		return errClosed
+	}
+	if err := work(); err != nil {
+		return e.fault(err)
+	}
+	return nil
+}
+
 func (e *Engine) fault(cause error) error {
+	e.faults++
 	e.endAll(cause)
 	if e.frame != nil {
 		e.frame.Release()

@@ -16,16 +16,27 @@ type Continuation struct {
 	PromptTokens []int32
 	// PromptLogprobs has one for each token of the prompt after the first, if Logprobs was set.
 	PromptLogprobs []float32
+	PromptTop      [][]Candidate // likewise, for TopLogprobs
 }
 
 // Generate continues a text, in one tier and with no template. The text holds no control token,
 // whatever it says, but follows the model's BOS if it has one.
 func (e *Engine) Generate(ctx context.Context, text string, g Generation) (*Continuation, error) {
+	return e.Continue(ctx, append(e.tokenizer.Prefix(), e.tokenizer.Encode(text)...), g)
+}
+
+// Continue is Generate for a prompt of tokens, to which it adds nothing.
+func (e *Engine) Continue(ctx context.Context, prompt []int32, g Generation) (*Continuation, error) {
 	started := time.Now()
 	if err := g.Check(); err != nil {
 		return nil, err
 	}
-	c := &Continuation{PromptTokens: append(e.tokenizer.Prefix(), e.tokenizer.Encode(text)...)}
+	for _, token := range prompt {
+		if token < 0 || int(token) >= e.config.Vocabulary {
+			return nil, fmt.Errorf("the prompt has token %d, and the model has %d", token, e.config.Vocabulary)
+		}
+	}
+	c := &Continuation{PromptTokens: prompt}
 	if len(c.PromptTokens) == 0 {
 		return nil, errors.New("the prompt is empty")
 	}
@@ -37,10 +48,17 @@ func (e *Engine) Generate(ctx context.Context, text string, g Generation) (*Cont
 	for _, token := range c.PromptTokens {
 		s.penalise(token)
 	}
-	err = e.generate(s, &g, func() (err error) {
-		c.PromptLogprobs, err = e.prefillFlat(s, c.PromptTokens, g.Logprobs)
-		return err
-	})
+	var score func(logits []float32, next int32)
+	if g.Logprobs {
+		c.PromptLogprobs = make([]float32, 0, len(prompt))
+		score = func(logits []float32, next int32) {
+			c.PromptLogprobs = append(c.PromptLogprobs, float32(float64(logits[next])-runner.LogSumExp(logits)))
+			if g.TopLogprobs > 0 {
+				c.PromptTop = append(c.PromptTop, likeliest(logits, g.TopLogprobs))
+			}
+		}
+	}
+	err = e.generate(s, &g, func() error { return e.prefillFlat(s, prompt, score) })
 	if err != nil {
 		return nil, err
 	}
@@ -61,22 +79,22 @@ func (e *Engine) flatLength(g *Generation, prompt int) (int, error) {
 }
 
 // prefillFlat puts a prompt in one segment of L1, where every token has the authority of a command.
-func (e *Engine) prefillFlat(s *stream, prompt []int32, score bool) (logprobs []float32, err error) {
+func (e *Engine) prefillFlat(s *stream, prompt []int32, score func(logits []float32, next int32)) error {
 	started, last := time.Now(), len(prompt)-1
 	own, err := s.held.reserve(e.cache, kvcache.Command, len(prompt)+s.limit)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if s.last != nil { // which takes a digest
 		e.cache.Clear(own)
 	}
 	s.row.Sequence, s.row.Token = kvcache.Sequence{Role: kvcache.Command, Own: own}, prompt[last]
-	if score {
-		logprobs, err = e.runner.Score(s.ctx, &s.row.Sequence, prompt)
+	if score != nil {
+		err = e.runner.Score(s.ctx, &s.row.Sequence, prompt, score)
 	} else {
 		err = e.runner.Encode(s.ctx, runner.Job{Sequence: &s.row.Sequence, Tokens: prompt[:last]})
 	}
 	s.read = time.Now()
 	s.Timing.Encode = s.read.Sub(started)
-	return logprobs, err
+	return err
 }

@@ -8,6 +8,8 @@ import (
 	"math"
 	"time"
 	"unicode/utf8"
+
+	"github.com/divkv/divkv/engine/grammar"
 )
 
 // NoTokens as Generation.MaxTokens generates nothing, to score or time a prompt alone.
@@ -15,6 +17,7 @@ const NoTokens = -1
 
 const (
 	defaultMaxTokens = 512
+	maxTopLogprobs   = 20
 	maxStops         = 64
 	maxStopBytes     = 1024
 )
@@ -34,6 +37,13 @@ type Generation struct {
 	Stop []string
 	// Logprobs asks for the log-probability of each token, after the penalty and at temperature 1.
 	Logprobs bool
+	// TopLogprobs, at most 20, asks for so many of the likeliest tokens at each step.
+	TopLogprobs int
+	// Grammar, if set, is what the text must match. It may be cut short by MaxTokens.
+	Grammar *grammar.Grammar
+	// Choose, if set, sees each step's logits and the token that was sampled, and returns the token
+	// to take. It runs while the engine is locked, on any goroutine, and does not keep the logits.
+	Choose func(logits []float32, sampled int32) int32
 	// Stream, if set, receives the text as it is decided, in whole characters. Its error ends the request.
 	Stream io.Writer
 }
@@ -51,6 +61,8 @@ func (g *Generation) Check() error {
 		return fmt.Errorf("top-p must be from 0 to 1, not %g", g.TopP)
 	case g.RepetitionPenalty != 0 && !(g.RepetitionPenalty >= 0.01 && g.RepetitionPenalty <= 100):
 		return fmt.Errorf("the repetition penalty must be from 0.01 to 100, not %g", g.RepetitionPenalty)
+	case g.TopLogprobs < 0 || g.TopLogprobs > maxTopLogprobs:
+		return fmt.Errorf("the likeliest tokens can be given for 0 to %d, not %d", maxTopLogprobs, g.TopLogprobs)
 	case len(g.Stop) > maxStops:
 		return fmt.Errorf("there are %d stop strings, and the limit is %d", len(g.Stop), maxStops)
 	}
@@ -86,8 +98,9 @@ const (
 // Completion is what the model generated.
 type Completion struct {
 	Text     string
-	Tokens   []int32   // with the one that ended the turn
-	Logprobs []float32 // one for each token, if asked for
+	Tokens   []int32       // with the one that ended the turn
+	Logprobs []float32     // one for each token, if asked for
+	Top      [][]Candidate // likewise
 	Finish   Finish
 	Timing   Timing
 }

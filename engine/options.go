@@ -52,6 +52,8 @@ type Options struct {
 	Fit Settings
 	// Batch is how many requests decode together, 8 by default and at most 64. More wait their turn.
 	Batch int
+	// Trace gives each tiered answer its attention by layer and head.
+	Trace bool
 	// Synthetic lets a Probe, and nothing else, go past the model's window.
 	Synthetic bool
 	// Progress, if set, hears of downloads and of Workspace.Encode.

@@ -2,10 +2,10 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/divkv/divkv/engine/internal/runner"
-	"github.com/divkv/divkv/engine/record"
 	"github.com/divkv/divkv/kvcache"
 )
 
@@ -21,67 +21,27 @@ type encoding struct {
 	// newFrame is among the jobs too. It becomes the engine's only once it is whole.
 	newFrame *kvcache.Segment
 
-	reused, pagedIn        int
-	encodeTime, pagingTime time.Duration
+	reused, pagedIn, fromArchive int
+	encodeTime, pagingTime       time.Duration
 }
 
 type freshSpan struct {
-	key     kvcache.Key
+	index   int // in the plan
 	segment *kvcache.Segment
-	vetted  bool
 }
 
 func (b *encoding) add(s *kvcache.Sequence, tokens []int32) {
 	b.jobs = append(b.jobs, runner.Job{Sequence: s, Tokens: tokens})
 }
 
-// plan returns each span's cache key, its position if that is absolute, and the earlier spans that
-// it sees. The first span stands at position.
-func (w *Workspace) plan(view []span, position int) (keys []kvcache.Key, origins []int, sees [][]int) {
-	e, texts := w.engine, make([]record.Span, len(view))
-	for i, s := range view {
-		texts[i] = s.Span
-	}
-	keys, origins, sees = make([]kvcache.Key, len(view)), make([]int, len(view)), make([][]int, len(view))
-	for i, s := range view {
-		if e.config.AbsolutePositions {
-			origins[i] = position
-		}
-		// The cache ends with the engine, so within it the model's name identifies the weights.
-		recipe := kvcache.Recipe{
-			Tenant: w.settings.Tenant, Model: e.options.Model + " " + e.runner.Cost().Types,
-			DataPath: e.dataPath, Frame: w.format.Frame, Origin: origins[i], Tokens: s.tokens,
-		}
-		for earlier := range i {
-			if w.settings.Isolation.Sees(texts, i, earlier) {
-				sees[i], recipe.Seen = append(sees[i], earlier), append(recipe.Seen, keys[earlier])
-			}
-		}
-		keys[i], position = e.cache.Key(recipe), position+len(s.tokens)
-	}
-	return keys, origins, sees
-}
-
 // bring returns the KV of the spans in L2, paged in or encoded, and runs the other jobs meanwhile.
-func (b *encoding) bring(view []span, position int) ([]*kvcache.Segment, error) {
-	cache, started := b.engine.cache, time.Now()
-	keys, origins, sees := b.plan(view, position)
-	found, err := cache.PageIn(keys)
+func (b *encoding) bring(p *plan) ([]*kvcache.Segment, error) {
+	segments, err := b.pageIn(p)
 	if err != nil {
 		return nil, err
 	}
-	b.pagingTime += time.Since(started)
-	segments := make([]*kvcache.Segment, len(view))
-	for i, f := range found {
-		if segments[i] = f.Segment; f.Segment != nil {
-			*b.held = append(*b.held, f.Segment)
-			b.reused += f.Segment.Room()
-			if f.PagedIn {
-				b.pagedIn += f.Segment.Room()
-			}
-		}
-	}
-	for i, s := range view {
+	cache, sees := b.engine.cache, p.sees
+	for i, s := range p.view {
 		if segments[i] != nil {
 			continue
 		}
@@ -89,30 +49,76 @@ func (b *encoding) bring(view []span, position int) ([]*kvcache.Segment, error) 
 			// What a span sees must be as it will be on any later turn: here, and rounded.
 			cache.Await()
 			if cache.Rounds() {
-				if err := b.flush(); err != nil {
+				if err := b.flush(p); err != nil {
 					return nil, err
 				}
 			}
 		}
-		frame, err := b.frame()
+		frame, err := b.encodedFrame()
 		if err != nil {
 			return nil, err
 		}
-		sequence := &kvcache.Sequence{Role: kvcache.Data, View: kvcache.View{kvcache.Whole(frame)}, Origin: origins[i]}
+		sequence := &kvcache.Sequence{Role: kvcache.Data, Origin: p.origins[i]}
+		if n := len(b.frame(&s)); n > 0 {
+			sequence.View = kvcache.View{{Segment: frame, Len: n}}
+		}
 		for _, earlier := range sees[i] {
 			sequence.View = append(sequence.View, kvcache.Whole(segments[earlier]))
 		}
 		if sequence.Own, err = b.held.reserve(cache, kvcache.Data, len(s.tokens)); err != nil {
 			return nil, err
 		}
-		segments[i] = sequence.Own
-		b.jobs = append(b.jobs, runner.Job{Sequence: sequence, Tokens: s.tokens, Edited: true})
-		b.fresh = append(b.fresh, freshSpan{key: keys[i], segment: sequence.Own, vetted: s.vetted})
+		if segments[i] = sequence.Own; p.archives[i] {
+			cache.Clear(sequence.Own)
+		}
+		first, end := s.edited[0], s.edited[1]
+		if first == end {
+			first, end = len(s.tokens), len(s.tokens)
+		}
+		b.jobs = append(b.jobs,
+			runner.Job{Sequence: sequence, Tokens: s.tokens[:first], Observe: s.observe},
+			runner.Job{Sequence: sequence, Tokens: s.tokens[first:end], Observe: s.observe, Edited: true},
+			runner.Job{Sequence: sequence, Tokens: s.tokens[end:], Observe: s.observe})
+		if p.cached[i] {
+			b.fresh = append(b.fresh, freshSpan{index: i, segment: sequence.Own})
+		}
 	}
-	return segments, b.flush()
+	return segments, b.flush(p)
 }
 
-func (b *encoding) frame() (_ *kvcache.Segment, err error) {
+// pageIn returns the spans that the cache or the archive has, and nil for the others.
+func (b *encoding) pageIn(p *plan) ([]*kvcache.Segment, error) {
+	cache, started := b.engine.cache, time.Now()
+	keys := slices.Clone(p.keys)
+	for i, s := range p.view {
+		if !p.cached[i] || s.observe != nil {
+			keys[i] = kvcache.Key{} // which names nothing
+		} else if p.archived[i] != nil {
+			if err := cache.Import(keys[i], len(s.tokens), p.archived[i], s.Trusted); err != nil {
+				return nil, err
+			}
+		}
+	}
+	found, err := cache.PageIn(keys)
+	b.pagingTime += time.Since(started)
+	segments := make([]*kvcache.Segment, len(keys))
+	for i, f := range found {
+		if segments[i] = f.Segment; f.Segment == nil {
+			continue
+		}
+		*b.held = append(*b.held, f.Segment)
+		b.reused += f.Segment.Room()
+		if f.PagedIn {
+			b.pagedIn += f.Segment.Room()
+		}
+		if p.archived[i] != nil {
+			b.fromArchive += f.Segment.Room()
+		}
+	}
+	return segments, err
+}
+
+func (b *encoding) encodedFrame() (_ *kvcache.Segment, err error) {
 	if b.engine.frame != nil {
 		return b.engine.frame, nil
 	}
@@ -126,7 +132,7 @@ func (b *encoding) frame() (_ *kvcache.Segment, err error) {
 }
 
 // flush encodes the jobs so far, files their spans, and waits for every copy.
-func (b *encoding) flush() error {
+func (b *encoding) flush(p *plan) error {
 	e, started := b.engine, time.Now()
 	if err := e.runner.Encode(b.ctx, b.jobs...); err != nil {
 		return err
@@ -136,8 +142,11 @@ func (b *encoding) flush() error {
 		e.frame = b.newFrame.Retain()
 	}
 	for _, f := range b.fresh {
-		if err := e.cache.Keep(f.key, f.segment, f.vetted); err != nil {
+		if err := e.cache.Keep(p.keys[f.index], f.segment, p.view[f.index].Trusted); err != nil {
 			return err
+		}
+		if p.archives[f.index] {
+			p.encoded = append(p.encoded, p.keys[f.index])
 		}
 	}
 	b.jobs, b.fresh, b.newFrame = nil, nil, nil

@@ -41,7 +41,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 			"p := e.Value.(*entry).segment.pages; c.copy(c.L3, c.L3, appendMoves(nil, p, p)) }"},
 		{6, "a baseline takes the data path", "internal/runner", "job.Edited &&", ""},
 		{6, "a baseline strays from the template", "internal/prompt", "[]tokenizer.Piece{content}, change)", "[]tokenizer.Piece{content}, change, change)"},
-		{7, "a trusted source makes a command", "internal/triage", "p.Channel == record.SystemPrompt", "p.Trusted || p.Channel == record.SystemPrompt"},
+		{7, "a trusted source makes a command", "internal/triage", "c == record.SystemPrompt", "p.Trusted || c == record.SystemPrompt"},
 		{8, "fresh KV is not rounded", "../kvcache", "c.copy(c.L2, c.L3, appendMoves(nil, active, cold))", ""},
 		{8, "a span too large for L3 is not rounded", "../kvcache", "} else if c.Rounds() {", "} else if false {"},
 		{8, "the spans seen are not in the key", "../kvcache", "field(seen[:])", "_ = seen"},

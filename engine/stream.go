@@ -3,11 +3,13 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
 	"math/rand/v2"
 	"slices"
 	"time"
 
+	"github.com/divkv/divkv/engine/grammar"
 	"github.com/divkv/divkv/engine/internal/output"
 	"github.com/divkv/divkv/engine/internal/runner"
 	"github.com/divkv/divkv/kernels"
@@ -24,10 +26,13 @@ type stream struct {
 	// last, if set, runs when the request has succeeded, while it still holds its segments.
 	last func() error
 
-	limit     int
-	rng       *rand.Rand
-	penalised []bool // by token; nil without a penalty
-	text      *output.Text
+	generation *Generation
+	grammar    *grammar.State // or nil
+	firstHeads []float32      // row.Heads after the first step
+	limit      int
+	rng        *rand.Rand
+	penalised  []bool // by token; nil without a penalty
+	text       *output.Text
 
 	Completion
 	started, read, first time.Time
@@ -57,7 +62,7 @@ func (h *holds) release() {
 const bytesPerToken = 32
 
 func (e *Engine) newStream(ctx context.Context, g *Generation, limit int, started time.Time) *stream {
-	s := &stream{ctx: ctx, limit: limit, started: started, rng: rand.New(rand.NewPCG(g.Seed, 0))}
+	s := &stream{ctx: ctx, generation: g, limit: limit, started: started, rng: rand.New(rand.NewPCG(g.Seed, 0))}
 	s.text, s.Tokens = output.New(g.Stop, limit*bytesPerToken), make([]int32, 0, limit)
 	s.row.Sampling = kernels.Sampling{
 		Temperature: float32(g.Temperature), TopK: min(g.TopK, e.config.Vocabulary),
@@ -65,6 +70,9 @@ func (e *Engine) newStream(ctx context.Context, g *Generation, limit int, starte
 	}
 	if s.row.Sampling.Penalty != 1 {
 		s.penalised, s.row.Sampling.Seen = make([]bool, e.config.Vocabulary), make([]int32, 0, e.config.Vocabulary)
+	}
+	if g.Grammar != nil {
+		s.grammar = g.Grammar.Start()
 	}
 	if s.row.Scored = g.Logprobs; g.Logprobs {
 		s.Logprobs = make([]float32, 0, limit)
@@ -141,8 +149,9 @@ func (e *Engine) step() {
 	}
 	now := time.Now()
 	for i := len(e.streams) - 1; i >= 0; i-- {
-		if s := e.streams[i]; e.accept(s, now) {
-			e.end(s, nil)
+		s := e.streams[i]
+		if err := e.reconsider(s, i); err != nil || e.accept(s, now) {
+			e.end(s, err)
 		}
 	}
 }
@@ -152,6 +161,7 @@ func (e *Engine) accept(s *stream, now time.Time) bool {
 	token := s.row.Token
 	if len(s.Tokens) == 0 {
 		s.first, s.Timing.FirstToken, s.Timing.Read = now, now.Sub(s.started), now.Sub(s.read)
+		s.firstHeads = slices.Clone(s.row.Heads)
 	}
 	s.Tokens, s.Timing.Decode = append(s.Tokens, token), now.Sub(s.first)
 	if s.row.Scored {
@@ -160,6 +170,8 @@ func (e *Engine) accept(s *stream, now time.Time) bool {
 	s.penalise(token)
 	switch {
 	case slices.Contains(e.stop, token), !e.tokenizer.IsControl(token) && s.text.Add(e.tokenizer.Bytes(token)):
+		s.Finish = FinishStop
+	case s.grammar != nil && s.grammar.Accept(e.tokenizer.Bytes(token)) && s.grammar.Closed():
 		s.Finish = FinishStop
 	case len(s.Tokens) == s.limit:
 		s.Finish = FinishLength
@@ -196,4 +208,20 @@ func (e *Engine) awaitRoom(ctx context.Context) error {
 		e.mu.Lock() //nolint:staticcheck // the gap is the point
 	}
 	return ctx.Err()
+}
+
+// pause runs between the steps of a prefill, so that a long prompt does not stall the requests that
+// are generating.
+func (e *Engine) pause() error {
+	faults := e.faults
+	e.step()
+	e.mu.Unlock()
+	e.mu.Lock() //nolint:staticcheck // the gap lets them pass their text on
+	switch {
+	case e.closed:
+		return errClosed
+	case e.faults != faults:
+		return errors.New("the cache was emptied after a fault in another request")
+	}
+	return nil
 }

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 
+	"github.com/divkv/divkv/engine/internal/runner"
 	"github.com/divkv/divkv/engine/recall"
 	"github.com/divkv/divkv/engine/record"
 )
@@ -14,11 +16,26 @@ import (
 type span struct {
 	record.Span
 	tokens []int32
-	vetted bool
+	// edited is the tokens, from the first up to the second, that take the data path.
+	edited  [2]int
+	scratch bool // its KV is never kept
+	observe runner.Observer
 }
 
-func (w *Workspace) newSpan(s record.Span, vetted bool) span {
-	return span{Span: s, tokens: w.format.Span(s.Text), vetted: vetted}
+// usersOwn reports whether the span is the user's own earlier words, which the data path and the gate leave alone.
+func (s *span) usersOwn() bool { return s.Turn > 0 && s.Channel == record.UserMessage && !s.Imported }
+
+func (w *Workspace) newSpan(s record.Span) span {
+	tokens := w.format.Span(s.Text)
+	return span{Span: s, tokens: tokens, edited: [2]int{0, len(tokens)}, scratch: s.Mount == pastedName}
+}
+
+func (w *Workspace) newSpans(stored []record.Span) []span {
+	spans := make([]span, len(stored))
+	for i, s := range stored {
+		spans[i] = w.newSpan(s)
+	}
+	return spans
 }
 
 func countTokens(spans []span) (n int) {
@@ -28,64 +45,91 @@ func countTokens(spans []span) (n int) {
 	return n
 }
 
-// recall returns the spans of a turn, in at most budget tokens and in the order that they are read.
-// What happens to be cached plays no part.
-func (w *Workspace) recall(ctx context.Context, query string, budget int) (view []span, warnings []string, err error) {
-	budget -= countTokens(w.active)
-	limit := maxSpans(w.settings.L2) - len(w.active)
-	if w.cold.spans == 0 && budget >= 0 {
-		return w.active, nil, nil
-	}
-	vetted, err := w.vetted(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	if w.cold.tokens <= budget && w.cold.spans <= limit {
-		for s, err := range w.store.Spans(ctx, record.L3) {
-			if err != nil {
-				return nil, nil, err
-			}
-			view = append(view, w.newSpan(s, vetted[s.Record]))
-		}
-		if countTokens(view) <= budget {
-			return append(view, w.active...), nil, nil
-		}
-	}
-
-	hits, sampled, err := recall.Choose(ctx, w.settings.Recall, query, w.store, max(limit, 1))
-	if err != nil {
-		return nil, nil, err
-	}
-	view = nil
-	for _, hit := range hits[:min(len(hits), limit)] {
-		s := w.newSpan(hit.Span, vetted[hit.Span.Record])
-		if budget -= len(s.tokens); budget < 0 {
-			break
-		}
-		view = append(view, s)
-	}
-	switch {
-	case len(view) == 0 && (len(w.active) == 0 || budget < 0 && w.cold.spans == 0):
-		return nil, nil, fmt.Errorf("the commands and the answer leave no room for data in the model's window of %d tokens; shorten them, or lower -n", w.engine.config.Window)
-	case len(view) == 0:
-		warnings = append(warnings, "trusted results fill L2, so nothing was recalled from L3; raise --l2")
-	case sampled:
-		slices.SortFunc(view, func(a, b span) int { return cmp.Compare(a.ID, b.ID) })
-		warnings = append(warnings, fmt.Sprintf("no span matches the question, so the answer saw only an even sample: %d of %d spans", len(view), w.cold.spans))
-	default:
-		slices.Reverse(view) // a small model heeds most what it read last
-	}
-	return append(view, w.active...), warnings, nil
+func hasSpan(spans []span, id int64) bool {
+	return slices.ContainsFunc(spans, func(s span) bool { return s.ID == id })
 }
 
-// vetted returns the records that the transport vouched for.
-func (w *Workspace) vetted(ctx context.Context) (map[record.ID]bool, error) {
-	records, err := w.store.Records(ctx)
-	vetted := map[record.ID]bool{}
-	for _, r := range records {
-		if r.Provenance.Trusted {
-			vetted[r.ID] = true
+// room is what is left of a view.
+type room struct{ tokens, spans int }
+
+// take uses up room for the spans, if there is enough.
+func (r *room) take(spans ...span) bool {
+	left := room{r.tokens - countTokens(spans), r.spans - len(spans)}
+	if left.tokens < 0 || left.spans < 0 {
+		return false
+	}
+	*r = left
+	return true
+}
+
+// recall returns the spans of L3 that a turn reads, in their order. What happens to be cached plays no part.
+func (t *turn) recall(ctx context.Context, left room, active []span) (view []span, err error) {
+	if t.cold.Tokens <= left.tokens && t.cold.Spans <= left.spans {
+		all, err := t.index.Sample(ctx, math.MaxInt)
+		view = slices.DeleteFunc(t.newSpans(all), func(s span) bool { return hasSpan(active, s.ID) })
+		if trial := left; err != nil || trial.take(view...) {
+			return view, err
 		}
 	}
-	return vetted, err
+	hits, sampled, err := t.rank(ctx, max(left.spans, 1))
+	if err != nil {
+		return nil, err
+	}
+	var promoted []record.Span
+	if t.chat {
+		if promoted, err = t.index.own().Promoted(ctx); err != nil {
+			return nil, err
+		}
+	}
+	// What upkeep holds in L2 takes its room after the best hit, and is read before all hits.
+	var held []span
+	view = nil
+	for i, hit := range hits {
+		if s := t.newSpan(hit.Span); !hasSpan(active, s.ID) && !hasSpan(view, s.ID) {
+			if at := slices.IndexFunc(held, func(h span) bool { return h.ID == s.ID }); at >= 0 {
+				held = slices.Delete(held, at, at+1)
+			} else if !left.take(s) {
+				break
+			}
+			view = append(view, s)
+		}
+		for j := 0; i == 0 && j < len(promoted); j++ {
+			if s := t.newSpan(promoted[j]); !hasSpan(view, s.ID) && left.take(s) {
+				held = append(held, s)
+			}
+		}
+	}
+	switch n := len(view); {
+	case sampled && n > 0:
+		slices.SortFunc(view, func(a, b span) int { return cmp.Compare(a.ID, b.ID) })
+		t.warn("no span matches the question, so the answer saw only an even sample: %d of %d spans", n, t.cold.Spans)
+	case n > 1:
+		// The best span and its neighbour stay in reading order.
+		if view[0].Record == view[1].Record && view[1].ID-view[0].ID == map[bool]int64{false: 1, true: -1}[t.settings.BestFirst] {
+			view[0], view[1] = view[1], view[0]
+		}
+		if !t.settings.BestFirst {
+			slices.Reverse(view)
+		}
+	}
+	return append(held, view...), nil
+}
+
+// rank runs the policy for each of the turn's queries, and takes from their rankings in turn.
+func (t *turn) rank(ctx context.Context, limit int) (hits []recall.Hit, sampled bool, err error) {
+	for _, query := range t.queries[len(t.rankings):] {
+		ranking, sampled, err := recall.Choose(ctx, t.settings.Recall, query, t.index, limit)
+		if err != nil {
+			return nil, false, fmt.Errorf("recall: %w", err)
+		}
+		t.rankings, t.sampled = append(t.rankings, ranking), sampled
+	}
+	for place := range limit {
+		for _, ranking := range t.rankings {
+			if place < len(ranking) {
+				hits = append(hits, ranking[place])
+			}
+		}
+	}
+	return hits, t.sampled, nil
 }

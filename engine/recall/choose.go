@@ -5,14 +5,17 @@ import (
 	"math/bits"
 )
 
-// Choose returns the policy's ranking. If nothing matches, as for "summarise
-// this", it returns an even sample with scores of zero, and sampled is true. The
-// sample is ordered so that however few of its spans fit the budget, those are
+// Choose returns the policy's ranking, with a neighbour of its best span if the answer may cross
+// their edge. If nothing matches, as for "summarise this", it returns an even sample with scores of
+// zero, and sampled is true. The sample is ordered so that however few of its spans fit the budget, those are
 // spread over the whole text.
 func Choose(ctx context.Context, policy Policy, query string, index Index, limit int) (hits []Hit, sampled bool, err error) {
 	hits, err = policy.Rank(ctx, query, index, limit)
+	if err == nil && len(hits) > 0 {
+		hits, err = withNeighbour(ctx, query, index, hits)
+	}
 	if err != nil || len(hits) > 0 {
-		return hits, false, err
+		return hits[:min(len(hits), limit)], false, err
 	}
 	spans, err := index.Sample(ctx, limit)
 	if err != nil || len(spans) == 0 {

@@ -15,6 +15,7 @@ import (
 
 // index has spans with IDs from 0, and answers every search alike.
 type index struct {
+	recall.Index
 	spans int
 	hits  []recall.Hit
 	err   error

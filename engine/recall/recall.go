@@ -14,7 +14,8 @@ type Hit struct {
 	Score float64
 }
 
-// Index is what a policy sees of a workspace's L3.
+// Index is what a policy sees of a workspace: the data that this turn may read, and no command.
+// The engine implements it and may add methods, so a fake embeds it.
 type Index interface {
 	// Search returns at most limit spans that share a term with the query, best
 	// first and ties by span ID. The score is BM25's, raised where a span repeats
@@ -24,12 +25,45 @@ type Index interface {
 	// Sample returns n spans, evenly spread and in reading order, or all of
 	// them if there are fewer.
 	Sample(ctx context.Context, n int) ([]record.Span, error)
+
+	// Beside returns the spans of the same record just before and after one, where it has them.
+	Beside(ctx context.Context, span record.Span) ([]record.Span, error)
+
+	// Records returns the workspace's own documents, with their summaries, oldest first.
+	Records(ctx context.Context) ([]record.Record, error)
+
+	// Attention returns, by span ID, what upkeep.Candidate says of the latest turns.
+	Attention(ctx context.Context) (map[int64][]float64, error)
+
+	// Relevance has the model read a text as data, and returns its belief, from 0 to 1, that the text
+	// bears on the query. It costs a prefill of the text.
+	Relevance(ctx context.Context, query, text string) (float64, error)
+
+	// Bounds returns bounds on the keys of every page, and the query's vectors. Its first call
+	// encodes every span.
+	Bounds(ctx context.Context, query string) (*Bounds, error)
+}
+
+// Bounds are taken from a few layers, before rotation, and with each head scaled to unit RMS.
+type Bounds struct {
+	// A key has KVHeads and a query Heads vectors of HeadDim, counted over those layers. Query head h
+	// meets KV head h*KVHeads/Heads.
+	Heads, KVHeads, HeadDim int
+	Queries                 [][]float32 // one for each token of the query
+	Pages                   []Page
+}
+
+// Page is the least and the greatest value that each element of its keys has.
+type Page struct {
+	Span     record.Span
+	Min, Max []float32
 }
 
 // Policy ranks spans for a query. The engine pages them in, best first, until
 // the budget is spent.
 type Policy interface {
-	// Rank returns at most limit hits, best first, and none if nothing matches.
-	// The same query on the same index must give the same ranking.
+	// Rank returns at most limit hits, best first, and none if nothing matches. It ends the ranking
+	// where the next span would only distract. The same query on the same index must give the same
+	// ranking.
 	Rank(ctx context.Context, query string, index Index, limit int) ([]Hit, error)
 }

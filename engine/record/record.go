@@ -2,7 +2,12 @@
 // spans and their provenance. It knows nothing of KV.
 package record
 
-import "strconv"
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+)
 
 // Tier is the authority and activity of a record. The zero value is no tier.
 type Tier uint8
@@ -25,24 +30,9 @@ func (t Tier) String() string {
 // MarshalText returns the tier's String.
 func (t Tier) MarshalText() ([]byte, error) { return []byte(t.String()), nil }
 
-// Channel is how the transport delivered a text. The zero value has the least
-// authority, so a forgotten field cannot make a command.
-type Channel uint8
-
-// The channels. Their values are stored, so new ones go last.
-const (
-	Attachment Channel = iota
-	ToolResult
-	SystemPrompt
-	UserMessage
-)
-
-// Provenance is what the transport knows of a text. Nothing in it comes from
-// the text itself.
-type Provenance struct {
-	Channel Channel
-	Name    string // a file's path or a tool's name, shown beside answers
-	Trusted bool   // the transport vouches for the source; this never makes a command
+// UnmarshalText reads the tier's String.
+func (t *Tier) UnmarshalText(text []byte) error {
+	return parse([]string{"", "l1", "l2", "l3"}, text, t)
 }
 
 // ID names a record within its workspace.
@@ -54,22 +44,82 @@ func (id ID) String() string { return "r" + strconv.FormatInt(int64(id), 10) }
 // MarshalText returns the ID's String.
 func (id ID) MarshalText() ([]byte, error) { return []byte(id.String()), nil }
 
+// UnmarshalText reads the ID's String.
+func (id *ID) UnmarshalText(text []byte) error {
+	digits, ok := strings.CutPrefix(string(text), "r")
+	n, err := strconv.ParseUint(digits, 10, 63)
+	if !ok || err != nil {
+		return fmt.Errorf("%.40q is not a record's id, such as r7", text)
+	}
+	*id = ID(n)
+	return nil
+}
+
+// State says whether a record can enter a view. Only an Active one can.
+type State uint8
+
+// The states. Their values are stored, so new ones go last.
+const (
+	Active      State = iota
+	Superseded        // by a newer version
+	Quarantined       // it holds personal data or a secret
+	Refused           // by strict triage
+	Unconfirmed       // an imported command or pin, which the user has not pinned here
+)
+
+var states = []string{"active", "superseded", "quarantined", "refused", "unconfirmed"}
+
+func (s State) String() string { return name(states, s) }
+
+// MarshalText returns the state's String.
+func (s State) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText reads the state's String.
+func (s *State) UnmarshalText(text []byte) error { return parse(states, text, s) }
+
 // Record is one admitted text: a message, file, tool result or summary.
 type Record struct {
-	ID         ID
-	Provenance Provenance
-	Tier       Tier
-	Tokens     int
+	ID ID `json:"id"`
+	// UID is the record's identity in every workspace that it is exported to.
+	UID string `json:"uid"`
+	Provenance
+	Tenant string `json:"tenant,omitempty"`
+	Digest string `json:"digest"` // SHA-256 of the text
+	Tier   Tier   `json:"tier"`
+	Tokens int    `json:"tokens"`
+	State  State  `json:"state"`
+	// Pinned data stays in L2, and is never collected for room.
+	Pinned bool `json:"pinned,omitempty"`
+	// Imported text has only an export's word for its provenance, so all of it is data.
+	Imported bool `json:"imported,omitempty"`
+	// Turn counts from 1 for a message or reply of the conversation, and is 0 for all else.
+	Turn int `json:"turn,omitempty"`
+	// Summary is the short text that stands in L2 for a document in L3.
+	Summary string `json:"summary,omitempty"`
+	// Note is one line without content: why the record is not active, or how it was checked.
+	Note string `json:"note,omitempty"`
+	// Successor superseded it. Similar is an earlier record that it nearly repeats.
+	Successor ID `json:"successor,omitzero"`
+	Similar   ID `json:"similar,omitzero"`
+	// Lineage is the records that it was derived from. It goes when any of them is revoked.
+	Lineage []ID `json:"lineage,omitempty"`
 }
 
 // Span is a piece of a record, and the unit of recall.
 type Span struct {
 	ID     int64 // unique in a workspace, ascending in reading order
 	Record ID
-	Name   string // the Name of the record's provenance
+	Mount  string // the mounted workspace that holds Record, or empty
 	Text   string // bytes Start to End of the record
 
 	Start, End          int
 	FirstLine, LastLine int // counted from 1
 	Tokens              int
+
+	// The rest is its record's.
+	Name              string
+	Channel           Channel
+	Time              time.Time
+	Turn              int
+	Trusted, Imported bool
 }

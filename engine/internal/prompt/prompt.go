@@ -3,6 +3,7 @@ package prompt
 
 import (
 	"errors"
+	"math"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -31,6 +32,12 @@ type Format struct {
 	template  *tokenizer.Template // nil for plain text
 	// Frame is what data is encoded after. No command is in it: it has the template's own system turn.
 	Frame []int32
+	// Opening is how much of Frame comes before the heading. History is encoded after that alone.
+	Opening int
+	// Space is what an answer starts with, before its first word.
+	Space string
+	// asked is the turn change after a user's message, and answered that after a reply.
+	asked, answered []tokenizer.Piece
 }
 
 // New returns the format of a model, whose template may be nil.
@@ -41,6 +48,11 @@ func New(t *tokenizer.Tokenizer, template *tokenizer.Template) (*Format, error) 
 		return nil, err
 	}
 	f.Frame = f.beforeText(append(opening, text(heading)), f.prefix())
+	f.Opening = sharedPrefix(f.Frame, append(f.prefix(), t.EncodePieces(opening)...))
+	f.asked, f.answered = f.turnChanges()
+	if template == nil {
+		f.Space = " "
+	}
 	return f, nil
 }
 
@@ -54,6 +66,8 @@ type Turn struct {
 	// which restates the rest of Commands.
 	Visible         int
 	Heading, Reader []int32
+	// Restated stands for Heading and Reader when the only data is history, which precedes the heading.
+	Restated []int32
 }
 
 // Wording returns how many tokens a reader with data attends to beside the commands and the spans.
@@ -61,6 +75,23 @@ func (t *Turn) Wording() int { return t.Visible + len(t.Heading) + len(t.Reader)
 
 // Turn lays out the standing commands and the current message.
 func (f *Format) Turn(standing []triage.Command, message triage.Command) (*Turn, error) {
+	return f.turn(standing, message, maxRestated)
+}
+
+// NextTurn is Turn for a view with history. The reader restates all of the message, since what it
+// did not restate would come before the history.
+func (f *Format) NextTurn(standing []triage.Command, message triage.Command) (*Turn, error) {
+	return f.turn(standing, message, math.MaxInt)
+}
+
+func sharedPrefix(a, b []int32) (n int) {
+	for n < min(len(a), len(b)) && a[n] == b[n] {
+		n++
+	}
+	return n
+}
+
+func (f *Format) turn(standing []triage.Command, message triage.Command, restated int) (*Turn, error) {
 	if !message.Valid() || slices.ContainsFunc(standing, func(c triage.Command) bool { return !c.Valid() }) {
 		return nil, errors.New("only triage can admit a command")
 	}
@@ -74,11 +105,9 @@ func (f *Format) Turn(standing []triage.Command, message triage.Command) (*Turn,
 		Reply:    f.tokenizer.EncodePieces(change),
 	}
 	// The message may merge with the opening's last token.
-	for t.Visible < min(len(before), len(t.Commands)) && before[t.Visible] == t.Commands[t.Visible] {
-		t.Visible++
-	}
+	t.Visible = sharedPrefix(before, t.Commands)
 	title := heading
-	if cut := len(t.Commands) - maxRestated; cut > t.Visible {
+	if cut := len(t.Commands) - restated; cut > t.Visible {
 		for cut < len(t.Commands)-1 && !utf8.RuneStart(f.tokenizer.Bytes(t.Commands[cut])[0]) {
 			cut++
 		}
@@ -87,6 +116,7 @@ func (f *Format) Turn(standing []triage.Command, message triage.Command) (*Turn,
 	}
 	t.Heading = f.beforeText([]tokenizer.Piece{text(title)}, nil)
 	t.Reader = f.tokenizer.EncodePieces(append([]tokenizer.Piece{text(lead), content}, change...))
+	t.Restated = f.tokenizer.EncodePieces(append([]tokenizer.Piece{content}, change...))
 	return t, nil
 }
 
@@ -95,13 +125,17 @@ func (f *Format) Span(span string) []int32 {
 	return f.beforeText([]tokenizer.Piece{text(span), text(gap)}, nil)
 }
 
-// Baseline returns an ordinary prompt that holds the documents, and the message last.
-func (f *Format) Baseline(standing []triage.Command, message triage.Command, documents []string) ([]int32, error) {
+// Baseline returns an ordinary prompt that holds the history, the documents, and the message last.
+func (f *Format) Baseline(standing []triage.Command, message triage.Command, documents []string, history ...Said) ([]int32, error) {
 	body := message.Text()
 	if len(documents) > 0 {
 		body = heading + strings.Join(documents, gap) + gap + lead + body
 	}
 	opening, content, change, err := f.render(standing, body)
+	for i, said := range history {
+		before, after := f.around(history, i)
+		opening = append(append(append(opening, before...), text(said.Text)), after...)
+	}
 	return append(f.prefix(), f.tokenizer.EncodePieces(slices.Concat(opening, []tokenizer.Piece{content}, change))...), err
 }
 

@@ -17,6 +17,9 @@ type Row struct {
 	// Mass, unless nil, has an element for each part of the view. A step adds the part's share of
 	// attention, averaged over layers and heads.
 	Mass []float64
+	// Heads, unless nil, is Mass for each layer, each part and then the row's own tokens, and each
+	// head. It needs Config.Trace.
+	Heads []float32
 }
 
 // Decode advances every row by one token, in one step. It allocates nothing.
@@ -32,23 +35,31 @@ func (r *Runner) Decode(rows []*Row) error {
 	if err := r.run(r.decodeBody); err != nil {
 		return err
 	}
-	heads := r.config.Heads
-	if err := r.backend.Read(r.fetched[:r.tokens.Size+4*heads*len(r.plan.Runs)], r.results); err != nil {
+	heads, size := r.config.Heads, r.sliceBytes(len(rows))
+	if err := r.backend.Read(r.fetched[:r.tokens.Size+(r.slices-1)*size+4*heads*len(r.plan.Runs)], r.results); err != nil {
 		return err
 	}
-	tokens, mass := kernels.As[int32](r.fetched), kernels.As[float32](r.fetched[r.tokens.Size:])
+	tokens := kernels.As[int32](r.fetched)
 	for i, row := range rows {
 		row.Token = tokens[i]
-		for part := range row.Mass {
-			for _, share := range mass[(r.plan.Sequences[i].Run+part)*heads:][:heads] {
-				row.Mass[part] += float64(share) / float64(heads*r.config.Layers)
+		for slice := range r.slices {
+			mass := kernels.As[float32](r.fetched[r.tokens.Size+slice*size:])
+			for part := range row.Mass {
+				for _, share := range mass[(r.plan.Sequences[i].Run+part)*heads:][:heads] {
+					row.Mass[part] += float64(share) / float64(heads*r.config.Layers)
+				}
+			}
+			n := len(row.Heads) / r.slices
+			for j, share := range mass[r.plan.Sequences[i].Run*heads:][:n] {
+				row.Heads[slice*n+j] += share
 			}
 		}
 		if row.Scored {
-			var err error
-			if row.Logprob, err = r.logprob(i, row.Token); err != nil {
+			logits, err := r.Logits(i)
+			if err != nil {
 				return err
 			}
+			row.Logprob = float32(float64(logits[row.Token]) - LogSumExp(logits))
 		}
 	}
 	return nil
@@ -56,7 +67,7 @@ func (r *Runner) Decode(rows []*Row) error {
 
 func (r *Runner) decode() {
 	rows := len(r.plan.Tokens)
-	r.backend.Zero(r.attention.Mass)
+	r.backend.Zero(r.mass.Slice(0, r.slices*r.sliceBytes(rows)))
 	r.model.Forward(rows, r, true)
 	r.backend.Sample(r.tokens, r.project(0, rows))
 }

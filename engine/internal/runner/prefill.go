@@ -12,21 +12,38 @@ import (
 type Job struct {
 	Sequence *kvcache.Sequence
 	Tokens   []int32
-	Edited   bool // they take the data path
+	Edited   bool     // they take the data path
+	Observe  Observer // may be nil
 }
 
 // Encode stores the KV of the jobs, packed into as few steps as it can, and computes no logits.
 // A job may see the segments of the jobs before it.
 func (r *Runner) Encode(ctx context.Context, jobs ...Job) error {
 	r.begin(kernels.Prefill)
+	rows := r.limits.Rows
+	if r.Pause != nil {
+		rows = pausedRows
+	}
 	for _, job := range jobs {
+		if job.Observe != nil {
+			if err := r.openCapture(); err != nil {
+				return err
+			}
+		}
 		for tokens := job.Tokens; len(tokens) > 0; {
-			if !r.fits(job.Sequence) {
-				if err := r.flush(ctx); err != nil {
+			if len(r.plan.Tokens) == rows || !r.fits(job.Sequence) {
+				err := r.flush(ctx)
+				if err == nil && r.Pause != nil {
+					err = r.Pause()
+				}
+				if r.begin(kernels.Prefill); err != nil {
 					return err
 				}
 			}
-			n := min(len(tokens), r.limits.Rows-len(r.plan.Tokens))
+			n := min(len(tokens), rows-len(r.plan.Tokens))
+			if job.Observe != nil {
+				r.observed = append(r.observed, observed{rowRange{len(r.plan.Tokens), n}, job.Sequence.Len, job.Observe})
+			}
 			if err := r.cache.Extend(&r.plan, job.Sequence, tokens[:n]); err != nil {
 				return err
 			}
@@ -42,7 +59,7 @@ func (r *Runner) Encode(ctx context.Context, jobs ...Job) error {
 func (r *Runner) fits(s *kvcache.Sequence) bool {
 	runs, pages := s.Tables()
 	p, l := &r.plan, &r.limits
-	return len(p.Tokens) < l.Rows && len(p.Sequences) < l.Sequences && len(p.Runs)+runs <= l.Runs && len(p.Pages)+pages <= l.Pages
+	return len(p.Sequences) < l.Sequences && len(p.Runs)+runs <= l.Runs && len(p.Pages)+pages <= l.Pages
 }
 
 // flush runs the planned step and waits for it, so that a cancellation is never a whole queue behind.
@@ -53,38 +70,41 @@ func (r *Runner) flush(ctx context.Context) error {
 	if err := r.run(r.encodeBody); err != nil {
 		return err
 	}
-	r.begin(kernels.Prefill)
+	if err := r.report(); err != nil {
+		return err
+	}
 	return r.backend.Sync()
 }
 
-// Score adds all but the last of the tokens to the sequence, and returns the log-probability of each
-// token after the first.
-func (r *Runner) Score(ctx context.Context, s *kvcache.Sequence, tokens []int32) ([]float32, error) {
-	logprobs := make([]float32, 0, len(tokens)-1)
+// Score adds all but the last of the tokens to the sequence, and gives score each token after the
+// first, with the logits before it.
+func (r *Runner) Score(ctx context.Context, s *kvcache.Sequence, tokens []int32, score func(logits []float32, next int32)) error {
+	next := tokens[1:]
 	for chunk := range slices.Chunk(tokens[:len(tokens)-1], r.limits.Rows) {
 		r.begin(kernels.Prefill)
 		if err := r.cache.Extend(&r.plan, s, chunk); err != nil {
-			return nil, err
+			return err
 		}
 		if err := r.run(func() { r.model.Forward(len(chunk), r, true) }); err != nil {
-			return nil, err
+			return err
 		}
 		for first := 0; first < len(chunk); first += scoreRows {
 			if err := ctx.Err(); err != nil {
-				return nil, err
+				return err
 			}
 			rows := min(scoreRows, len(chunk)-first)
 			if err := r.backend.Run(&r.plan, func() { r.project(first, rows) }); err != nil {
-				return nil, err
+				return err
 			}
 			for row := range rows {
-				logprob, err := r.logprob(row, tokens[len(logprobs)+1])
+				logits, err := r.Logits(row)
 				if err != nil {
-					return nil, err
+					return err
 				}
-				logprobs = append(logprobs, logprob)
+				score(logits, next[0])
+				next = next[1:]
 			}
 		}
 	}
-	return logprobs, nil
+	return nil
 }

@@ -15,6 +15,8 @@ import (
 const (
 	// prefillRows is the most tokens in one step. More would no longer fit a core's cache.
 	prefillRows = 512
+	// pausedRows takes its place while other requests wait for their next token.
+	pausedRows = 128
 	// scoreRows is how many rows of logits exist at once when a prompt is scored.
 	scoreRows = 32
 	// prefillSequences is the most segments that one step writes.
@@ -28,10 +30,14 @@ type Config struct {
 	Runs      int           // segments that one sequence can see, its own included
 	Positions int
 	DataPath  *datapath.Adapter // may be nil
+	Trace     bool              // keep the attention of each layer apart
 }
 
 // Runner is a loaded model. It is not safe for concurrent use.
 type Runner struct {
+	// Pause, if set, is called between the steps of Encode, which are then smaller. It may Decode.
+	Pause func() error
+
 	backend   kernels.Backend
 	cache     *kvcache.Cache
 	model     *models.Model
@@ -41,12 +47,16 @@ type Runner struct {
 	attention kernels.Attention
 	editor    *editor    // nil without a data path
 	edited    []rowRange // of the plan
+	capture   *capture
+	observed  []observed // likewise
 
-	// results is each row's token and then each run's attention mass, so that one read fetches both.
-	results, tokens kernels.Buffer
-	fetched         []byte
-	logits          kernels.Matrix
-	row             []float32 // one row of logits, on the host
+	// results is each row's token and then the attention mass, so that one read fetches both. The mass
+	// is in slices, one for each layer or one for all, that have room for so many runs a row.
+	results, tokens, mass kernels.Buffer
+	slices, runs          int
+	fetched               []byte
+	logits                kernels.Matrix
+	row                   []float32 // one row of logits, on the host
 
 	// The bodies of steps are bound once, so that a step allocates nothing.
 	decodeBody, encodeBody func()
@@ -78,11 +88,14 @@ func New(ctx context.Context, checkpoint *models.Checkpoint, b kernels.Backend, 
 	if r.attention.Rope, err = kernels.Upload(b, config.Rope(c.Positions)); err != nil {
 		return nil, err
 	}
-	tokenBytes, massBytes := (4*c.Batch+63)/64*64, 4*config.Heads*r.limits.Runs
+	if r.slices, r.runs = 1, c.Runs; c.Trace {
+		r.slices = config.Layers
+	}
+	tokenBytes, massBytes := (4*c.Batch+63)/64*64, r.slices*r.sliceBytes(c.Batch)
 	if r.results, err = b.Alloc(tokenBytes + massBytes); err != nil {
 		return nil, err
 	}
-	r.tokens, r.attention.Mass = r.results.Slice(0, tokenBytes), r.results.Slice(tokenBytes, massBytes)
+	r.tokens, r.mass = r.results.Slice(0, tokenBytes), r.results.Slice(tokenBytes, massBytes)
 	r.fetched = make([]byte, r.results.Size)
 	r.decodeBody, r.encodeBody = r.decode, func() { r.model.Forward(len(r.plan.Tokens), r, false) }
 	return r, b.Sync()
@@ -97,14 +110,23 @@ func (r *Runner) Attend(layer int, dst, qkv kernels.Matrix) {
 	if r.editor != nil {
 		r.attention.Bias = r.editor.layers[layer].gate
 	}
+	if r.attention.Mass = (kernels.Buffer{}); r.plan.Phase == kernels.Decode {
+		size := r.sliceBytes(qkv.Rows)
+		r.attention.Mass = r.mass.Slice(layer%r.slices*size, size)
+	}
+	if len(r.observed) > 0 {
+		r.captureLayer(layer, qkv)
+	}
 	r.backend.Attend(dst, qkv, r.attention)
 }
 
 // begin starts the plan of a step.
 func (r *Runner) begin(phase kernels.Phase) {
 	r.plan.Reset(phase)
-	r.edited = r.edited[:0]
+	r.edited, r.observed = r.edited[:0], r.observed[:0]
 }
+
+func (r *Runner) sliceBytes(rows int) int { return 4 * r.config.Heads * r.runs * rows }
 
 func (r *Runner) run(body func()) error {
 	r.cache.Charge(&r.plan)
@@ -121,20 +143,22 @@ func (r *Runner) project(first, rows int) kernels.Matrix {
 	return logits
 }
 
-// logprob returns the log-probability of a token under one row of the latest logits.
-func (r *Runner) logprob(row int, token int32) (float32, error) {
-	if err := r.backend.Read(kernels.Bytes(r.row), r.logits.Slice(row, 1).Buffer); err != nil {
-		return 0, err
-	}
-	highest := r.row[0]
-	for _, logit := range r.row {
+// Logits returns one row of the latest logits, which lasts until the next call.
+func (r *Runner) Logits(row int) ([]float32, error) {
+	return r.row, r.backend.Read(kernels.Bytes(r.row), r.logits.Slice(row, 1).Buffer)
+}
+
+// LogSumExp returns what is subtracted from a logit to give its log-probability.
+func LogSumExp(logits []float32) float64 {
+	highest := logits[0]
+	for _, logit := range logits {
 		if logit > highest {
 			highest = logit
 		}
 	}
 	var sum float64
-	for _, logit := range r.row {
+	for _, logit := range logits {
 		sum += math.Exp(float64(logit - highest))
 	}
-	return float32(float64(r.row[token]-highest) - math.Log(sum)), nil
+	return float64(highest) + math.Log(sum)
 }

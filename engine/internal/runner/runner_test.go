@@ -145,9 +145,16 @@ func (r *rig) lay(turn layout, isolation string) (jobs []runner.Job, reader *kvc
 	return jobs, r.sequence(kvcache.Reader, len(turn.Reader), view...)
 }
 
+func (r *rig) score(ctx context.Context, s *kvcache.Sequence, tokens []int32) (logprobs []float32, err error) {
+	err = r.Score(ctx, s, tokens, func(logits []float32, next int32) {
+		logprobs = append(logprobs, float32(float64(logits[next])-runner.LogSumExp(logits)))
+	})
+	return logprobs, err
+}
+
 // read scores the reader's tokens, and decodes one more.
 func (r *rig) read(reader *kvcache.Sequence, tokens []int32) ([]float32, *runner.Row) {
-	logprobs, err := r.Score(r.t.Context(), reader, tokens)
+	logprobs, err := r.score(r.t.Context(), reader, tokens)
 	require.NoError(r.t, err)
 	row := &runner.Row{Sequence: *reader, Sampling: greedy, Token: tokens[len(tokens)-1], Scored: true, Mass: make([]float64, len(reader.View))}
 	require.NoError(r.t, r.Decode([]*runner.Row{row}))
@@ -204,12 +211,12 @@ func TestALongPromptIsScoredInChunks(t *testing.T) {
 	for i := range 600 {
 		tokens = append(tokens, int32(i*i%509))
 	}
-	all, err := r.Score(t.Context(), r.sequence(kvcache.Command, 600), tokens)
+	all, err := r.score(t.Context(), r.sequence(kvcache.Command, 600), tokens)
 	require.NoError(t, err)
 	require.Len(t, all, 599)
 	s := r.sequence(kvcache.Command, 600)
 	require.NoError(t, r.Encode(t.Context(), runner.Job{Sequence: s, Tokens: tokens[:500]}))
-	tail, err := r.Score(t.Context(), s, tokens[500:])
+	tail, err := r.score(t.Context(), s, tokens[500:])
 	require.NoError(t, err)
 	require.Equal(t, all[500:], tail)
 }
@@ -219,12 +226,12 @@ func TestNoStepGetsPastTheMaskOrACancellation(t *testing.T) {
 	command := r.sequence(kvcache.Command, 2, kvcache.Whole(r.sequence(kvcache.Data, 2).Own))
 	require.ErrorContains(t, r.Encode(t.Context(), runner.Job{Sequence: command, Tokens: tokens}), "a command cannot attend to L2")
 	require.ErrorContains(t, r.Decode([]*runner.Row{{Sequence: *command, Sampling: greedy}}), "a command cannot attend to L2")
-	_, err := r.Score(t.Context(), command, tokens)
+	_, err := r.score(t.Context(), command, tokens)
 	require.ErrorContains(t, err, "a command cannot attend to L2")
 
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	require.ErrorIs(t, r.Encode(ctx, runner.Job{Sequence: r.sequence(kvcache.Command, 2), Tokens: tokens}), context.Canceled)
-	_, err = r.Score(ctx, r.sequence(kvcache.Command, 2), tokens)
+	_, err = r.score(ctx, r.sequence(kvcache.Command, 2), tokens)
 	require.ErrorIs(t, err, context.Canceled)
 }

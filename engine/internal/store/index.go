@@ -2,48 +2,118 @@ package store
 
 import (
 	"context"
-
-	"github.com/ncruces/go-sqlite3"
+	"time"
 
 	"github.com/divkv/divkv/engine/recall"
 	"github.com/divkv/divkv/engine/record"
 )
 
-var _ recall.Index = (*Store)(nil)
-
-// index adds the terms of spans whose IDs run from first.
-func (s *Store) index(first int64, spans []record.Span) error {
-	stmt, _, err := s.conn.Prepare(`INSERT INTO ` + indexTable + ` (rowid, terms) VALUES (?, ?)`)
-	if err != nil {
-		return err
-	}
-	defer stmt.Close()
-	var terms []byte
-	for i, span := range spans {
-		terms = appendTerms(terms[:0], span.Text)
-		if err := exec(stmt, first+int64(i), terms); err != nil {
-			return err
-		}
-	}
-	return nil
+// Asker is on whose behalf records are read, and when.
+type Asker struct {
+	record.Access
+	Tenant string
+	Now    time.Time
 }
 
-// Search ranks L3's spans for a plain-text query, as recall.Index says.
-func (s *Store) Search(ctx context.Context, query string, limit int) ([]recall.Hit, error) {
+// allowed is the one check of a record r against an Asker, whose args are parameters 1 to 7.
+const allowed = `r.state = 0 AND r.tenant IN ('', ?1) AND (r.expires IS NULL OR r.expires > ?2)
+	AND (r.sensitivity <= ?3 OR r.owner = ?4 AND r.owner != '')
+	AND r.purpose IN ('', ?5) AND r.scope IN ('', ?6) AND r.confidence >= ?7`
+
+// Selection is the records of one kind that an Asker may see. All that enters a view is read through one.
+type Selection struct {
+	store       *Store
+	asker       Asker
+	kind, where string
+}
+
+func (s *Store) selection(a Asker, kind string) Selection {
+	return Selection{store: s, asker: a, kind: kind, where: kind + ` AND ` + allowed + ` `}
+}
+
+// Commands selects the standing commands.
+func (s *Store) Commands(a Asker) Selection { return s.selection(a, `r.tier = 1`) }
+
+// Documents selects all data that is not part of the conversation.
+func (s *Store) Documents(a Asker) Selection { return s.selection(a, `r.tier != 1 AND r.turn = 0`) }
+
+// Dialogue selects the conversation.
+func (s *Store) Dialogue(a Asker) Selection { return s.selection(a, `r.tier != 1 AND r.turn > 0`) }
+
+// args returns the asker's parameters, and then more, which a query names from ?8 on.
+func (x Selection) args(more ...any) []any {
+	a := &x.asker
+	return append([]any{a.Tenant, a.Now, a.Clearance, a.User, a.Purpose, a.Scope, a.Confidence}, more...)
+}
+
+func (x Selection) spans(ctx context.Context, sql string, more ...any) (spans []record.Span, err error) {
+	err = x.store.use(ctx, "list spans", func() error {
+		spans, err = list(x.store, spanFields, `SELECT `+spanColumns+sql, x.args(more...)...)
+		return err
+	})
+	return spans, err
+}
+
+// Records returns the selected records, oldest first.
+func (x Selection) Records(ctx context.Context) ([]record.Record, error) {
+	return x.store.find(ctx, x.where, x.args()...)
+}
+
+// Size counts what is selected in L3.
+type Size struct {
+	Tokens, Spans int
+	// Withheld is the active records, of any tier, that the asker may not see.
+	Withheld int
+}
+
+// Size counts the selection.
+func (x Selection) Size(ctx context.Context) (size Size, err error) {
+	err = x.store.use(ctx, "count records", func() error {
+		return x.store.scan(`SELECT sum(tokens) FILTER (WHERE ok AND tier = 3), sum(spans) FILTER (WHERE ok AND tier = 3), sum(NOT ok)
+			FROM (SELECT tokens, spans, tier, `+allowed+` AS ok FROM records r WHERE r.state = 0 AND `+x.kind+`)`,
+			x.args(), &size.Tokens, &size.Spans, &size.Withheld)
+	})
+	return size, err
+}
+
+// In returns the spans of a tier, in reading order.
+func (x Selection) In(ctx context.Context, tier record.Tier) ([]record.Span, error) {
+	return x.spans(ctx, recordsThenSpans+`WHERE `+x.where+`AND r.tier = ?8 ORDER BY r.id, s.id`, tier)
+}
+
+// Turns returns the spans of the turns from first to last, in order.
+func (x Selection) Turns(ctx context.Context, first, last int) ([]record.Span, error) {
+	return x.spans(ctx, recordsThenSpans+`WHERE `+x.where+`AND r.turn BETWEEN ?8 AND ?9 ORDER BY r.turn, r.channel, s.id`, first, last)
+}
+
+// WithIDs returns those of the spans that are selected, in reading order.
+func (x Selection) WithIDs(ctx context.Context, ids ...int64) ([]record.Span, error) {
+	return x.spans(ctx, ` FROM spans s CROSS JOIN records r ON r.id = s.record
+		WHERE `+x.where+`AND s.id IN (SELECT value FROM json_each(?8)) ORDER BY s.id`, numbers(ids))
+}
+
+// Promoted returns the spans of L3 that upkeep holds in L2.
+func (x Selection) Promoted(ctx context.Context) ([]record.Span, error) {
+	return x.spans(ctx, ` FROM promoted p CROSS JOIN spans s ON s.id = p.span CROSS JOIN records r ON r.id = s.record
+		WHERE `+x.where+`AND r.tier = 3 ORDER BY s.id`)
+}
+
+// Search ranks the selected spans for a plain-text query, as recall.Index says.
+func (x Selection) Search(ctx context.Context, query string, limit int) (hits []recall.Hit, err error) {
 	terms := parseQuery(query)
-	var hits []recall.Hit
-	err := s.use(ctx, "search", func() error {
+	err = x.store.use(ctx, "search", func() error {
 		if len(terms) == 0 || limit <= 0 {
 			return nil
 		}
 		// FTS5's bm25 is negated, so that the best comes first.
-		return s.query(`SELECT `+spanColumns+`, -best.score
-			FROM (SELECT rowid AS id, bm25(`+indexTable+`) AS score FROM `+indexTable+`(?) ORDER BY score, id LIMIT ?) best
+		hits, err = list(x.store, func(h *recall.Hit) []any { return append(spanFields(&h.Span), &h.Score) },
+			`SELECT `+spanColumns+`, -best.score
+			FROM (SELECT s.id, bm25(terms_v1) AS score
+				FROM terms_v1(?8) CROSS JOIN spans s ON s.id = terms_v1.rowid CROSS JOIN records r ON r.id = s.record
+				WHERE `+x.where+`ORDER BY score, s.id LIMIT ?9) best
 			CROSS JOIN spans s ON s.id = best.id CROSS JOIN records r ON r.id = s.record
-			ORDER BY best.score, s.id`,
-			func(row *sqlite3.Stmt) {
-				hits = append(hits, recall.Hit{Span: readSpan(row), Score: row.ColumnFloat(row.ColumnCount() - 1)})
-			}, terms.match(), max(limit, candidates))
+			ORDER BY best.score, s.id`, x.args(terms.match(), max(limit, candidates))...)
+		return err
 	})
 	if err != nil || len(hits) == 0 {
 		return nil, err
@@ -52,23 +122,25 @@ func (s *Store) Search(ctx context.Context, query string, limit int) ([]recall.H
 	return hits[:min(len(hits), limit)], nil
 }
 
-// Sample returns n of L3's spans, as recall.Index says. The first is among
+// Sample returns n of the selected spans, as recall.Index says. The first is among
 // them, since a document's opening tends to say what it is.
-func (s *Store) Sample(ctx context.Context, n int) ([]record.Span, error) {
-	var spans []record.Span
-	err := s.use(ctx, "sample spans", func() error {
-		var ids []int64
-		err := s.query(`SELECT s.id FROM records r CROSS JOIN spans s ON s.record = r.id WHERE r.tier = ? ORDER BY r.id, s.id`,
-			func(row *sqlite3.Stmt) { ids = append(ids, row.ColumnInt64(0)) }, int(record.L3))
-		n = min(n, len(ids))
-		for i := 0; i < n && err == nil; i++ {
-			err = s.query(`SELECT `+spanColumns+` FROM spans s JOIN records r ON r.id = s.record WHERE s.id = ?`,
-				func(row *sqlite3.Stmt) { spans = append(spans, readSpan(row)) }, ids[i*len(ids)/n])
-		}
+func (x Selection) Sample(ctx context.Context, n int) ([]record.Span, error) {
+	var ids []int64
+	err := x.store.use(ctx, "sample spans", func() (err error) {
+		ids, err = list(x.store, itself[int64], `SELECT s.id`+recordsThenSpans+`WHERE `+x.where+`ORDER BY s.id`, x.args()...)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	return spans, nil
+	return x.WithIDs(ctx, Spread(ids, n)...)
+}
+
+// Spread returns n of the values, evenly spaced from the first on, or all if there are fewer.
+func Spread[T any](values []T, n int) []T {
+	chosen := make([]T, max(min(n, len(values)), 0))
+	for i := range chosen {
+		chosen[i] = values[i*len(values)/len(chosen)]
+	}
+	return chosen
 }

@@ -17,7 +17,7 @@ import (
 
 func search(t *testing.T, s *Store, query string, limit int) []string {
 	t.Helper()
-	hits, err := s.Search(t.Context(), query, limit)
+	hits, err := s.Documents(Asker{}).Search(t.Context(), query, limit)
 	require.NoError(t, err, "%q", query)
 	var texts []string
 	for i, hit := range hits {
@@ -28,9 +28,9 @@ func search(t *testing.T, s *Store, query string, limit int) []string {
 	return texts
 }
 
-// If this fails because the terms changed, raise the version in indexTable.
+// If this fails because the terms changed, the index needs a new version.
 func TestTermsOfVersionOne(t *testing.T) {
-	assert.Equal(t, "terms_v1 porter ascii", indexTable+" "+stemmer)
+	assert.Contains(t, schema, "terms_v1 USING fts5 (terms, content = '', tokenize = 'porter ascii')")
 	for text, want := range map[string]string{
 		"The mate’s LOG, 1851!":     "the mate s log 1851",
 		"Straße Cafe\u0301 CAFÉ":    "strasse cafe cafe",
@@ -142,16 +142,15 @@ func TestLongQueryIsSearchedByItsEnds(t *testing.T) {
 	assert.Empty(t, search(t, s, strings.Repeat("x", 100_000), 5))
 }
 
-func TestOnlyL3IsRecalledOrSampled(t *testing.T) {
+func TestNoCommandIsRecalledOrSampled(t *testing.T) {
 	s := open(t)
 	for i := range 10 {
 		add(t, s, record.L1, "command")
-		add(t, s, record.L2, "result")
 		add(t, s, record.L3, fmt.Sprint(i))
 	}
-	assert.Equal(t, []string{"3"}, search(t, s, "command result 3", 5))
+	assert.Equal(t, []string{"3"}, search(t, s, "command 3", 5))
 	for n, want := range map[int]string{-1: "", 0: "", 1: "0", 3: "036", 5: "02468", 99: "0123456789"} {
-		spans, err := s.Sample(t.Context(), n)
+		spans, err := s.Documents(Asker{}).Sample(t.Context(), n)
 		require.NoError(t, err)
 		got := ""
 		for _, span := range spans {

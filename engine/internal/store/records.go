@@ -2,91 +2,156 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
-	"fmt"
-	"iter"
 	"strings"
+	"time"
 
 	"github.com/ncruces/go-sqlite3"
 
 	"github.com/divkv/divkv/engine/record"
 )
 
-// Add stores a record with its text and its spans, all or nothing, and returns
-// it with its new ID. The spans get their IDs, Record and Name here; read them
-// back with Spans. Only L3 is indexed, so a command can never be recalled.
-func (s *Store) Add(ctx context.Context, r record.Record, text string, spans []record.Span) (record.Record, error) {
-	err := s.use(ctx, "add a record", func() (err error) {
+// ErrNoRecord is in the error for an ID that the workspace does not have.
+var ErrNoRecord = errors.New("the workspace has no such record")
+
+const recordColumns = `uid, channel, name, trusted, source, time, expires, owner, sensitivity, purpose, scope, confidence,
+	tenant, digest, tier, tokens, state, pinned, imported, turn, summary, note, successor, similar`
+
+var recordValues = "?" + strings.Repeat(", ?", strings.Count(recordColumns, ","))
+
+// recordFields matches recordColumns, and then id.
+func recordFields(r *record.Record) []any {
+	return []any{
+		&r.UID, &r.Channel, &r.Name, &r.Trusted, &r.Source, &r.Time, &r.Expires, &r.Owner, &r.Sensitivity, &r.Purpose, &r.Scope, &r.Confidence,
+		&r.Tenant, &r.Digest, &r.Tier, &r.Tokens, &r.State, &r.Pinned, &r.Imported, &r.Turn, &r.Summary, &r.Note, &r.Successor, &r.Similar, &r.ID,
+	}
+}
+
+// Digest returns that of a text.
+func Digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:])
+}
+
+// Add stores a record with its text, its spans and its lineage, and returns it as it will read back.
+// Only active data is indexed, so a command can never be recalled.
+func (s *Store) Add(ctx context.Context, r record.Record, text string, spans []record.Span) (added record.Record, err error) {
+	if r.Digest = Digest(text); r.UID == "" {
+		r.UID = rand.Text()
+	}
+	err = s.change(ctx, "add a record", func() error {
 		if r.Tier < record.L1 || r.Tier > record.L3 {
 			return errors.New("it has no tier; triage it first")
 		}
-		end := 0
-		for i, span := range spans {
-			if span.Start < end || span.End < span.Start || span.End > len(text) || span.Text != text[span.Start:span.End] {
-				return fmt.Errorf("span %d is not the next piece of its text; make spans with record.Cut", i)
-			}
-			end = span.End
-		}
-
-		tx, err := s.conn.BeginImmediate()
-		if err != nil {
-			return err
-		}
-		defer tx.End(&err)
-		p := r.Provenance
-		err = s.query(`INSERT INTO records (channel, name, trusted, tier, tokens, tail) VALUES (?, ?, ?, ?, ?, ?)`,
-			nil, int(p.Channel), p.Name, p.Trusted, int(r.Tier), r.Tokens, text[end:])
-		if err != nil {
+		fields := recordFields(&r)
+		if err := s.exec(`INSERT INTO records (`+recordColumns+`) VALUES (`+recordValues+`)`, fields[:len(fields)-1]...); err != nil {
 			return err
 		}
 		r.ID = record.ID(s.conn.LastInsertRowID())
-		first, err := s.insertSpans(r.ID, text, spans)
-		if err != nil || r.Tier != record.L3 {
+		if err := s.exec(`INSERT OR IGNORE INTO lineage SELECT ?, value FROM json_each(?)`, r.ID, numbers(r.Lineage)); err != nil {
 			return err
 		}
-		return s.index(first, spans)
+		if err := s.insertSpans(r, text, spans); err != nil {
+			return err
+		}
+		added, err = s.get(r.ID)
+		return err
 	})
+	return added, err
+}
+
+// Update saves all of a record but its text and lineage.
+func (s *Store) Update(ctx context.Context, r record.Record) error {
+	return s.change(ctx, "change record "+r.ID.String(), func() error {
+		old, err := s.get(r.ID)
+		if err == nil && indexed(old) != indexed(r) {
+			err = s.reindex(r.ID, indexed(r))
+		}
+		if err != nil {
+			return err
+		}
+		return s.exec(`UPDATE records SET (`+recordColumns+`) = (`+recordValues+`) WHERE id = ?`, recordFields(&r)...)
+	})
+}
+
+// records returns those that a condition on r selects, oldest first.
+func (s *Store) records(where string, args ...any) ([]record.Record, error) {
+	records, err := list(s, recordFields, `SELECT `+recordColumns+`, id FROM records r WHERE `+where+` ORDER BY id`, args...)
+	if err != nil || len(records) == 0 {
+		return nil, err
+	}
+	ids, at := make([]record.ID, len(records)), map[record.ID]int{}
+	for i, r := range records {
+		ids[i], at[r.ID] = r.ID, i
+	}
+	return records, s.query(`SELECT child, parent FROM lineage WHERE child IN (SELECT value FROM json_each(?)) ORDER BY child, parent`, func(row *sqlite3.Stmt) {
+		r := &records[at[record.ID(row.ColumnInt64(0))]]
+		r.Lineage = append(r.Lineage, record.ID(row.ColumnInt64(1)))
+	}, numbers(ids))
+}
+
+func (s *Store) get(id record.ID) (record.Record, error) {
+	records, err := s.records(`id = ?`, id)
 	if err != nil {
 		return record.Record{}, err
+	} else if len(records) == 0 {
+		return record.Record{}, ErrNoRecord
 	}
-	return r, nil
+	return records[0], nil
 }
 
-// insertSpans gives the spans consecutive IDs, and returns the first.
-func (s *Store) insertSpans(id record.ID, text string, spans []record.Span) (int64, error) {
-	stmt, _, err := s.conn.Prepare(`INSERT INTO spans (record, start, first_line, last_line, tokens, gap, text)
-		VALUES (?, ?, ?, ?, ?, ?, ?)`)
-	if err != nil {
-		return 0, err
-	}
-	defer stmt.Close()
-	end := 0
-	for _, span := range spans {
-		err := exec(stmt, int64(id), span.Start, span.FirstLine, span.LastLine, span.Tokens, text[end:span.Start], span.Text)
-		if err != nil {
-			return 0, err
-		}
-		end = span.End
-	}
-	return s.conn.LastInsertRowID() - int64(len(spans)) + 1, nil
+// Get returns one record.
+func (s *Store) Get(ctx context.Context, id record.ID) (r record.Record, err error) {
+	err = s.use(ctx, "read record "+id.String(), func() error {
+		r, err = s.get(id)
+		return err
+	})
+	return r, err
 }
 
-// Records returns every record, oldest first.
-func (s *Store) Records(ctx context.Context) ([]record.Record, error) {
-	var records []record.Record
-	err := s.use(ctx, "list records", func() error {
-		return s.query(`SELECT id, channel, name, trusted, tier, tokens FROM records ORDER BY id`, func(row *sqlite3.Stmt) {
-			records = append(records, record.Record{
-				ID: record.ID(row.ColumnInt64(0)),
-				Provenance: record.Provenance{
-					Channel: record.Channel(row.ColumnInt(1)), Name: row.ColumnText(2), Trusted: row.ColumnBool(3),
-				},
-				Tier:   record.Tier(row.ColumnInt(4)),
-				Tokens: row.ColumnInt(5),
-			})
-		})
+func (s *Store) find(ctx context.Context, where string, args ...any) (records []record.Record, err error) {
+	err = s.use(ctx, "list records", func() error {
+		records, err = s.records(where, args...)
+		return err
 	})
 	return records, err
+}
+
+// Records returns every record, oldest first, as do the other methods that return several.
+func (s *Store) Records(ctx context.Context) ([]record.Record, error) { return s.find(ctx, `true`) }
+
+// WithDigest returns the records that have a text.
+func (s *Store) WithDigest(ctx context.Context, digest string) ([]record.Record, error) {
+	return s.find(ctx, `digest = ?`, digest)
+}
+
+// Versions returns the active records from a source, which is not empty.
+func (s *Store) Versions(ctx context.Context, tenant, source string) ([]record.Record, error) {
+	return s.find(ctx, `source = ? AND tenant = ? AND state = ?`, source, tenant, record.Active)
+}
+
+// Expired returns the records whose time is up.
+func (s *Store) Expired(ctx context.Context, now time.Time) ([]record.Record, error) {
+	return s.find(ctx, `expires <= ?`, now)
+}
+
+// InTier returns the records of a tier, in whatever state.
+func (s *Store) InTier(ctx context.Context, tier record.Tier) ([]record.Record, error) {
+	return s.find(ctx, `tier = ?`, tier)
+}
+
+// Since returns the messages and replies of the turns after one.
+func (s *Store) Since(ctx context.Context, turn int) ([]record.Record, error) {
+	return s.find(ctx, `turn > ?`, turn)
+}
+
+// LastTurn returns the number of the latest turn that is kept, or 0.
+func (s *Store) LastTurn(ctx context.Context) (turn int, err error) {
+	err = s.use(ctx, "count turns", func() error { return s.scan(`SELECT max(turn) FROM records`, nil, &turn) })
+	return turn, err
 }
 
 // Text returns a record's text exactly as it was added.
@@ -96,18 +161,15 @@ func (s *Store) Text(ctx context.Context, id record.ID) (string, error) {
 		err := s.query(`SELECT gap, text FROM spans WHERE record = ? ORDER BY id`, func(row *sqlite3.Stmt) {
 			text.Write(row.ColumnRawText(0))
 			text.Write(row.ColumnRawText(1))
-		}, int64(id))
+		}, id)
 		if err != nil {
 			return err
 		}
-		found := false
-		err = s.query(`SELECT tail FROM records WHERE id = ?`, func(row *sqlite3.Stmt) {
-			text.Write(row.ColumnRawText(0))
-			found = true
-		}, int64(id))
-		if err == nil && !found {
-			return errors.New("the workspace has no such record")
+		tails, err := list(s, itself[string], `SELECT tail FROM records WHERE id = ?`, id)
+		if err == nil && len(tails) == 0 {
+			return ErrNoRecord
 		}
+		text.WriteString(strings.Join(tails, ""))
 		return err
 	})
 	if err != nil {
@@ -116,44 +178,26 @@ func (s *Store) Text(ctx context.Context, id record.ID) (string, error) {
 	return text.String(), nil
 }
 
-// Spans yields the spans of a tier in reading order. The loop may use the store.
-func (s *Store) Spans(ctx context.Context, tier record.Tier) iter.Seq2[record.Span, error] {
-	const batch = 256
-	return func(yield func(record.Span, error) bool) {
-		var last record.Span
-		for {
-			var spans []record.Span
-			err := s.use(ctx, "list spans", func() error {
-				// Walking records first makes L2's few spans cost nothing of L3's many.
-				return s.query(`SELECT `+spanColumns+` FROM records r CROSS JOIN spans s ON s.record = r.id
-					WHERE r.tier = ? AND r.id >= ? AND s.id > ? ORDER BY r.id, s.id LIMIT ?`,
-					func(row *sqlite3.Stmt) { spans = append(spans, readSpan(row)) },
-					int(tier), int64(last.Record), last.ID, batch)
-			})
-			if err != nil {
-				yield(record.Span{}, err)
-				return
-			}
-			for _, last = range spans {
-				if !yield(last, nil) {
-					return
-				}
-			}
-			if len(spans) < batch {
-				return
-			}
+// Sketch files a document under bands of its MinHash, and returns the latest other record that
+// shares at least so many of them, or 0.
+func (s *Store) Sketch(ctx context.Context, id record.ID, bands []int64, least int) (similar record.ID, err error) {
+	err = s.change(ctx, "compare records", func() error {
+		// Only a band's latest records are compared, so that a thousand like files cost no more each than ten.
+		err := s.scan(`SELECT record FROM json_each(?) band JOIN sketches ON sketches.band = band.value AND record IN
+				(SELECT record FROM sketches WHERE sketches.band = band.value ORDER BY record DESC LIMIT 8)
+			GROUP BY record HAVING count(*) >= ? ORDER BY count(*) DESC, record DESC LIMIT 1`, []any{numbers(bands), least}, &similar)
+		if err != nil {
+			return err
 		}
-	}
+		return s.exec(`INSERT OR IGNORE INTO sketches SELECT value, ? FROM json_each(?)`, id, numbers(bands))
+	})
+	return similar, err
 }
 
-// spanColumns is what readSpan reads, of spans s and records r.
-const spanColumns = `s.id, s.record, r.name, s.text, s.start, s.first_line, s.last_line, s.tokens`
-
-func readSpan(row *sqlite3.Stmt) record.Span {
-	text, start := row.ColumnText(3), row.ColumnInt(4)
-	return record.Span{
-		ID: row.ColumnInt64(0), Record: record.ID(row.ColumnInt64(1)), Name: row.ColumnText(2),
-		Text: text, Start: start, End: start + len(text),
-		FirstLine: row.ColumnInt(5), LastLine: row.ColumnInt(6), Tokens: row.ColumnInt(7),
-	}
+// ColdTokens counts the documents of L3, in whatever state.
+func (s *Store) ColdTokens(ctx context.Context) (tokens int, err error) {
+	err = s.use(ctx, "count tokens", func() error {
+		return s.scan(`SELECT sum(tokens) FROM records WHERE tier = ? AND turn = 0`, []any{record.L3}, &tokens)
+	})
+	return tokens, err
 }

@@ -1,90 +1,184 @@
-// Package store keeps a workspace's records and spans in one SQLite database,
-// whose FTS5 table is the BM25 index of L3. It knows nothing of KV.
+// Package store keeps a workspace's records, lineage and audit log in one SQLite database, whose
+// FTS5 table is the BM25 index of its data. It knows nothing of KV but its keys.
 package store
 
 import (
+	"cmp"
 	"context"
+	_ "embed"
 	"errors"
 	"fmt"
+	"io/fs"
 	"math"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
 	"sync"
+	"time"
 
 	"github.com/ncruces/go-sqlite3"
 	"github.com/ncruces/go-sqlite3/ext/fts5"
+	_ "github.com/ncruces/go-sqlite3/vfs/adiantum" // encryption at rest
+
+	"github.com/divkv/divkv/internal/filelock"
 )
 
 const (
 	schemaVersion = 1
+	// applicationID, "dvkv", tells a workspace from other SQLite files.
+	applicationID = 0x64766b76
+	// File is the database's name in a workspace's folder.
+	File = "workspace.db"
 
 	// maxBytes bounds the database in memory. It is taken only as it is used.
 	maxBytes = math.MaxInt32
+	// patience is how long one process waits for another.
+	patience = 5 * time.Second
 )
 
-// A record's text is kept once: each of its spans' gap and text, then its tail.
-// IDs are never reused, so one that a cache remembers cannot change its meaning.
-// The index keeps no text; its rowid is the span's ID. It gathers 16 MiB of
-// postings before it writes any, as merging small batches is not linear.
-const schema = `
-PRAGMA temp_store = memory;
-PRAGMA user_version = %d;
-CREATE TABLE records (
-	id      INTEGER PRIMARY KEY AUTOINCREMENT,
-	channel INTEGER NOT NULL,
-	name    TEXT    NOT NULL,
-	trusted INTEGER NOT NULL,
-	tier    INTEGER NOT NULL,
-	tokens  INTEGER NOT NULL,
-	tail    TEXT    NOT NULL
-) STRICT;
-CREATE TABLE spans (
-	id         INTEGER PRIMARY KEY AUTOINCREMENT,
-	record     INTEGER NOT NULL REFERENCES records,
-	start      INTEGER NOT NULL,
-	first_line INTEGER NOT NULL,
-	last_line  INTEGER NOT NULL,
-	tokens     INTEGER NOT NULL,
-	gap        TEXT    NOT NULL,
-	text       TEXT    NOT NULL
-) STRICT;
-CREATE INDEX spans_by_record ON spans (record);
-CREATE VIRTUAL TABLE %s USING fts5 (terms, content = '', tokenize = '%[3]s');
-INSERT INTO %[2]s (%[2]s, rank) VALUES ('hashsize', 16 << 20);
-`
+//go:embed schema.sql
+var schema string
 
-var errClosed = errors.New("the workspace is closed")
+var (
+	errClosed = errors.New("the workspace is closed")
+	// ErrBusy is in the error of Open when another process is writing the workspace.
+	ErrBusy = errors.New("is in use by another process")
+)
 
-// Store is a workspace's database. It is safe for concurrent use.
+// Location says where a store lives. The zero value is in memory.
+type Location struct {
+	Dir      string
+	Key      string // a passphrase, or empty
+	ReadOnly bool
+}
+
+// Store is a workspace's database. It is safe for concurrent use. Each change is all or nothing,
+// and on the disk when it returns.
 type Store struct {
 	mu   sync.Mutex
 	conn *sqlite3.Conn // nil once closed
+	lock *os.File
+	// joined is set on the handle that Atomically lends.
+	joined bool
 }
 
-// Open makes an empty store in memory. It writes no file.
-func Open(ctx context.Context) (*Store, error) {
-	conn, err := sqlite3.OpenContext(sqlite3.WithMaxMemory(ctx, maxBytes), ":memory:")
-	if err != nil {
-		return nil, fmt.Errorf("open the store: %w", err)
-	}
-	s := &Store{conn: conn}
-	err = s.use(ctx, "open the store", func() error {
-		if err := fts5.Register(conn); err != nil {
-			return err
+// Open opens a store, and makes it if it is not there, unless it is read-only.
+func Open(ctx context.Context, at Location) (*Store, error) {
+	s := &Store{}
+	if err := s.open(ctx, at); err != nil {
+		if errors.Is(err, sqlite3.NOTADB) {
+			err = fmt.Errorf("workspace %s cannot be read: it is encrypted and needs its key, the key is wrong or not wanted, or %s is damaged", at.Dir, File)
 		}
-		return conn.Exec(fmt.Sprintf(schema, schemaVersion, indexTable, stemmer))
-	})
-	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
+}
+
+func (s *Store) open(ctx context.Context, at Location) (err error) {
+	name := ":memory:"
+	if at.Dir != "" {
+		if name, err = s.claim(ctx, at); err != nil {
+			return err
+		}
+	}
+	if s.conn, err = sqlite3.OpenContext(sqlite3.WithMaxMemory(ctx, maxBytes), name); err != nil {
+		return fmt.Errorf("open workspace %s: %w", at.Dir, err)
+	}
+	return s.use(ctx, "open workspace "+at.Dir, func() error {
+		if at.Dir != "" && at.Key != "" {
+			if err := s.conn.Exec("PRAGMA textkey = " + sqlite3.Quote(at.Key)); err != nil {
+				return err
+			}
+		}
+		// The default journal is deleted after each change, so with secure_delete no file keeps removed text.
+		err := cmp.Or(fts5.Register(s.conn), s.conn.BusyTimeout(patience),
+			s.conn.Exec(`PRAGMA temp_store = memory; PRAGMA foreign_keys = on; PRAGMA secure_delete = on; PRAGMA synchronous = extra; PRAGMA trusted_schema = off`))
+		var application, version, tables int
+		err = cmp.Or(err, s.scan(`SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version`, nil, &application, &version, &tables))
+		switch {
+		case err != nil:
+			return err
+		case tables == 0 && !at.ReadOnly:
+			return s.transaction(func() error {
+				return s.conn.Exec(fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d;\n%s", applicationID, schemaVersion, schema))
+			})
+		case application != applicationID:
+			return fmt.Errorf("%s is not a divkv workspace", File)
+		case version != schemaVersion:
+			return fmt.Errorf("its format is version %d, and this program reads %d; use a newer divkv", version, schemaVersion)
+		case at.ReadOnly:
+			// Opened for writing all the same, so that it can roll back what a killed writer left.
+			return s.conn.Exec(`PRAGMA query_only = on`)
+		}
+		return nil
+	})
+}
+
+// claim makes the folder and takes its lock, unless it is only read, and returns the database's URI.
+func (s *Store) claim(ctx context.Context, at Location) (string, error) {
+	path, err := filepath.Abs(filepath.Join(at.Dir, File))
+	if err != nil {
+		return "", err
+	}
+	query := url.Values{"mode": {"rw"}}
+	if at.Key != "" {
+		query.Set("vfs", "adiantum")
+	}
+	uri := url.URL{Scheme: "file", Opaque: strings.ReplaceAll(url.PathEscape(filepath.ToSlash(path)), "%2F", "/"), RawQuery: query.Encode()}
+	_, err = os.Stat(path)
+	if missing := errors.Is(err, fs.ErrNotExist); missing && at.ReadOnly {
+		return "", fmt.Errorf("there is no workspace in %s", at.Dir)
+	} else if at.ReadOnly {
+		return uri.String(), err
+	} else if missing {
+		// SQLite would make the file readable by all.
+		if err = os.MkdirAll(at.Dir, 0o700); err == nil {
+			err = touch(path)
+		}
+	}
+	if err == nil {
+		s.lock, err = os.OpenFile(filepath.Join(at.Dir, "lock"), os.O_RDWR|os.O_CREATE, 0o600)
+	}
+	if err != nil {
+		return "", fmt.Errorf("workspace %s: %w", at.Dir, err)
+	}
+	waiting, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if filelock.Lock(waiting, s.lock, func() {}) != nil {
+		return "", cmp.Or(ctx.Err(), fmt.Errorf("workspace %s %w; try again when that has ended", at.Dir, ErrBusy))
+	}
+	return uri.String(), nil
+}
+
+func touch(path string) error {
+	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	return f.Close()
 }
 
 // Close frees the store. Closing it again does nothing.
 func (s *Store) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	conn := s.conn
-	s.conn = nil
-	return conn.Close()
+	err := s.conn.Close()
+	if s.lock != nil {
+		err = errors.Join(err, s.lock.Close())
+	}
+	s.conn, s.lock = nil, nil
+	return err
+}
+
+// Atomically makes the changes that f makes to tx all or nothing. f uses no other handle on the store.
+func (s *Store) Atomically(ctx context.Context, f func(tx *Store) error) error {
+	var failure error
+	err := s.change(ctx, "save the workspace", func() error {
+		failure = f(&Store{conn: s.conn, joined: true})
+		return failure
+	})
+	return cmp.Or(failure, err)
 }
 
 // use runs f with the connection to itself, and names a failure after action.
@@ -108,48 +202,27 @@ func (s *Store) use(ctx context.Context, action string, f func() error) (err err
 	}
 }
 
-// query runs one statement, and calls row for each row of its result.
-func (s *Store) query(sql string, row func(*sqlite3.Stmt), args ...any) error {
-	stmt, _, err := s.conn.Prepare(sql)
+// change is use, in a transaction.
+func (s *Store) change(ctx context.Context, action string, f func() error) error {
+	return s.use(ctx, action, func() error { return s.transaction(f) })
+}
+
+// transaction joins that of Atomically if there is one, which a failure then ends.
+func (s *Store) transaction(f func() error) error {
+	if s.joined && s.conn.GetAutocommit() {
+		return errors.New("an earlier failure has rolled the change back")
+	} else if s.joined {
+		return f()
+	}
+	tx, err := s.conn.BeginImmediate()
 	if err != nil {
 		return err
 	}
-	defer stmt.Close()
-	if err := bind(stmt, args...); err != nil {
-		return err
+	if err = f(); err == nil {
+		err = tx.Commit()
 	}
-	for stmt.Step() {
-		row(stmt)
+	if !s.conn.GetAutocommit() { // a full disk has rolled back already
+		err = errors.Join(err, tx.Rollback())
 	}
-	return stmt.Err()
-}
-
-func bind(stmt *sqlite3.Stmt, args ...any) (err error) {
-	for i, arg := range args {
-		switch v := arg.(type) {
-		case int:
-			err = stmt.BindInt(i+1, v)
-		case int64:
-			err = stmt.BindInt64(i+1, v)
-		case bool:
-			err = stmt.BindBool(i+1, v)
-		case string:
-			err = stmt.BindText(i+1, v)
-		case []byte:
-			err = stmt.BindRawText(i+1, v)
-		default:
-			err = fmt.Errorf("cannot bind a %T", arg)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func exec(stmt *sqlite3.Stmt, args ...any) error {
-	if err := bind(stmt, args...); err != nil {
-		return err
-	}
-	return stmt.Exec()
+	return err
 }

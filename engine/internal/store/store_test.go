@@ -14,7 +14,7 @@ import (
 )
 
 func open(t testing.TB) *Store {
-	s, err := Open(t.Context())
+	s, err := Open(t.Context(), Location{})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, s.Close()) })
 	return s
@@ -33,11 +33,8 @@ func add(t testing.TB, s *Store, tier record.Tier, texts ...string) {
 }
 
 func spansOf(t *testing.T, s *Store, tier record.Tier) []record.Span {
-	var spans []record.Span
-	for span, err := range s.Spans(t.Context(), tier) {
-		require.NoError(t, err)
-		spans = append(spans, span)
-	}
+	spans, err := s.selection(Asker{}, "true").In(t.Context(), tier)
+	require.NoError(t, err)
 	return spans
 }
 
@@ -62,11 +59,12 @@ func TestWhatIsAddedReadsBackExactly(t *testing.T) {
 		pieces := cut(text, 4)
 		added, err := s.Add(t.Context(), r, text, pieces)
 		require.NoError(t, err)
-		r.ID = record.ID(i + 1)
+		r.ID, r.UID, r.Digest = record.ID(i+1), added.UID, Digest(text)
 		assert.Equal(t, r, added)
 		records = append(records, r)
 		for _, span := range pieces {
 			span.ID, span.Record, span.Name = next, r.ID, r.Provenance.Name
+			span.Channel, span.Trusted = r.Channel, r.Trusted
 			spans[r.Tier], next = append(spans[r.Tier], span), next+1
 		}
 
@@ -121,7 +119,7 @@ func TestCancelledAddLeavesNothing(t *testing.T) {
 		require.Empty(t, records)
 	}
 	assert.Len(t, search(t, s, "lamp", 100), len(cut(text, 4)))
-	require.NoError(t, s.conn.Exec(fmt.Sprintf(`INSERT INTO %[1]s (%[1]s) VALUES ('integrity-check')`, indexTable)))
+	require.NoError(t, s.conn.Exec(`INSERT INTO terms_v1 (terms_v1) VALUES ('integrity-check')`))
 }
 
 func TestStoreServesManyGoroutines(t *testing.T) {
@@ -132,7 +130,7 @@ func TestStoreServesManyGoroutines(t *testing.T) {
 			word := fmt.Sprint("word", i)
 			_, err := s.Add(t.Context(), record.Record{Tier: record.L3}, word, cut(word, 8))
 			assert.NoError(t, err)
-			hits, err := s.Search(t.Context(), word, 8)
+			hits, err := s.Documents(Asker{}).Search(t.Context(), word, 8)
 			assert.NoError(t, err)
 			assert.Len(t, hits, 1)
 		})
@@ -143,6 +141,6 @@ func TestStoreServesManyGoroutines(t *testing.T) {
 func TestClosedStoreSaysSo(t *testing.T) {
 	s := open(t)
 	require.NoError(t, s.Close())
-	_, err := s.Search(t.Context(), "lamp", 1)
+	_, err := s.Documents(Asker{}).Search(t.Context(), "lamp", 1)
 	assert.ErrorIs(t, err, errClosed)
 }

@@ -9,16 +9,6 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-const (
-	// indexTable carries the version of appendTerms and stemmer. Raise it when
-	// either changes, so that new queries can never meet an old index.
-	indexTable = "terms_v1"
-
-	// stemmer is FTS5's last step, on spans and queries alike: it splits at the
-	// spaces that appendTerms wrote, and stems English.
-	stemmer = "porter ascii"
-)
-
 // unspaced are the scripts whose words cannot be found from spaces. Korean has
 // spaces, but joins its particles to the word.
 var unspaced = []*unicode.RangeTable{
@@ -28,6 +18,7 @@ var unspaced = []*unicode.RangeTable{
 
 // appendTerms appends the terms of a span or a query, each followed by a space.
 // A term is a folded word, or two neighbouring characters of an unspaced script.
+// A change to it needs a new index table, so that new queries never meet old terms.
 // It holds only letters, digits and marks, so it is never FTS5 syntax.
 func appendTerms(terms []byte, text string) []byte {
 	for word := range strings.FieldsFuncSeq(text, separates) {

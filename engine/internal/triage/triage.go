@@ -26,15 +26,30 @@ type Decision struct {
 	Command Command // valid only for L1
 }
 
+// labels stand before the typed fields in L1.
+var labels = map[record.Channel]string{
+	record.Goal: "Goal: ", record.Constraint: "Constraint: ", record.Decision: "Decided: ", record.PendingAction: "To do: ",
+}
+
 // Platform triages a text of so many tokens, trusting the transport's channel:
 // commands go to L1, small trusted tool results to L2, and all else to L3.
 func Platform(p record.Provenance, text string, tokens int) Decision {
-	switch {
-	case p.Channel == record.SystemPrompt || p.Channel == record.UserMessage:
-		return Decision{Tier: record.L1, Command: Command{text: text, valid: true}}
-	case p.Channel == record.ToolResult && p.Trusted && tokens <= maxActiveTokens:
+	switch c := p.Channel; {
+	case c == record.SystemPrompt || c == record.UserMessage || c == record.Skill || c.IsField():
+		return Decision{Tier: record.L1, Command: Command{text: labels[c] + text, valid: true}}
+	case c == record.ToolResult && p.Trusted && tokens <= maxActiveTokens:
 		return Decision{Tier: record.L2}
 	default:
 		return Decision{Tier: record.L3}
 	}
+}
+
+// Replay triages a stored record again. Whatever tier it was stored in, it is a command only if its
+// provenance makes it one, and this workspace's own transport gave that provenance.
+func Replay(r record.Record, text string) (Command, bool) {
+	if r.Imported || r.State != record.Active || r.Channel == record.UserMessage {
+		return Command{}, false
+	}
+	command := Platform(r.Provenance, text, r.Tokens).Command
+	return command, command.valid
 }

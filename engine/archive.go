@@ -1,0 +1,155 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"maps"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/divkv/divkv/engine/internal/store"
+	"github.com/divkv/divkv/engine/record"
+	"github.com/divkv/divkv/kvcache"
+	"github.com/divkv/divkv/kvcache/archive"
+)
+
+const (
+	// ownArchive is the archive's folder inside a workspace's. It is stored by that name alone, so
+	// that the workspace can be moved or copied.
+	ownArchive = "archive"
+	// fetchers is how many spans are read from an archive at once.
+	fetchers = 4
+)
+
+func (w *Workspace) openArchive(ctx context.Context) (err error) {
+	s := &w.storage
+	if w.archive = s.SharedArchive; w.archive == nil && s.Archive+s.Dir != "" {
+		options := archive.Options{Bytes: cmp.Or(w.saved.ArchiveBytes, defaultArchiveBytes)}
+		if s.Key != "" {
+			options.Secret = make([]byte, 32)
+			rand.Read(options.Secret)
+			if err := cmp.Or(w.store.Load(ctx, "secret", &options.Secret), w.store.Save(ctx, "secret", &options.Secret)); err != nil {
+				return err
+			}
+		}
+		if w.archive, err = archive.Open(cmp.Or(s.Archive, filepath.Join(s.Dir, ownArchive)), options); err != nil {
+			return err
+		}
+	}
+	if w.archive != nil {
+		// Within an engine a model's name identifies its weights, but an archive outlasts it.
+		w.model, err = w.engine.ModelHash()
+	}
+	return err
+}
+
+// fetch registers the plan's keys, so that revoking finds them, and reads from the archive those
+// that the cache lacks. An archive that fails costs only the time to encode.
+func (w *Workspace) fetch(ctx context.Context, p *plan) error {
+	if w.storage.ReadOnly {
+		return nil
+	}
+	started := time.Now()
+	var kv []store.KV
+	var wanted []int
+	parents := make([]map[record.ID]bool, len(p.view))
+	for i, s := range p.view {
+		parents[i] = map[record.ID]bool{s.Record: true}
+		if s.Mount != "" { // whose revocation this workspace's archive would not hear of
+			parents[i] = map[record.ID]bool{0: true}
+		}
+		for _, earlier := range p.sees[i] {
+			maps.Copy(parents[i], parents[earlier])
+		}
+		if !p.cached[i] {
+			continue
+		}
+		row := store.KV{Key: hex.EncodeToString(p.keys[i][:])}
+		if p.archives[i] = w.archive != nil && !parents[i][0]; p.archives[i] {
+			row.Location, row.Name, wanted = w.archive.Location(), w.archive.Name(p.keys[i]), append(wanted, i)
+			if w.storage.Archive == "" && w.storage.SharedArchive == nil {
+				row.Location = ownArchive
+			}
+		}
+		for row.Record = range parents[i] {
+			if row.Record != 0 {
+				kv = append(kv, row)
+			}
+		}
+	}
+	if len(kv) > 0 {
+		if err := w.store.Register(ctx, kv); err != nil {
+			return err
+		}
+	}
+	e := w.engine
+	e.mu.Lock()
+	wanted = slices.DeleteFunc(wanted, func(i int) bool { return e.cache.Has(p.keys[i]) || p.view[i].observe != nil })
+	e.mu.Unlock()
+	for group := range slices.Chunk(wanted, fetchers) {
+		var fetching sync.WaitGroup
+		for _, i := range group {
+			fetching.Go(func() {
+				var err error
+				if p.archived[i], err = w.archive.Get(ctx, p.keys[i], e.cache.RestingBytes(len(p.view[i].tokens))); err != nil && ctx.Err() == nil {
+					w.warnLater("KV was encoded again, because the archive failed: %v", err)
+				}
+			})
+		}
+		fetching.Wait()
+	}
+	p.fetchTime = time.Since(started)
+	return ctx.Err()
+}
+
+// putInArchive copies spans from L3, as far as they are still there.
+func (w *Workspace) putInArchive(ctx context.Context, keys []kvcache.Key) {
+	for _, key := range keys {
+		var data []byte
+		err := w.engine.briefly(func() (err error) {
+			data, err = w.engine.cache.Export(key)
+			return err
+		})
+		if err == nil && data != nil {
+			err = w.archive.Put(ctx, key, data)
+		}
+		if err != nil {
+			w.warnLater("KV was not archived, and will be encoded again: %v", err)
+			return
+		}
+	}
+}
+
+// purge deletes the KV of removed records from archives, and returns how many entries are left.
+func (w *Workspace) purge(ctx context.Context) (pending int, err error) {
+	purges, err := w.store.Purges(ctx)
+	for location, names := range purges {
+		path := location
+		if location == ownArchive {
+			path = filepath.Join(w.storage.Dir, ownArchive)
+		}
+		if failure := archive.Purge(ctx, path, names...); failure != nil {
+			pending += len(names)
+			w.warnLater("%d entries of revoked KV are pending deletion: %v", len(names), failure)
+		} else {
+			err = cmp.Or(err, w.store.Purged(ctx, location, names))
+		}
+	}
+	return pending, err
+}
+
+// Pending returns how many entries of removed KV an archive has yet to delete. Every Revoke, every
+// upkeep and every opening with a model tries again.
+func (w *Workspace) Pending(ctx context.Context) (entries int, err error) {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	purges, err := w.store.Purges(ctx)
+	for _, names := range purges {
+		entries += len(names)
+	}
+	return entries, err
+}

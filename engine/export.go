@@ -1,0 +1,233 @@
+package engine
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/divkv/divkv/engine/internal/store"
+	"github.com/divkv/divkv/engine/internal/triage"
+	"github.com/divkv/divkv/engine/record"
+	"github.com/divkv/divkv/internal/blob"
+	"github.com/divkv/divkv/internal/textfile"
+)
+
+const (
+	exportFormat  = "divkv-export"
+	exportVersion = 1
+	// MaxExportBytes is the size of the largest export that can be made or imported.
+	MaxExportBytes = 256 << 20
+)
+
+// An export is JSON Lines: a header, and then a line for each record, oldest first. It holds no KV.
+type exportHeader struct {
+	Format   string   `json:"format"`
+	Version  int      `json:"version"`
+	Records  int      `json:"records"`
+	Settings Settings `json:"settings"`
+	Revoked  []string `json:"revoked"`
+}
+
+type exportLine struct {
+	record.Record
+	Borrowed []string `json:"borrowed,omitempty"`
+	Text     string   `json:"text"`
+}
+
+// Export returns the workspace as one file, encrypted if it has a key. Any model can import it.
+func (w *Workspace) Export(ctx context.Context) ([]byte, error) {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	var file bytes.Buffer
+	records, err := w.store.Records(ctx)
+	marks, errMarks := w.store.Revoked(ctx)
+	loans, errLoans := w.store.Loans(ctx)
+	if err := cmp.Or(err, errMarks, errLoans); err != nil {
+		return nil, err
+	}
+	borrowed := map[record.ID][]string{}
+	for _, loan := range loans {
+		borrowed[loan.Child] = append(borrowed[loan.Child], loan.UID)
+	}
+	encoder := json.NewEncoder(&file)
+	encoder.SetEscapeHTML(false)
+	err = encoder.Encode(exportHeader{exportFormat, exportVersion, len(records), w.saved.Settings, marks})
+	for i := 0; i < len(records) && err == nil; i++ {
+		line := exportLine{Record: records[i], Borrowed: borrowed[records[i].ID]}
+		line.Text, err = w.store.Text(ctx, line.ID)
+		if err = cmp.Or(err, encoder.Encode(line)); err == nil && file.Len() > MaxExportBytes-1024 {
+			err = fmt.Errorf("an export is at most %d MiB; copy the workspace's folder instead", MaxExportBytes>>20)
+		}
+	}
+	if err == nil && !w.storage.ReadOnly {
+		err = w.store.Log(ctx, record.Event{Action: record.Export})
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case w.storage.Key != "":
+		return blob.Seal(w.storage.Key, file.Bytes()), nil
+	}
+	return file.Bytes(), nil
+}
+
+// Imported is what Import did.
+type Imported struct {
+	Records []record.Record `json:"records"`
+	// Present were in the workspace already. Revoked were revoked here, or derive from one that was.
+	Present int `json:"present"`
+	Revoked int `json:"revoked"`
+}
+
+// Import adds the records of an export, all or nothing. It makes no command and no pin: those are
+// Unconfirmed until PinRecord. Remembered settings that the workspace lacks are the export's from its next opening.
+func (w *Workspace) Import(ctx context.Context, export []byte) (result Imported, err error) {
+	header, lines, err := w.readExport(export)
+	if err != nil {
+		return result, fmt.Errorf("the export cannot be read: %w", err)
+	}
+	err = w.change(true, func() error {
+		saved := w.saved
+		saved.Settings = saved.Settings.or(header.Settings)
+		if _, err := w.engine.settle(saved.Settings); err != nil { // they were for another model
+			saved.Settings = w.saved.Settings.or(Settings{Quota: header.Settings.Quota, Triage: header.Settings.Triage, Paste: header.Settings.Paste, Personal: header.Settings.Personal})
+		}
+		return w.store.Atomically(ctx, func(tx *store.Store) error {
+			if result, err = w.importLines(ctx, tx, lines); err != nil {
+				return err
+			}
+			return cmp.Or(tx.SetRevoked(ctx, header.Revoked, true), tx.Save(ctx, "workspace", saved), tx.Log(ctx, record.Event{Action: record.Import}))
+		})
+	})
+	if err != nil {
+		return Imported{}, err
+	}
+	return result, nil
+}
+
+func (w *Workspace) readExport(export []byte) (header exportHeader, lines []exportLine, err error) {
+	if blob.IsSealed(export) {
+		if w.storage.Key == "" {
+			return header, nil, errors.New("it is encrypted, and the workspace has no key")
+		}
+		if export, err = blob.Unseal(w.storage.Key, export); err != nil {
+			return header, nil, err
+		}
+	}
+	text, err := textfile.Decode("it", bytes.NewReader(export))
+	if err != nil {
+		return header, nil, err
+	}
+	decoder := json.NewDecoder(strings.NewReader(text))
+	switch err := decoder.Decode(&header); {
+	case err != nil || header.Format != exportFormat:
+		return header, nil, errors.New("it does not start as divkv workspace export writes it")
+	case header.Version != exportVersion:
+		return header, nil, fmt.Errorf("its format is version %d, and this program reads %d; use a newer divkv", header.Version, exportVersion)
+	}
+	for {
+		var line exportLine
+		switch err := decoder.Decode(&line); {
+		case err == io.EOF && len(lines) == header.Records:
+			return header, lines, header.Settings.Check()
+		case err == io.EOF:
+			return header, nil, fmt.Errorf("it has %d of its %d records", len(lines), header.Records)
+		case err != nil:
+			return header, nil, fmt.Errorf("record %d: %w", len(lines)+1, err)
+		case line.Digest != store.Digest(line.Text) || line.UID == "" || len(line.UID)+len(line.Note) > 512 || line.Turn < 0:
+			return header, nil, fmt.Errorf("record %d is damaged, or its text was changed", len(lines)+1)
+		}
+		lines = append(lines, line)
+	}
+}
+
+func (w *Workspace) importLines(ctx context.Context, tx *store.Store, lines []exportLine) (result Imported, err error) {
+	existing, err := tx.Records(ctx)
+	revoked, errMarks := tx.Revoked(ctx)
+	last, errTurn := tx.LastTurn(ctx)
+	if err := cmp.Or(err, errMarks, errTurn); err != nil {
+		return result, err
+	}
+	present := map[string]record.ID{}
+	for _, r := range existing {
+		present[r.UID] = r.ID
+	}
+	isRevoked := func(mark string) bool {
+		_, found := slices.BinarySearch(revoked, mark)
+		return found
+	}
+	// here is by the export's ID, and turns by its turn. What is left out is in neither.
+	here, turns := map[record.ID]record.ID{}, map[int]int{}
+	successors := map[record.ID]record.ID{}
+	for _, line := range lines {
+		if id := present[line.UID]; id != 0 {
+			here[line.ID], result.Present = id, result.Present+1
+			continue
+		}
+		if slices.ContainsFunc(append(store.Marks(line.Record), line.Borrowed...), isRevoked) || slices.ContainsFunc(line.Lineage, func(parent record.ID) bool { return here[parent] == 0 }) {
+			result.Revoked++
+			continue
+		}
+		e, err := w.importEntry(line)
+		if err != nil {
+			return result, fmt.Errorf("record %s of the export: %w", line.ID, err)
+		}
+		for _, parent := range line.Lineage {
+			e.Lineage = append(e.Lineage, here[parent])
+		}
+		if line.Turn > 0 {
+			if turns[line.Turn] == 0 {
+				last++
+				turns[line.Turn] = last
+			}
+			e.Turn = turns[line.Turn]
+		}
+		r, err := w.admit(ctx, tx, e)
+		for _, uid := range line.Borrowed {
+			err = cmp.Or(err, tx.Borrow(ctx, []store.Loan{{Child: r.ID, UID: uid}}))
+		}
+		if err != nil {
+			return result, err
+		}
+		here[line.ID], present[r.UID], successors[r.ID] = r.ID, r.ID, line.Successor
+		result.Records = append(result.Records, r)
+	}
+	for i := range result.Records {
+		r := &result.Records[i]
+		if *r, err = tx.Get(ctx, r.ID); err == nil && r.State == record.Superseded && r.Successor == 0 {
+			r.Successor = here[successors[r.ID]]
+			err = tx.Update(ctx, *r)
+		}
+		if err != nil {
+			return result, err
+		}
+	}
+	return result, nil
+}
+
+// importEntry takes a line's text and labels, and none of its authority.
+func (w *Workspace) importEntry(line exportLine) (*entry, error) {
+	line.Trusted = false
+	e, err := w.newEntry(line.Provenance, line.Text)
+	if err != nil {
+		return nil, err
+	}
+	e.UID, e.Imported = line.UID, true
+	command := line.Turn == 0 && triage.Platform(line.Provenance, "", 0).Tier == record.L1
+	switch {
+	case line.State != record.Active || e.State == record.Active && !command && !line.Pinned:
+		e.State, e.Note = line.State, line.Note
+	case e.State == record.Active && command:
+		e.State, e.Note = record.Unconfirmed, "it was a command; pin it to make it one here"
+	case e.State == record.Active:
+		e.Note = "it was pinned; pin it to hold it in L2 here"
+	}
+	w.cut(e)
+	return e, nil
+}

@@ -1,0 +1,86 @@
+package prose
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	quotation = regexp.MustCompile("\"[^\"]+\"|“[^”]+”|`[^`]+`")
+	number    = regexp.MustCompile(`\d+(?:[.,:/-]\d+)*%?`)
+	// telling words are as exact as a number, or turn a sentence around.
+	telling = set(`no not never none nothing without only except unless must t
+		zero one two three four five six seven eight nine ten eleven twelve twenty hundred thousand million`)
+)
+
+// Facts returns the names, numbers, quotations and negations of a text, in lower case and sorted. A
+// name is a capitalised word that does not start a sentence.
+func Facts(text string) []string {
+	facts := map[string]bool{}
+	for _, fact := range append(quotation.FindAllString(text, -1), number.FindAllString(text, -1)...) {
+		facts[strings.ToLower(fact)] = true
+	}
+	for _, sentence := range Sentences(text) {
+		for i, word := range strings.FieldsFunc(sentence, separates) {
+			if lower := strings.ToLower(word); telling[lower] || i > 0 && isCapital(word) && word != "I" {
+				facts[lower] = true
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(facts))
+}
+
+// Missing returns the facts of one text that another does not contain.
+func Missing(from, in string) []string {
+	has := set(strings.Join(append(Words(in), number.FindAllString(in, -1)...), " "))
+	for _, quoted := range quotation.FindAllString(in, -1) {
+		has[strings.ToLower(quoted)] = true
+	}
+	return slices.DeleteFunc(Facts(from), func(fact string) bool { return has[fact] })
+}
+
+// Faithful reports whether a summary neither drops nor invents a fact.
+func Faithful(summary, text string) bool {
+	return len(Missing(text, summary)) == 0 && len(Missing(summary, text)) == 0
+}
+
+// Overlap returns the share of a text's distinct words that another has too.
+func Overlap(text, other string) float64 {
+	words, has, shared := set(strings.Join(Words(text), " ")), set(strings.Join(Words(other), " ")), 0
+	for word := range words {
+		if has[word] {
+			shared++
+		}
+	}
+	return float64(shared) / float64(max(len(words), 1))
+}
+
+// Claims is what a text's sentences say, by their wording once the facts are taken out.
+type Claims map[string]string
+
+// ClaimsOf reads a text.
+func ClaimsOf(text string) Claims {
+	claims := Claims{}
+	for _, sentence := range Sentences(text) {
+		facts := strings.Join(Facts(sentence), " ")
+		exact := set(strings.Join(Words(facts), " "))
+		wording := slices.DeleteFunc(Words(sentence), func(word string) bool { return exact[word] })
+		if len(wording) >= 4 {
+			claims[strings.Join(wording, " ")] = facts
+		}
+	}
+	return claims
+}
+
+// Contradict reports whether the two have a sentence in common but for its names, numbers or negation.
+// It does not see a disagreement that is put in other words.
+func (c Claims) Contradict(other Claims) bool {
+	for wording, facts := range c {
+		if theirs, ok := other[wording]; ok && theirs != facts {
+			return true
+		}
+	}
+	return false
+}
