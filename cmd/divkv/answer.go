@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -49,26 +50,33 @@ func timed[T any](ms *float64, work func() (T, error)) (T, error) {
 }
 
 type sourceJSON struct {
-	Record    record.ID `json:"record"`
-	Name      string    `json:"name"`
-	FirstLine int       `json:"first_line"`
-	LastLine  int       `json:"last_line"`
-	Text      string    `json:"text"`
-	Attention *float64  `json:"attention"` // null in a baseline, which does not measure it
+	Record    record.ID      `json:"record"`
+	Name      string         `json:"name"`
+	Mount     string         `json:"mount,omitempty"`
+	Channel   record.Channel `json:"channel"`
+	Turn      int            `json:"turn,omitempty"`
+	Time      time.Time      `json:"time"`
+	Disputed  bool           `json:"disputed,omitempty"`
+	FirstLine int            `json:"first_line"`
+	LastLine  int            `json:"last_line"`
+	Text      string         `json:"text"`
+	Attention *float64       `json:"attention"` // null in a baseline, which does not measure it
 }
 
 type answerJSON struct {
-	Answer   string             `json:"answer"`
-	Tokens   []int32            `json:"tokens"`
-	Logprobs []float32          `json:"logprobs,omitzero"`
-	Finish   engine.Finish      `json:"finish"`
-	Mode     engine.Mode        `json:"mode"`
-	Sources  []sourceJSON       `json:"sources"`
-	Usage    engine.Usage       `json:"usage"`
-	Pools    []engine.PoolUsage `json:"pools"`
-	Timing   timingJSON         `json:"timing"`
-	L1Digest string             `json:"l1_digest"`
-	Warnings []string           `json:"warnings"`
+	Answer       string             `json:"answer"`
+	Tokens       []int32            `json:"tokens"`
+	Logprobs     []float32          `json:"logprobs,omitzero"`
+	Finish       engine.Finish      `json:"finish"`
+	Mode         engine.Mode        `json:"mode"`
+	Sources      []sourceJSON       `json:"sources"`
+	Usage        engine.Usage       `json:"usage"`
+	Pools        []engine.PoolUsage `json:"pools"`
+	Timing       timingJSON         `json:"timing"`
+	L1Digest     string             `json:"l1_digest"`
+	Warnings     []string           `json:"warnings"`
+	Verification string             `json:"verification,omitempty"`
+	Record       record.ID          `json:"record,omitzero"`
 	engineJSON
 	Baseline *answerJSON `json:"baseline,omitempty"`
 }
@@ -77,10 +85,13 @@ func newAnswerJSON(a *engine.Answer, info engine.Info, timing timingJSON) *answe
 	j := &answerJSON{
 		Answer: a.Text, Tokens: a.Tokens, Logprobs: a.Logprobs, Finish: a.Finish, Mode: a.Mode, Sources: []sourceJSON{},
 		Usage: a.Usage, Pools: a.Pools, Timing: timing.with(&a.Completion), L1Digest: a.L1Digest,
-		Warnings: orEmpty(a.Warnings), engineJSON: describe(info),
+		Warnings: orEmpty(a.Warnings), Verification: a.Verification, Record: a.Record, engineJSON: describe(info),
 	}
 	for _, s := range a.Sources {
-		source := sourceJSON{Record: s.Record, Name: s.Name, FirstLine: s.FirstLine, LastLine: s.LastLine, Text: s.Text}
+		source := sourceJSON{
+			Record: s.Record, Name: s.Name, Mount: s.Mount, Channel: s.Channel, Turn: s.Turn, Time: s.Time, Disputed: s.Disputed,
+			FirstLine: s.FirstLine, LastLine: s.LastLine, Text: s.Text,
+		}
 		if a.Mode == engine.Tiered {
 			source.Attention = &s.Attention
 		}
@@ -94,12 +105,26 @@ func (c *console) summarise(a *engine.Answer, info engine.Info) {
 	sources := slices.Clone(a.Sources)
 	slices.SortStableFunc(sources, func(a, b engine.Source) int { return cmp.Compare(b.Attention, a.Attention) })
 	c.notef("")
+	history := map[int]bool{}
 	for _, s := range sources {
+		var details []string
 		if a.Mode == engine.Tiered {
-			c.notef("source  %s:%d-%d  (%.0f%% of attention)", s.Name, s.FirstLine, s.LastLine, 100*s.Attention)
-		} else {
-			c.notef("source  %s:%d-%d", s.Name, s.FirstLine, s.LastLine)
+			details = append(details, fmt.Sprintf("%.0f%% of attention", 100*s.Attention))
 		}
+		if s.Disputed {
+			details = append(details, "disputed, dated "+s.Time.Format(time.DateOnly))
+		}
+		if s.Turn > 0 {
+			history[s.Turn] = true
+		} else {
+			c.notef("%s", strings.TrimSuffix(fmt.Sprintf("source  %s  (%s)", cite(s), strings.Join(details, "; ")), "  ()"))
+		}
+	}
+	if len(history) > 0 {
+		c.notef("history turns %s", strings.Trim(fmt.Sprint(slices.Sorted(maps.Keys(history))), "[]"))
+	}
+	if a.Verification != "" {
+		c.notef("verify  %s", a.Verification)
 	}
 	holds := []string{"commands", "active data", "cold data"}
 	if a.Mode != engine.Tiered {
@@ -114,6 +139,10 @@ func (c *console) summarise(a *engine.Answer, info engine.Info) {
 	if a.Finish == engine.FinishLength {
 		c.notef("the answer was cut off at %d tokens; -n sets the limit", len(a.Tokens))
 	}
+}
+
+func cite(s engine.Source) string {
+	return fmt.Sprintf("%s:%d-%d", cmp.Or(s.Name, s.Record.String()), s.FirstLine, s.LastLine)
 }
 
 func where(pool engine.PoolUsage) string {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -42,6 +43,30 @@ func (c *console) printJSON(v any) error {
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(v)
 }
+
+// stream has a generation's text printed as it comes, if on. Its result ends the line, if one was
+// begun or all went well, and passes the error on.
+func (c *console) stream(g *engine.Generation, on bool) func(error) error {
+	begun := false
+	if g.Stream = nil; on {
+		g.Stream = writerFunc(func(p []byte) (int, error) {
+			c.endProgress()
+			begun = true
+			return plain.Writer{To: c.out}.Write(p)
+		})
+	}
+	return func(err error) error {
+		if on && (begun || err == nil) {
+			_, failure := fmt.Fprintln(c.out)
+			err = cmp.Or(err, failure)
+		}
+		return err
+	}
+}
+
+type writerFunc func([]byte) (int, error)
+
+func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
 
 // text returns an argument, or standard input if it is "-".
 func (c *console) text(ctx context.Context, argument string) (string, error) {

@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/spf13/pflag"
@@ -14,22 +16,40 @@ import (
 
 // documentFlags are what a command adds to its workspace.
 type documentFlags struct {
-	paths     []string
-	system    string
-	encodeAll bool
-	files     []textfile.File
+	paths, skillPaths []string
+	system            string
+	encodeAll         bool
+	// labels are those of every file.
+	labels        record.Provenance
+	files, skills []textfile.File
 }
 
 func (d *documentFlags) add(f *pflag.FlagSet) {
 	f.StringArrayVarP(&d.paths, "file", "f", nil, "a text file, a folder, or - for standard input; may be repeated")
+	d.addCommands(f)
+}
+
+func (d *documentFlags) addCommands(f *pflag.FlagSet) {
 	f.StringVar(&d.system, "system", "", "the system prompt")
+	f.StringArrayVar(&d.skillPaths, "skill", nil, "a file or folder of instructions to load into L1; may be repeated")
 	f.Var(choice(&d.encodeAll, "lazy", map[string]bool{"lazy": false, "all": true}), "encode", "lazy (a span at its first recall) or all (ahead of time)")
 }
 
+func (d *documentFlags) usesInput() bool {
+	return slices.Contains(d.paths, "-") || slices.Contains(d.skillPaths, "-")
+}
+
 // read reads the files. It comes before a model is fetched, so that a wrong name costs no time.
-func (d *documentFlags) read(ctx context.Context, c *console) error {
-	for i, path := range d.paths {
-		if slices.Contains(d.paths[:i], path) {
+func (d *documentFlags) read(ctx context.Context, c *console) (err error) {
+	if d.skills, err = readFiles(ctx, c, d.skillPaths); err == nil {
+		d.files, err = readFiles(ctx, c, d.paths)
+	}
+	return err
+}
+
+func readFiles(ctx context.Context, c *console, paths []string) (all []textfile.File, err error) {
+	for i, path := range paths {
+		if slices.Contains(paths[:i], path) {
 			continue
 		}
 		files, err := interruptible(ctx, func() ([]textfile.File, error) {
@@ -40,37 +60,65 @@ func (d *documentFlags) read(ctx context.Context, c *console) error {
 			return files, err
 		})
 		if err != nil {
-			return err
+			return nil, err
 		}
-		d.files = append(d.files, files...)
+		all = append(all, files...)
 	}
-	return nil
+	return all, nil
 }
 
-// fill adds the system prompt and the files.
-func (d *documentFlags) fill(ctx context.Context, c *console, w *engine.Workspace) error {
-	if d.system != "" {
-		if _, err := w.Add(ctx, record.Provenance{Channel: record.SystemPrompt}, d.system); err != nil {
+// fill adds the system prompt, the skills and the files. In a stored workspace, a file's path is its
+// source, so that a changed file supersedes what it was.
+func (d *documentFlags) fill(ctx context.Context, c *console, w *engine.Workspace, stored bool) (records []record.Record, err error) {
+	add := func(from record.Provenance, text string) error {
+		if from.Source == "" && stored && isFile(from.Name) {
+			if from.Source, err = filepath.Abs(from.Name); err != nil {
+				return err
+			}
+		}
+		r, err := w.Add(ctx, from, text)
+		switch {
+		case err != nil:
 			return err
+		case r.State == record.Quarantined:
+			c.warnf("%s is quarantined as %s, and will not be recalled: %s", r.Name, r.ID, r.Note)
+		case r.State == record.Superseded:
+			c.warnf("%s is older than %s, and will not be recalled", r.Name, r.Successor)
+		case r.Similar != 0 && stored:
+			c.warnf("%s (%s) nearly repeats %s", r.Name, r.ID, r.Similar)
+		}
+		records = append(records, r)
+		return nil
+	}
+	if d.system != "" {
+		if err := add(record.Provenance{Channel: record.SystemPrompt, Source: "system prompt"}, d.system); err != nil {
+			return records, err
 		}
 	}
-	for _, file := range d.files {
-		if _, err := w.Add(ctx, record.Provenance{Channel: record.Attachment, Name: file.Name}, file.Text); err != nil {
-			return err
+	for i, file := range slices.Concat(d.skills, d.files) {
+		from := d.labels
+		if from.Name = file.Name; i < len(d.skills) {
+			from.Channel = record.Skill
+		}
+		if err := add(from, file.Text); err != nil {
+			return records, err
 		}
 	}
 	if !d.encodeAll {
-		return nil
+		return records, nil
 	}
 	left, err := w.Encode(ctx)
 	c.endProgress()
-	switch {
-	case errors.Is(err, engine.ErrNotReusable):
+	if errors.Is(err, engine.ErrNotReusable) {
 		c.warnf("--encode all did nothing: %v", err)
-	case err != nil:
-		return err
-	case left > 0:
+		return records, nil
+	} else if left > 0 {
 		c.warnf("L3 is full, so %d spans will be encoded when they are recalled; raise --l3", left)
 	}
-	return nil
+	return records, err
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
 }

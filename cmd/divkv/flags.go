@@ -2,14 +2,10 @@ package main
 
 import (
 	"context"
-	"errors"
-	"strconv"
 
 	"github.com/spf13/pflag"
 
 	"github.com/divkv/divkv/engine"
-	"github.com/divkv/divkv/engine/isolation"
-	"github.com/divkv/divkv/engine/recall"
 	"github.com/divkv/divkv/internal/units"
 	"github.com/divkv/divkv/kernels"
 )
@@ -73,22 +69,6 @@ func (e *engineFlags) open(ctx context.Context, c *console) (*engine.Engine, err
 	return opened, err
 }
 
-// settingsFlags are how a workspace's turns run.
-type settingsFlags struct{ engine.Settings }
-
-var modes = map[string]engine.Mode{"tiered": engine.Tiered, "rag": engine.RAG, "flat": engine.Flat}
-
-func (s *settingsFlags) add(f *pflag.FlagSet) {
-	f.Var(choice(&s.Mode, "tiered", modes), "mode", "tiered; rag (the recalled spans in an ordinary prompt); flat (all text in one)")
-	f.Var(choice(&s.Isolation, "span", map[string]isolation.Policy{"span": isolation.Span{}, "data": isolation.Data{}}),
-		"isolation", "span (each is encoded alone, and cached) or data (each sees those before it)")
-	f.Var(choice(&s.Recall, "bm25", map[string]recall.Policy{"bm25": recall.BM25{}}), "recall", "how spans are chosen: bm25")
-	f.Var(budget(&s.L1), "l1", "budget of the commands (default: a quarter of the window, at most 8K)")
-	f.Var(budget(&s.L2), "l2", "budget of the data in view (default: half the window, at most 1K)")
-	f.Float32Var(&s.Gate.Temperature, "gate-temperature", 1, "divides the reader's scores on data")
-	f.Float32Var(&s.Gate.Scale, "gate-scale", 1, "multiplies the log-sum-exp of data against that of commands")
-}
-
 // generationFlags are how tokens are chosen.
 type generationFlags struct{ engine.Generation }
 
@@ -102,13 +82,8 @@ func (g *generationFlags) add(f *pflag.FlagSet) {
 	}}, "max-tokens", "n", "the most tokens to generate (default: 512, or what the window leaves)")
 	f.Float64Var(&g.Temperature, "temperature", 0, "0 is greedy")
 	f.IntVar(&g.TopK, "top-k", 0, "sample from the K likeliest tokens (default: all)")
-	f.Var(&parsed{kind: "float", text: "1", parse: func(s string) (err error) {
-		if g.TopP, err = strconv.ParseFloat(s, 64); err != nil || g.TopP == 0 {
-			return errors.New("it must be a number above 0, and at most 1")
-		}
-		return nil
-	}}, "top-p", "sample from the likeliest tokens that make up this probability")
-	f.Float64Var(&g.RepetitionPenalty, "repetition-penalty", 1, "above 1 discourages tokens that have appeared")
+	f.Var(positive(&g.TopP), "top-p", "sample from the likeliest tokens that make up this probability")
+	f.Var(positive(&g.RepetitionPenalty), "repetition-penalty", "above 1 discourages tokens that have appeared")
 	f.Uint64Var(&g.Seed, "seed", 0, "seed for sampling")
 	f.StringArrayVar(&g.Stop, "stop", nil, "end before this text; may be repeated")
 	f.BoolVar(&g.Logprobs, "logprobs", false, "with --json, give log-probabilities")

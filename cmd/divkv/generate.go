@@ -2,12 +2,10 @@ package main
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/divkv/divkv/engine"
-	"github.com/divkv/divkv/internal/plain"
 )
 
 type continuationJSON struct {
@@ -52,11 +50,9 @@ func generateCommand(c *console) *cobra.Command {
 			return err
 		}
 		defer e.Close()
-		if !asJSON {
-			generation.Stream = plain.Writer{To: c.out}
-		}
+		endLine := c.stream(&generation.Generation, !asJSON)
 		result, err := e.Generate(ctx, prompt, generation.Generation)
-		if err != nil {
+		if err = endLine(err); err != nil {
 			return err
 		}
 		if asJSON {
@@ -66,13 +62,12 @@ func generateCommand(c *console) *cobra.Command {
 				Timing: timing.with(&result.Completion), engineJSON: describe(e.Info()),
 			})
 		}
-		_, err = fmt.Fprintln(c.out)
 		for _, pool := range e.Pools() {
 			if pool.Emulated || pool.Access != "" {
 				c.notef("%s is on %s", pool.Tier, where(pool))
 			}
 		}
-		return err
+		return nil
 	})
 	return cmd
 }

@@ -72,6 +72,8 @@ func run(ctx context.Context, args []string, c *console) int {
 	}
 	root.AddCommand(
 		askCommand(c),
+		chatCommand(c),
+		workspaceCommand(c),
 		generateCommand(c),
 		tokenizeCommand(c),
 		fitCommand(c),

@@ -1,0 +1,125 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/divkv/divkv/engine"
+	"github.com/divkv/divkv/engine/record"
+	"github.com/divkv/divkv/internal/textfile"
+)
+
+const maxLineBytes = 16 << 20
+
+// fields are the typed fields, by the words that pin them.
+var fields = map[string]record.Channel{
+	"constraint": record.Constraint, "goal": record.Goal, "decision": record.Decision, "todo": record.PendingAction,
+}
+
+type chatFlags struct {
+	turnFlags
+	markerKeyFile string
+	markerKey     []byte
+}
+
+func chatCommand(c *console) *cobra.Command {
+	var t chatFlags
+	cmd := &cobra.Command{
+		Use: "chat [-f FILE|DIR]... [-w DIR]", Short: "Hold a conversation: each line of standard input is a turn",
+		Long: `Hold a conversation: each line of standard input is a turn. A line that starts with /pin,
+/goal, /decision or /todo pins its words in L1 instead. A turn that fails is reported and the next
+goes on; the exit status is then 1.`,
+		Args: takes(0, 0, "no argument"),
+		RunE: action(func(ctx context.Context, _ []string) error { return t.run(ctx, c) }),
+	}
+	t.add(cmd.Flags())
+	cmd.Flags().IntVar(&t.settings.CheckEvery, "check-every", 0, "read the whole conversation for slow poisoning after so many turns")
+	cmd.Flags().StringVar(&t.markerKeyFile, "marker-key", "", "read a raw stream: only lines from 'workspace mark' with this key file are messages, and all others data")
+	return cmd
+}
+
+func (t *chatFlags) run(ctx context.Context, c *console) error {
+	if err := t.generation.check(t.asJSON); err != nil {
+		return err
+	}
+	if t.documents.usesInput() {
+		return usagef("standard input holds the messages, so it cannot be a file too")
+	}
+	if t.markerKeyFile != "" {
+		key, err := readKey(t.markerKeyFile)
+		if t.markerKey = []byte(key); err != nil {
+			return err
+		} else if t.storage.Dir == "" {
+			return usagef("--marker-key needs -w, which remembers the markers that were used")
+		}
+	}
+	return t.with(ctx, c, func(e *engine.Engine) error {
+		w, err := t.openWorkspace(ctx, c, e, t.settings.Mode)
+		if err != nil {
+			return err
+		}
+		defer closeWorkspace(c, w)
+		return t.converse(ctx, c, e, w)
+	})
+}
+
+func (t *chatFlags) converse(ctx context.Context, c *console, e *engine.Engine, w *engine.Workspace) error {
+	lines, failed := bufio.NewScanner(c.in), 0
+	lines.Buffer(nil, maxLineBytes)
+	for number := 1; ; number++ {
+		if isTerminal(c.in) {
+			fmt.Fprint(c.err, "> ")
+		}
+		more, err := interruptible(ctx, func() (bool, error) { return lines.Scan(), lines.Err() })
+		switch {
+		case errors.Is(err, bufio.ErrTooLong):
+			return fmt.Errorf("line %d is over the limit of %d MiB", number, maxLineBytes>>20)
+		case err != nil:
+			return err
+		case !more && failed > 0:
+			return fmt.Errorf("%d of the lines failed", failed)
+		case !more:
+			return nil
+		}
+		line, err := textfile.Decode("it", strings.NewReader(lines.Text()))
+		if err == nil && strings.TrimSpace(line) != "" {
+			err = t.handle(ctx, c, e, w, line)
+		}
+		if ctx.Err() != nil || errors.Is(err, io.ErrClosedPipe) {
+			return err
+		} else if err != nil {
+			c.notef("divkv: line %d: %s", number, oneLine(err))
+			failed++
+		}
+	}
+}
+
+func (t *chatFlags) handle(ctx context.Context, c *console, e *engine.Engine, w *engine.Workspace, line string) (err error) {
+	if t.markerKey != nil {
+		if line, err = w.Receive(ctx, t.markerKey, line); line == "" {
+			return err
+		}
+	}
+	word, text, _ := strings.Cut(line, " ")
+	if word == "/pin" {
+		word = "/constraint"
+	}
+	if name, slash := strings.CutPrefix(word, "/"); slash && fields[name].IsField() {
+		r, err := w.Pin(ctx, fields[name], strings.TrimSpace(text))
+		if err == nil {
+			c.notef("%s %s is %s in %s", r.Channel, r.ID, r.State, r.Tier)
+		}
+		return err
+	}
+	result, err := t.answer(ctx, c, e, w.Chat, line)
+	if err != nil || !t.asJSON {
+		return err
+	}
+	return c.printJSON(result)
+}

@@ -1,0 +1,124 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/divkv/divkv/engine"
+	"github.com/divkv/divkv/internal/textfile"
+)
+
+const keyVariable = "DIVKV_KEY"
+
+// storageFlags are where a workspace is kept.
+type storageFlags struct {
+	engine.Storage
+	keyFile string
+	mounts  []string
+}
+
+func (s *storageFlags) add(f *pflag.FlagSet) {
+	f.StringVarP(&s.Dir, "workspace", "w", "", "the workspace's folder")
+	f.StringVar(&s.keyFile, "key-file", "", "a passphrase that encrypts the workspace (default: $"+keyVariable+", or none)")
+}
+
+// addShared adds what a workspace may share with others.
+func (s *storageFlags) addShared(f *pflag.FlagSet) {
+	f.StringVar(&s.Archive, "archive", "", "a folder or s3://BUCKET/PREFIX for KV (default: in the workspace's folder)")
+	f.StringArrayVar(&s.mounts, "mount", nil, "another workspace to recall from, read-only; may be repeated")
+}
+
+// readKey returns the one line of a file.
+func readKey(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	text, err := textfile.Decode(path, file)
+	if text = strings.TrimSpace(text); err == nil && text == "" {
+		err = fmt.Errorf("%s is empty", path)
+	}
+	return text, err
+}
+
+// resolve reads the key. A mount is opened with it only if it needs one.
+func (s *storageFlags) resolve(ctx context.Context) (err error) {
+	if s.Key = os.Getenv(keyVariable); s.keyFile != "" {
+		if s.Key, err = readKey(s.keyFile); err != nil {
+			return err
+		}
+	}
+	for _, dir := range s.mounts {
+		mount := engine.Storage{Dir: dir, ReadOnly: true}
+		if w, err := engine.OpenWorkspace(ctx, mount); err != nil {
+			mount.Key = s.Key
+		} else if err := w.Close(); err != nil {
+			return err
+		}
+		s.Mounts = append(s.Mounts, mount)
+	}
+	return nil
+}
+
+func (s *storageFlags) exists() bool {
+	info, err := os.Stat(filepath.Join(s.Dir, "workspace.db"))
+	return s.Dir != "" && err == nil && info.Size() > 0
+}
+
+// session is the flags of a command that opens a model and a workspace.
+type session struct {
+	flags    *pflag.FlagSet
+	loading  engineFlags
+	settings settingsFlags
+	storage  storageFlags
+}
+
+// openEngine loads the model that was named, or else the one that the workspace last used, with
+// pools that fit its budgets.
+func (s *session) openEngine(ctx context.Context, c *console) (*engine.Engine, error) {
+	if err := s.settings.Check(); err != nil {
+		return nil, usageError{err}
+	}
+	if err := s.storage.resolve(ctx); err != nil {
+		return nil, err
+	}
+	var saved engine.Saved
+	if s.storage.exists() {
+		w, err := engine.OpenWorkspace(ctx, engine.Storage{Dir: s.storage.Dir, Key: s.storage.Key, ReadOnly: true})
+		if err != nil {
+			return nil, err
+		}
+		if saved = w.Saved(); !s.flags.Changed("model") {
+			s.loading.Model = cmp.Or(saved.Model, s.loading.Model)
+		}
+		if err := w.Close(); err != nil {
+			return nil, err
+		}
+	}
+	fit := s.settings.Settings
+	fit.L1, fit.L2 = cmp.Or(fit.L1, saved.Settings.L1), cmp.Or(fit.L2, saved.Settings.L2)
+	s.loading.Fit, s.loading.Trace = fit, true
+	if s.storage.Dir+s.storage.Archive != "" {
+		// --l3 is the pool and the archive together.
+		s.storage.ArchiveBytes = (s.loading.L3 + 1) / 2
+		s.loading.L3 = cmp.Or(s.storage.ArchiveBytes, saved.ArchiveBytes, 1<<30)
+	}
+	return s.loading.open(ctx, c)
+}
+
+// closeWorkspace waits for upkeep, and tells what came of it.
+func closeWorkspace(c *console, w *engine.Workspace) {
+	for _, warning := range w.Wait() {
+		c.warnf("%s", warning)
+	}
+	if err := w.Close(); err != nil {
+		c.warnf("%v", err)
+	}
+}

@@ -1,0 +1,136 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+
+	"github.com/spf13/pflag"
+
+	"github.com/divkv/divkv/engine"
+	"github.com/divkv/divkv/engine/trace"
+)
+
+// turnFlags are those that ask and chat share.
+type turnFlags struct {
+	session
+	generation generationFlags
+	documents  documentFlags
+	asJSON     bool
+	tracePath  string
+
+	traces *json.Encoder
+	timing timingJSON
+}
+
+func (t *turnFlags) add(f *pflag.FlagSet) {
+	t.flags, f.SortFlags = f, false
+	t.documents.add(f)
+	t.storage.add(f)
+	t.loading.add(f)
+	t.generation.add(f)
+	t.settings.add(f)
+	t.settings.addAccess(f)
+	t.storage.addShared(f)
+	f.StringVar(&t.tracePath, "trace", "", "write a line of JSON for each tiered answer: its attention by layer, tier and span")
+	f.BoolVar(&t.asJSON, "json", false, "print one JSON object for each answer")
+}
+
+// with reads the files, loads the models, and runs body.
+func (t *turnFlags) with(ctx context.Context, c *console, body func(*engine.Engine) error) error {
+	if err := t.documents.read(ctx, c); err != nil {
+		return err
+	}
+	if t.tracePath != "" {
+		file, err := os.Create(t.tracePath)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		t.traces = json.NewEncoder(file)
+	}
+	free := func() {}
+	e, err := timed(&t.timing.Load, func() (*engine.Engine, error) {
+		e, err := t.openEngine(ctx, c)
+		if err == nil {
+			free, err = t.settings.openRecall(ctx, c, t.loading.Threads)
+		}
+		return e, err
+	})
+	if e != nil {
+		defer e.Close()
+	}
+	if err != nil {
+		return err
+	}
+	defer free()
+	return body(e)
+}
+
+// openWorkspace opens the workspace in a mode, and adds the files.
+func (t *turnFlags) openWorkspace(ctx context.Context, c *console, e *engine.Engine, mode engine.Mode) (*engine.Workspace, error) {
+	return timed(&t.timing.Index, func() (*engine.Workspace, error) {
+		settings := t.settings.Settings
+		settings.Mode = mode
+		w, err := e.OpenWorkspace(ctx, t.storage.Storage, settings)
+		if err != nil {
+			return nil, err
+		}
+		if _, err := t.documents.fill(ctx, c, w, t.storage.Dir != ""); err != nil {
+			closeWorkspace(c, w)
+			return nil, err
+		}
+		return w, nil
+	})
+}
+
+type turnFunc func(context.Context, string, engine.Generation) (*engine.Answer, error)
+
+// answer runs a turn, and shows all of it but its JSON.
+func (t *turnFlags) answer(ctx context.Context, c *console, e *engine.Engine, turn turnFunc, message string) (*answerJSON, error) {
+	endLine := c.stream(&t.generation.Generation, !t.asJSON)
+	a, err := turn(ctx, message, t.generation.Generation)
+	if err = endLine(err); err != nil {
+		return nil, err
+	}
+	if !t.asJSON {
+		c.summarise(a, e.Info())
+	}
+	for _, warning := range a.Warnings {
+		c.warnf("%s", warning)
+	}
+	if t.traces != nil && a.Trace != nil {
+		err = t.traces.Encode(newTraceJSON(a))
+	}
+	return newAnswerJSON(a, e.Info(), t.timing), err
+}
+
+type tracePartJSON struct {
+	trace.Part
+	Record string `json:"record,omitempty"`
+	Where  string `json:"where,omitempty"`
+	// Attention is by layer, averaged over heads and over the answer's tokens.
+	Attention []float64 `json:"attention"`
+}
+
+type traceJSON struct {
+	Version int                  `json:"version"`
+	Tiers   map[string][]float64 `json:"tiers"`
+	Parts   []tracePartJSON      `json:"parts"`
+}
+
+func newTraceJSON(a *engine.Answer) traceJSON {
+	layers := a.Trace.Layers
+	j := traceJSON{Version: 1, Tiers: map[string][]float64{"l1": make([]float64, layers), "l2": make([]float64, layers)}}
+	for i, part := range a.Trace.Parts {
+		p := tracePartJSON{Part: part, Attention: a.Trace.ByLayer(i)}
+		if part.Source >= 0 {
+			p.Record, p.Where = a.Sources[part.Source].Record.String(), cite(a.Sources[part.Source])
+		}
+		for layer, share := range p.Attention {
+			j.Tiers[part.Tier.String()][layer] += share
+		}
+		j.Parts = append(j.Parts, p)
+	}
+	return j
+}
