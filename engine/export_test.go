@@ -2,3 +2,10 @@ package engine
 
 // OpenOn lets tests put a spy or a faulty back end under an engine.
 var OpenOn = open
+
+// SetGateThreshold replaces those that the engine has calibrated.
+func (e *Engine) SetGateThreshold(to float64) {
+	for name := range e.calibration.thresholds {
+		e.calibration.thresholds[name] = &to
+	}
+}

@@ -22,7 +22,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 		output, err := exec.Command("go", args...).CombinedOutput()
 		return string(output), err
 	}
-	output, err := promise("[1-8]")
+	output, err := promise("[1-9]")
 	require.NoError(t, err, "with no bug planted:\n%s", output)
 
 	// A bug replaces good wherever a package's source has it.
@@ -46,6 +46,8 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 		{8, "a span too large for L3 is not rounded", "../kvcache", "} else if c.Rounds() {", "} else if false {"},
 		{8, "the spans seen are not in the key", "../kvcache", "field(seen[:])", "_ = seen"},
 		{8, "a batch shares one row's attention", "internal/runner", "r.plan.Sequences[i].Run+part", "part"},
+		{9, "derived records outlive a revocation", "internal/store", "UNION SELECT child FROM gone JOIN lineage ON parent = gone.id", ""},
+		{9, "revoked KV stays in the pools", ".", "e.cache.Forget(key)", "_ = key"},
 	} {
 		t.Run(fmt.Sprintf("promise %d: %s", bug.promise, bug.name), func(t *testing.T) {
 			dir, err := filepath.Abs(bug.dir)
@@ -70,7 +72,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 			output, err := promise(fmt.Sprint(bug.promise), "-overlay", filepath.Join(scratch, "overlay.json"))
 			require.Error(t, err, "the bug went unnoticed")
 			require.Contains(t, output, fmt.Sprintf("--- FAIL: TestPromise%d", bug.promise))
-			require.Regexp(t, `Not equal|Should be zero|Should be empty|Max difference`, output, "the failure must be a wrong value")
+			require.Regexp(t, `Not equal|Should be zero|Should be empty|should have|Max difference`, output, "the failure must be a wrong value")
 		})
 	}
 }

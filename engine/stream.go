@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"time"
 
@@ -202,10 +203,7 @@ func (e *Engine) endAll(err error) {
 // awaitRoom steps the running requests until one of them ends.
 func (e *Engine) awaitRoom(ctx context.Context) error {
 	for running := len(e.streams); running > 0 && len(e.streams) >= running && ctx.Err() == nil; {
-		e.step()
-		// Let the others pass their text on.
-		e.mu.Unlock()
-		e.mu.Lock() //nolint:staticcheck // the gap is the point
+		e.stepAndYield()
 	}
 	return ctx.Err()
 }
@@ -214,9 +212,7 @@ func (e *Engine) awaitRoom(ctx context.Context) error {
 // are generating.
 func (e *Engine) pause() error {
 	faults := e.faults
-	e.step()
-	e.mu.Unlock()
-	e.mu.Lock() //nolint:staticcheck // the gap lets them pass their text on
+	e.stepAndYield()
 	switch {
 	case e.closed:
 		return errClosed
@@ -224,4 +220,12 @@ func (e *Engine) pause() error {
 		return errors.New("the cache was emptied after a fault in another request")
 	}
 	return nil
+}
+
+// stepAndYield lets the running requests pass their text on after a step.
+func (e *Engine) stepAndYield() {
+	e.step()
+	e.mu.Unlock()
+	runtime.Gosched()
+	e.mu.Lock()
 }

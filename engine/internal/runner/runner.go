@@ -74,6 +74,8 @@ func New(ctx context.Context, checkpoint *models.Checkpoint, b kernels.Backend, 
 	if err := b.Prepare(r.limits); err != nil {
 		return nil, err
 	}
+	rope := make(chan []float32, 1)
+	go func() { rope <- config.Rope(c.Positions) }()
 	var err error
 	r.model, err = models.Load(ctx, checkpoint, b, models.Options{Weights: c.Weights, Rows: prefillRows, LogitRows: max(c.Batch, scoreRows)})
 	if err != nil {
@@ -85,7 +87,7 @@ func New(ctx context.Context, checkpoint *models.Checkpoint, b kernels.Backend, 
 		}
 	}
 	r.attention.Scale = config.AttentionScale()
-	if r.attention.Rope, err = kernels.Upload(b, config.Rope(c.Positions)); err != nil {
+	if r.attention.Rope, err = kernels.Upload(b, <-rope); err != nil {
 		return nil, err
 	}
 	if r.slices, r.runs = 1, c.Runs; c.Trace {

@@ -197,6 +197,8 @@ func (s *Store) use(ctx context.Context, action string, f func() error) (err err
 		return nil
 	case ctx.Err() != nil:
 		return ctx.Err()
+	case errors.Is(err, sqlite3.IOERR_WRITE):
+		return fmt.Errorf("%s: %w: a write failed, so the disk may be full or over its quota", action, err)
 	default:
 		return fmt.Errorf("%s: %w", action, err)
 	}

@@ -1,0 +1,80 @@
+# Tools that Go does not bring are installed under build/ on first use.
+VENV := build/venv
+LINT := build/lint/bin/golangci-lint
+FUZZTIME ?= 30s
+
+.PHONY: help test test-all lint generate fresh bench parity fuzz bench-peer gpu-bundle qemu divkv
+
+help: ## list the tasks
+	@awk -F':.*## ' '/^[a-z-]+:.*## /{printf "%-12s %s\n", $$1, $$2}' Makefile
+
+divkv: ## build the program
+	go build -o divkv ./cmd/divkv
+
+test: ## run the tests; they need no network, Python or model
+	go test ./...
+
+test-all: test ## also plant bugs, and test against a real S3 store
+	DIVKV_TEST_PLANTED=1 go test -run Planted ./engine ./cuda
+	scripts/seaweedfs.sh go test -count=1 ./internal/blob ./kvcache/archive ./engine/server
+
+lint: $(LINT) $(VENV)/lint ## run golangci-lint, go vet, ruff and mypy
+	go vet ./...
+	$(LINT) run ./...
+	cd kernels/cpu/internal/gen && $(CURDIR)/$(LINT) run ./...
+	$(VENV)/bin/ruff check scripts
+	$(VENV)/bin/ruff format --check scripts
+	$(VENV)/bin/mypy
+
+generate: ## rewrite the assembly, the PTX and api.txt
+	scripts/cuda-toolchain.sh
+	go generate ./...
+	go test ./internal/layout -update
+
+fresh: ## check that those are current, that no CUDA kernel spills, and that other systems build
+	go test -C kernels/cpu/internal/gen -count=1 .
+	scripts/cuda-toolchain.sh
+	go run -C cuda ./internal/generate -check
+	DIVKV_TEST_API=1 go test -count=1 ./internal/layout
+	go mod tidy -diff
+	for target in linux/arm64 darwin/arm64 windows/amd64; do \
+		CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/} go build -o /dev/null ./cmd/divkv || exit 1; \
+	done
+
+bench: divkv ## measure speed, tiers and placement on the default model
+	./divkv bench speed
+	./divkv bench tiers
+	./divkv bench placement
+
+parity: divkv $(VENV)/parity ## compare with tokenizers and transformers; FILES adds texts to tokenize
+	$(VENV)/bin/python scripts/parity_tokenizer.py check --divkv ./divkv $(FILES)
+	$(VENV)/bin/python scripts/parity_models.py check --divkv ./divkv
+	$(VENV)/bin/python scripts/parity_tiered.py check --divkv ./divkv
+	$(VENV)/bin/python scripts/parity_rerank.py check $(FILES)
+
+fuzz: ## run every fuzz target for FUZZTIME
+	grep -rEo --include='*_test.go' --exclude-dir=build '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ name; do \
+		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) "$$(dirname "$$file")" || exit 1; \
+	done
+
+bench-peer: ## build llama.cpp and run both sides; ARGS go to scripts/bench-peer.sh
+	scripts/bench-peer.sh $(ARGS)
+
+gpu-bundle: ## pack all that a GPU machine with no Go and no network needs
+	scripts/gpu-bundle.sh
+
+qemu: ## test NUMA and DAX in a virtual machine
+	scripts/qemu-test.sh
+
+$(LINT):
+	micromamba create --quiet --yes --prefix $(CURDIR)/build/lint --override-channels --channel conda-forge golangci-lint=2.12.2
+
+$(VENV)/lint:
+	python3 -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet ruff==0.17.8 mypy==2.5.0
+	touch $@
+
+$(VENV)/parity:
+	python3 -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet torch transformers tokenizers huggingface_hub jinja2 safetensors
+	touch $@
