@@ -39,9 +39,7 @@ KINDS = [
     "ppl",
 ]
 TYPES = ["Q8_0", "F16", "Q4_0", "Q4_K_M"]
-PROMPT = (
-    "Call me Ishmael. Some years ago, never mind how long precisely, I thought I would"
-)
+PROMPT = "Call me Ishmael. Some years ago, never mind how long precisely, I thought I would"
 CHUNK = 512  # llama-perplexity's own context; it scores the second half of each
 
 
@@ -61,9 +59,7 @@ def run(command: list[str], stdin: str = "") -> Process:
         given.write(stdin.encode())
         given.seek(0)
         started = time.perf_counter()
-        child = subprocess.Popen(
-            command, stdin=given, stdout=subprocess.PIPE, stderr=errors
-        )
+        child = subprocess.Popen(command, stdin=given, stdout=subprocess.PIPE, stderr=errors)
         assert child.stdout
         with child:
             output = child.stdout.readline()
@@ -102,17 +98,13 @@ def vocabulary(path: Path) -> list[bytes]:
     # Printable bytes stand for themselves, and the rest take code points from 256 on.
     shown = [*range(33, 127), *range(161, 173), *range(174, 256)]
     byte = {chr(b): b for b in shown}
-    byte |= {
-        chr(256 + i): b for i, b in enumerate(b for b in range(256) if b not in shown)
-    }
+    byte |= {chr(256 + i): b for i, b in enumerate(b for b in range(256) if b not in shown)}
     with path.open("rb") as file:
         file.seek(16)
         for _ in range(read(file, 10)):
             key, value = read(file, 8), read(file, read(file, 4))
             if key == b"tokenizer.ggml.tokens":
-                return [
-                    bytes(byte.get(c, 0) for c in token.decode()) for token in value
-                ]
+                return [bytes(byte.get(c, 0) for c in token.decode()) for token in value]
     raise Failure(f"{path} has no vocabulary")
 
 
@@ -166,9 +158,7 @@ class Peer:
         common = ["-m", file, "-t", self.args.threads, "-r", 1, "-o", "jsonl"]
         return [str(x) for x in (build / "bin/llama-bench", *common, *flags)]
 
-    def best(
-        self, key: list[object], more: list[Flags], score: Callable[[Flags], float]
-    ) -> Flags:
+    def best(self, key: list[object], more: list[Flags], score: Callable[[Flags], float]) -> Flags:
         """Chooses flash attention, then keeps each further option that raises the score."""
 
         def search() -> Json:
@@ -200,9 +190,7 @@ class Peer:
             finally:
                 child.kill()
 
-    def speed(
-        self, file: Path, prefill: int, decode: int, depth: int, avx2: bool
-    ) -> Json:
+    def speed(self, file: Path, prefill: int, decode: int, depth: int, avx2: bool) -> Json:
         a, long = self.args, prefill > 512
         build = a.llama_avx2 if avx2 else a.llama
         rounds = a.long_rounds if long else a.rounds
@@ -210,15 +198,9 @@ class Peer:
 
         def rate(flags: Flags) -> float:
             # A short first test reads the weights in, at less cost than a full warm-up.
-            p, n = (
-                (f"8,{prefill // (4 if long else 2)}", "0")
-                if prefill
-                else ("0", "2,16")
-            )
+            p, n = (f"8,{prefill // (4 if long else 2)}", "0") if prefill else ("0", "2,16")
             test = ["--no-warmup", "-p", p, "-n", n, "-d", depth // 8]
-            return float(
-                lines(run(self.llama(build, file, *flags, *test)))[-1]["avg_ts"]
-            )
+            return float(lines(run(self.llama(build, file, *flags, *test)))[-1]["avg_ts"])
 
         more = [] if long else [["-ub", "128"]] if prefill else [["-lm", "none"]]
         if depth:
@@ -253,22 +235,14 @@ class Peer:
                     next(theirs)
                 for their_rate in theirs:
                     device = "cpu:avx2" if avx2 else "cpu"
-                    [r] = lines(
-                        run(self.divkv("bench speed", file, *ours, "--device", device))
-                    )
+                    [r] = lines(run(self.divkv("bench speed", file, *ours, "--device", device)))
                     row["theirs"].append(their_rate)
-                    row["ours"].append(
-                        r["prefill_tokens_per_s"] or r["decode_tokens_per_s"]
-                    )
-                    row["bandwidth"].append(
-                        (r.get("decode_gb_per_s"), r["read_limit_gb_per_s"])
-                    )
+                    row["ours"].append(r["prefill_tokens_per_s"] or r["decode_tokens_per_s"])
+                    row["bandwidth"].append((r.get("decode_gb_per_s"), r["read_limit_gb_per_s"]))
                     row["origin"] = r
             return row
 
-        return self.kept(
-            [self.program, build, file, prefill, decode, depth, rounds], measure
-        )
+        return self.kept([self.program, build, file, prefill, decode, depth, rounds], measure)
 
     def start(self, file: Path, figure: str) -> Json:
         """Compares whole processes that load, read a short prompt and give one token."""
@@ -282,9 +256,7 @@ class Peer:
                 [a.llama, file, figure], more, lambda f: -getattr(run(test + f), figure)
             )
             pairs = [(run(test + flags), run(ours)) for _ in range(a.rounds)]
-            theirs, own = (
-                [getattr(p, figure) for p in side] for side in zip(*pairs, strict=True)
-            )
+            theirs, own = ([getattr(p, figure) for p in side] for side in zip(*pairs, strict=True))
             return {"theirs": theirs, "ours": own, "setting": " ".join(flags)}
 
         return self.kept([self.program, a.llama, file, figure, a.rounds], measure)
@@ -320,9 +292,7 @@ class Peer:
                 "--repeats",
                 a.long_rounds,
             ]
-            command = self.divkv(
-                "bench turn", file, *flags, "-f", "-", "--", a.question
-            )
+            command = self.divkv("bench turn", file, *flags, "-f", "-", "--", a.question)
             rows = {r["state"]: r for r in lines(run(command, self.text))}
             return {
                 "theirs": [rows["warm"]["first_token_ms"]],
@@ -331,9 +301,7 @@ class Peer:
             }
 
         text = digest(self.text.encode())
-        return self.kept(
-            [self.program, file, "cached", text, a.question, a.long_rounds], measure
-        )
+        return self.kept([self.program, file, "cached", text, a.question, a.long_rounds], measure)
 
     def perplexity(self, file: Path) -> Json:
         a, size = self.args, 64 if self.args.toy else CHUNK
@@ -363,20 +331,14 @@ class Peer:
             found = re.findall(r"\[(\d+)\](\d+\.\d+)", output)
             sums = [0.0, *(int(n) * math.log(float(so_far)) for n, so_far in found)]
             if len(found) != chunks:
-                raise Failure(
-                    f"llama-perplexity scored {len(found)} chunks, not {chunks}"
-                )
+                raise Failure(f"llama-perplexity scored {len(found)} chunks, not {chunks}")
             return {"loss": [sums[i + 1] - sums[i] for i in range(chunks)]}
 
         def measure() -> Json:
-            ids = json.loads(
-                run([str(a.divkv), "tokenize", "-m", str(file), "-"], text).output
-            )
+            ids = json.loads(run([str(a.divkv), "tokenize", "-m", str(file), "-"], text).output)
             chunks, pieces = min(wanted, len(ids) // size), vocabulary(file)
             if chunks < 2:
-                raise Failure(
-                    f"perplexity needs {2 * size} tokens, and {a.text} has {len(ids)}"
-                )
+                raise Failure(f"perplexity needs {2 * size} tokens, and {a.text} has {len(ids)}")
             their_loss = self.kept(key, partial(theirs, chunks))["loss"]
             pairs = []
             for i in range(chunks):
@@ -390,9 +352,7 @@ class Peer:
                     pairs.append((their_loss[i], loss))
             if not pairs:
                 raise Failure(f"no chunk of {a.text} has the same tokens alone")
-            peer, own = (
-                [math.exp(statistics.fmean(side))] for side in zip(*pairs, strict=True)
-            )
+            peer, own = ([math.exp(statistics.fmean(side))] for side in zip(*pairs, strict=True))
             return {
                 "theirs": peer,
                 "ours": own,
@@ -410,31 +370,21 @@ class Row:
     measure: Callable[[Path], Json]
     least: float = 0
     most: float = math.inf
-    or_bandwidth: float = (
-        math.inf
-    )  # the share of read bandwidth that also meets the target
+    or_bandwidth: float = math.inf  # the share of read bandwidth that also meets the target
 
     def target(self) -> str:
         if self.least and self.most < math.inf:
             return f"{self.least:g} to {self.most:g}"
         text = f"≥ {self.least:.3g}" if self.least else f"≤ {self.most:.3g}"
-        return text + (
-            f", or {self.or_bandwidth:.0%} of bandwidth" * (self.or_bandwidth < 1)
-        )
+        return text + (f", or {self.or_bandwidth:.0%} of bandwidth" * (self.or_bandwidth < 1))
 
 
 def table(peer: Peer) -> Iterator[Row]:
-    def speed(
-        prefill: int = 0, decode: int = 0, depth: int = 0, avx2: bool = False
-    ) -> Any:
-        return partial(
-            peer.speed, prefill=prefill, decode=decode, depth=depth, avx2=avx2
-        )
+    def speed(prefill: int = 0, decode: int = 0, depth: int = 0, avx2: bool = False) -> Any:
+        return partial(peer.speed, prefill=prefill, decode=decode, depth=depth, avx2=avx2)
 
     for t in TYPES[:2]:
-        yield Row(
-            "decode", "decode, tokens/s", t, speed(decode=64), 1.25, or_bandwidth=0.9
-        )
+        yield Row("decode", "decode, tokens/s", t, speed(decode=64), 1.25, or_bandwidth=0.9)
     for t in TYPES[2:]:
         yield Row("decode", "decode, tokens/s", t, speed(decode=64), 1.1)
     yield Row("depth", "decode at depth 8,000, tokens/s", "Q8_0", speed(0, 16, 8000), 2)
@@ -449,12 +399,8 @@ def table(peer: Peer) -> Iterator[Row]:
     for t in TYPES[:2]:
         yield Row("long", "prefill of 4,096, tokens/s", t, speed(4096), 1.5)
     if peer.args.llama_avx2:
-        yield Row(
-            "avx2", "decode on AVX2, tokens/s", "Q8_0", speed(decode=64, avx2=True), 1
-        )
-        yield Row(
-            "avx2", "prefill of 512 on AVX2, tokens/s", "Q8_0", speed(512, avx2=True), 1
-        )
+        yield Row("avx2", "decode on AVX2, tokens/s", "Q8_0", speed(decode=64, avx2=True), 1)
+        yield Row("avx2", "prefill of 512 on AVX2, tokens/s", "Q8_0", speed(512, avx2=True), 1)
     yield Row("batch", "4 sequences together, tokens/s", "Q8_0", peer.batch, 2.5)
     for work, figure in (
         ("peak memory, MiB", "peak_mib"),
@@ -462,18 +408,13 @@ def table(peer: Peer) -> Iterator[Row]:
     ):
         for t in TYPES:
             yield Row("start", work, t, partial(peer.start, figure=figure), most=1.1)
-    yield Row(
-        "cached", "first token with spans cached, ms", "Q8_0", peer.cached, most=1 / 8
-    )
+    yield Row("cached", "first token with spans cached, ms", "Q8_0", peer.cached, most=1 / 8)
     for t in [*TYPES, "Q5_K_M"]:
         yield Row("ppl", "perplexity", t, peer.perplexity, 0.99, 1.01)
 
 
 def cells(row: Row, model: str, result: Json) -> list[str]:
-    ratios = [
-        ours / theirs
-        for ours, theirs in zip(result["ours"], result["theirs"], strict=True)
-    ]
+    ratios = [ours / theirs for ours, theirs in zip(result["ours"], result["theirs"], strict=True)]
     ratio, digits = statistics.median(ratios), 3 if row.kind in ("ppl", "cached") else 2
     shown, met = f"{ratio:.{digits}f}", row.least <= ratio <= row.most
     if len(ratios) > 1:
@@ -486,9 +427,7 @@ def cells(row: Row, model: str, result: Json) -> list[str]:
             f"{shown}; {share:.0%} of bandwidth",
             met or share >= row.or_bandwidth,
         )
-    ours, theirs = (
-        f"{statistics.median(result[side]):.4g}" for side in ("ours", "theirs")
-    )
+    ours, theirs = (f"{statistics.median(result[side]):.4g}" for side in ("ours", "theirs"))
     verdict = "yes" if met else "**no**"
     return [
         row.work,
@@ -514,9 +453,7 @@ def arguments() -> argparse.Namespace:
     for name in "divkv", "llama", "gguf", "out":
         parser.add_argument(f"--{name}", type=Path, required=True)
     parser.add_argument("--llama-avx2", type=Path)
-    parser.add_argument(
-        "--text", type=Path, required=True, help="for the rows cached and ppl"
-    )
+    parser.add_argument("--text", type=Path, required=True, help="for the rows cached and ppl")
     parser.add_argument("--question", default="Who is the second mate of the ship?")
     parser.add_argument("--models", nargs="+", required=True)
     parser.add_argument("--ppl-models", nargs="+", default=["135m"])
@@ -524,12 +461,8 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--types", nargs="+", choices=[*TYPES, "Q5_K_M"], default=TYPES)
     parser.add_argument("--threads", type=positive, default=2)
     parser.add_argument("--rounds", type=positive, default=3)
-    parser.add_argument(
-        "--long-rounds", type=positive, default=1, help="of long and cached"
-    )
-    parser.add_argument(
-        "--toy", action="store_true", help="tiny sizes, to test the script"
-    )
+    parser.add_argument("--long-rounds", type=positive, default=1, help="of long and cached")
+    parser.add_argument("--toy", action="store_true", help="tiny sizes, to test the script")
     return parser.parse_args()
 
 
@@ -537,9 +470,7 @@ def main() -> None:
     args = arguments()
     args.divkv = args.divkv.resolve()
     peer, origin = Peer(args), None
-    print(
-        "| Work | Model | File | divkv | Peer | Peer's setting | Ratio | Target | Met |"
-    )
+    print("| Work | Model | File | divkv | Peer | Peer's setting | Ratio | Target | Met |")
     print("|---|---|---|--:|--:|---|--:|---|---|", flush=True)
     for row in table(peer):
         for model in args.models:
@@ -553,21 +484,15 @@ def main() -> None:
         " peer's: the median of interleaved rounds, and their range. divkv's KV at depth is synthetic."
     )
     if origin:
-        print(
-            f"Commit {origin['commit']}, {origin['backend']}, on {origin['hardware']}."
-        )
+        print(f"Commit {origin['commit']}, {origin['backend']}, on {origin['hardware']}.")
     if args.llama_avx2 == args.llama:
-        print(
-            "This processor has nothing above AVX2, so the rows on AVX2 repeat the native ones."
-        )
+        print("This processor has nothing above AVX2, so the rows on AVX2 repeat the native ones.")
     if args.toy:
         print("**Toy sizes: these figures only show that the script runs.**")
 
 
 if __name__ == "__main__":
-    signal.signal(
-        signal.SIGTERM, signal.default_int_handler
-    )  # so no child stays stopped
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so no child stays stopped
     try:
         main()
     except (Failure, OSError) as error:

@@ -193,9 +193,7 @@ LLAMA3 = ["begin_of_text", "end_of_text", "start_header_id", "end_header_id", "e
 FAMILIES = {
     "gpt2": Family(["<|endoftext|>"], "<|endoftext|>", "<|endoftext|>"),
     "smollm": Family(CHATML, "<|im_start|>", "<|im_end|>", SMOLLM_TEMPLATE),
-    "qwen": Family(
-        CHATML, None, "<|im_end|>", QWEN_TEMPLATE, ["<think>", "</think>"], r"\p{N}"
-    ),
+    "qwen": Family(CHATML, None, "<|im_end|>", QWEN_TEMPLATE, ["<think>", "</think>"], r"\p{N}"),
     "llama3": Family(
         [f"<|{name}|>" for name in LLAMA3],
         "<|begin_of_text|>",
@@ -210,9 +208,7 @@ def train(name: str, family: Family) -> Any:
     """Return a tokenizer of SIZE entries with the family's published pipeline."""
     tok: Any = Tokenizer(models.BPE())
     tok.decoder = decoders.ByteLevel()
-    stages: list[Any] = [
-        pre.ByteLevel(add_prefix_space=False, use_regex=not family.numbers)
-    ]
+    stages: list[Any] = [pre.ByteLevel(add_prefix_space=False, use_regex=not family.numbers)]
     if family.numbers:
         pattern = (
             r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|"
@@ -227,9 +223,7 @@ def train(name: str, family: Family) -> Any:
         stages.insert(0, pre.Digits(individual_digits=True))
         # SmolLM2 puts its special tokens first, and has no token for these 21 bytes.
         lacking = [0x104, 0x106, 0x113, 0x114, 0x116, 0x11D, 0xC0, 0xC1, 0xF1, 0xF2]
-        alphabet = [
-            c for c in alphabet if ord(c) not in [*lacking, *range(0xF5, 0x100)]
-        ]
+        alphabet = [c for c in alphabet if ord(c) not in [*lacking, *range(0xF5, 0x100)]]
         first, size = family.special, SIZE
     elif name == "qwen":
         tok.normalizer = normalizers.NFC()
@@ -259,15 +253,11 @@ def train(name: str, family: Family) -> Any:
             single=f"{family.bos} $A",
             special_tokens=[(family.bos, tok.token_to_id(family.bos))],
         )
-        tok.post_processor = processors.Sequence(
-            [processors.ByteLevel(trim_offsets=False), bos]
-        )
+        tok.post_processor = processors.Sequence([processors.ByteLevel(trim_offsets=False), bos])
     elif name != "smollm":
         tok.post_processor = processors.ByteLevel(trim_offsets=False)
     if tok.get_vocab_size() != SIZE:
-        sys.exit(
-            f"{name} has {tok.get_vocab_size()} entries, not {SIZE}; lengthen CORPUS"
-        )
+        sys.exit(f"{name} has {tok.get_vocab_size()} entries, not {SIZE}; lengthen CORPUS")
     return tok
 
 
@@ -302,18 +292,13 @@ def record() -> None:
         if family.template:
             config["chat_template"] = family.template
         saved = {"tokenizer_class": "PreTrainedTokenizerFast", **config}
-        (folder / "tokenizer_config.json").write_bytes(
-            json.dumps(saved, indent=2).encode() + b"\n"
-        )
+        (folder / "tokenizer_config.json").write_bytes(json.dumps(saved, indent=2).encode() + b"\n")
 
         tok = plain(spec)
         texts = []
         for text in CASES + RAW_CASES + mixtures(60):
             normal = tok.normalizer.normalize_str(text) if tok.normalizer else text
-            words = [
-                end - start
-                for _, (start, end) in tok.pre_tokenizer.pre_tokenize_str(normal)
-            ]
+            words = [end - start for _, (start, end) in tok.pre_tokenizer.pre_tokenize_str(normal)]
             ids = tok.encode(text, add_special_tokens=False).ids
             texts.append({"text": text, "words": words, "ids": ids})
         write_lines(folder / "texts.jsonl", texts)
@@ -329,9 +314,7 @@ def record() -> None:
             options = {"add_generation_prompt": reply, "enable_thinking": False}
             text = chat.apply_chat_template(messages, tokenize=False, **options)
             ids = chat.apply_chat_template(messages, return_dict=False, **options)
-            chats.append(
-                {"messages": messages, "reply": reply, "text": text, "ids": ids}
-            )
+            chats.append({"messages": messages, "reply": reply, "text": text, "ids": ids})
         write_lines(folder / "chats.jsonl", chats)
 
 
@@ -343,9 +326,7 @@ def difference(divkv: str, model: str, tok: Any, path: Path) -> str | None:
     if run.returncode != 0:
         return f"divkv failed: {run.stderr.decode(errors='replace').strip()}"
     got = json.loads(run.stdout)
-    want = tok.encode(
-        path.read_bytes().decode("utf-8-sig"), add_special_tokens=False
-    ).ids
+    want = tok.encode(path.read_bytes().decode("utf-8-sig"), add_special_tokens=False).ids
     if got == want:
         return None
     at = next(
@@ -365,11 +346,7 @@ def check(divkv: str, names: list[str], files: list[Path]) -> int:
             paths[-1].write_bytes("|".join(texts).encode())
         for model in names:
             spec = Path(model, "tokenizer.json")
-            tok = plain(
-                spec
-                if spec.exists()
-                else Path(hf_hub_download(model, "tokenizer.json"))
-            )
+            tok = plain(spec if spec.exists() else Path(hf_hub_download(model, "tokenizer.json")))
             for path in paths + files:
                 fault = difference(divkv, model, tok, path)
                 print(f"{model}  {path.name}: {fault or 'equal'}")
@@ -385,9 +362,7 @@ def main() -> int:
     commands.add_parser("record")
     checker = commands.add_parser("check")
     checker.add_argument("--divkv", required=True, help="the program to check")
-    checker.add_argument(
-        "--model", action="append", help="a Hub name or a folder; may be repeated"
-    )
+    checker.add_argument("--model", action="append", help="a Hub name or a folder; may be repeated")
     checker.add_argument("files", nargs="*", type=Path, metavar="FILE")
     args = parser.parse_args()
     if args.command == "record":
