@@ -47,15 +47,9 @@ func (w *Workspace) openArchive(ctx context.Context) (err error) {
 	return err
 }
 
-// fetch registers the plan's keys, so that revoking finds them, and reads from the archive those
-// that the cache lacks. An archive that fails costs only the time to encode.
-func (w *Workspace) fetch(ctx context.Context, p *plan) error {
-	if w.storage.ReadOnly {
-		return nil
-	}
-	started := time.Now()
+// register notes the plan's keys, so that revoking finds them, and says which may be archived.
+func (w *Workspace) register(ctx context.Context, p *plan) error {
 	var kv []store.KV
-	var wanted []int
 	parents := make([]map[record.ID]bool, len(p.view))
 	for i, s := range p.view {
 		parents[i] = map[record.ID]bool{s.Record: true}
@@ -70,7 +64,7 @@ func (w *Workspace) fetch(ctx context.Context, p *plan) error {
 		}
 		row := store.KV{Key: hex.EncodeToString(p.keys[i][:])}
 		if p.archives[i] = w.archive != nil && !parents[i][0]; p.archives[i] {
-			row.Location, row.Name, wanted = w.archive.Location(), w.archive.Name(p.keys[i]), append(wanted, i)
+			row.Location, row.Name = w.archive.Location(), w.archive.Name(p.keys[i])
 			if w.storage.Archive == "" && w.storage.SharedArchive == nil {
 				row.Location = ownArchive
 			}
@@ -81,14 +75,29 @@ func (w *Workspace) fetch(ctx context.Context, p *plan) error {
 			}
 		}
 	}
-	if len(kv) > 0 {
-		if err := w.store.Register(ctx, kv); err != nil {
-			return err
+	if len(kv) == 0 {
+		return nil
+	}
+	return w.store.Register(ctx, kv)
+}
+
+// fetch registers a plan, and reads from the archive what the cache lacks of it. An archive that
+// fails costs only the time to encode.
+func (w *Workspace) fetch(ctx context.Context, p *plan) error {
+	if w.storage.ReadOnly {
+		return nil
+	}
+	e, started := w.engine, time.Now()
+	if err := w.register(ctx, p); err != nil {
+		return err
+	}
+	var wanted []int
+	e.mu.Lock()
+	for i, s := range p.view {
+		if p.archives[i] && s.observe == nil && !e.cache.Has(p.keys[i]) {
+			wanted = append(wanted, i)
 		}
 	}
-	e := w.engine
-	e.mu.Lock()
-	wanted = slices.DeleteFunc(wanted, func(i int) bool { return e.cache.Has(p.keys[i]) || p.view[i].observe != nil })
 	e.mu.Unlock()
 	for group := range slices.Chunk(wanted, fetchers) {
 		var fetching sync.WaitGroup

@@ -20,7 +20,13 @@ import (
 	"github.com/divkv/divkv/tokenizer"
 )
 
-var errClosed = errors.New("the engine is closed")
+var (
+	// ErrFault is in the error of a request that the device or its memory failed. The cache is then
+	// empty, and the engine usable.
+	ErrFault = errors.New("the engine failed")
+
+	errClosed = errors.New("the engine is closed")
+)
 
 // Engine is a loaded model and its three pools. It is safe for concurrent use: requests that are
 // generating at the same time share each step, and get the tokens that they would get alone.
@@ -209,7 +215,7 @@ func (e *Engine) locked(ctx context.Context, work func() error) error {
 		}
 		err := work()
 		switch {
-		case err == nil, ctx.Err() != nil && errors.Is(err, ctx.Err()):
+		case err == nil, errors.Is(err, errClosed), errors.Is(err, ErrFault), ctx.Err() != nil && errors.Is(err, ctx.Err()):
 			return err
 		case !errors.Is(err, kvcache.ErrFull):
 			return e.fault(err)
@@ -237,6 +243,7 @@ func (e *Engine) briefly(work func() error) error {
 
 func (e *Engine) fault(cause error) error {
 	e.faults++
+	cause = fmt.Errorf("%w: %w", ErrFault, cause)
 	e.endAll(cause)
 	if e.frame != nil {
 		e.frame.Release()

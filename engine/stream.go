@@ -3,7 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
-	"errors"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"runtime"
@@ -217,7 +217,7 @@ func (e *Engine) pause() error {
 	case e.closed:
 		return errClosed
 	case e.faults != faults:
-		return errors.New("the cache was emptied after a fault in another request")
+		return fmt.Errorf("%w in another request, and emptied its cache", ErrFault)
 	}
 	return nil
 }

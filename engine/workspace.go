@@ -78,12 +78,14 @@ type Workspace struct {
 	dataTokens int
 
 	// mu is held by a turn, and then by the work that follows its answer.
-	mu sync.RWMutex
+	mu    *sync.RWMutex
+	later *deferred
+}
 
-	later struct {
-		sync.Mutex
-		warnings []string // of that work
-	}
+// deferred is the warnings of that work.
+type deferred struct {
+	sync.Mutex
+	warnings []string
 }
 
 type mount struct {
@@ -114,7 +116,7 @@ func (e *Engine) OpenWorkspace(ctx context.Context, storage Storage, settings Se
 
 // OpenWorkspace opens a workspace without a model: enough to list, read, revoke and export it.
 func OpenWorkspace(ctx context.Context, storage Storage) (_ *Workspace, err error) {
-	w := &Workspace{storage: storage, saved: Saved{ID: rand.Text()}}
+	w := &Workspace{storage: storage, saved: Saved{ID: rand.Text()}, mu: new(sync.RWMutex), later: new(deferred)}
 	if w.store, err = store.Open(ctx, store.Location{Dir: storage.Dir, Key: storage.Key, ReadOnly: storage.ReadOnly}); err != nil {
 		return nil, err
 	}
@@ -146,18 +148,8 @@ func (w *Workspace) attach(ctx context.Context, e *Engine, settings Settings) (e
 			return err
 		}
 	}
-	if w.settings, err = e.settle(settings); err != nil {
+	if err := w.apply(settings); err != nil {
 		return err
-	}
-	if w.format, err = e.format(); err != nil {
-		return err
-	}
-	turn, err := w.format.Turn(nil, admitMessage("?"))
-	if err != nil {
-		return err
-	}
-	if w.dataTokens = w.settings.L2 - turn.Wording(); w.dataTokens < minSpanTokens {
-		return fmt.Errorf("L2 holds %d tokens, and the smallest view needs %d; raise --l2", w.settings.L2, turn.Wording()+minSpanTokens)
 	}
 	if w.storage.ReadOnly {
 		return nil
@@ -175,6 +167,38 @@ func (w *Workspace) attach(ctx context.Context, e *Engine, settings Settings) (e
 		return err
 	}
 	return w.upkeep(ctx) // the last process may have ended before it was done
+}
+
+func (w *Workspace) apply(settings Settings) (err error) {
+	e := w.engine
+	if w.settings, err = e.settle(settings); err != nil {
+		return err
+	}
+	if w.format, err = e.format(); err != nil {
+		return err
+	}
+	turn, err := w.format.Turn(nil, admitMessage("?"))
+	if err != nil {
+		return err
+	}
+	if w.dataTokens = w.settings.L2 - turn.Wording(); w.dataTokens < minSpanTokens {
+		return fmt.Errorf("L2 holds %d tokens, and the smallest view needs %d; raise --l2", w.settings.L2, turn.Wording()+minSpanTokens)
+	}
+	return nil
+}
+
+// With returns the same workspace under other settings, which it does not remember. The tenant stays,
+// and so do the spans that are already cut. Closing either closes both.
+func (w *Workspace) With(settings Settings) (*Workspace, error) {
+	if w.engine == nil {
+		return nil, errNoModel
+	}
+	other := *w
+	settings.Tenant = w.settings.Tenant
+	if err := other.apply(settings.or(w.saved.Settings)); err != nil {
+		return nil, err
+	}
+	return &other, nil
 }
 
 // recut cuts every record again, if its spans were made for another tokenizer or size.
