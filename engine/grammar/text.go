@@ -60,8 +60,9 @@ func (t *text) possible() bool {
 }
 
 func (t *text) holds(s string) bool {
-	f, ok := frame{}, true
+	var f frame
 	for _, r := range s {
+		var ok bool
 		if f, ok = t.add(f, span{r, r}); !ok {
 			return false
 		}
