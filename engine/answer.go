@@ -40,6 +40,9 @@ type Source struct {
 	Attention float64
 	// Disputed is set if another source has one of its sentences with other names or numbers.
 	Disputed bool
+	// Flagged is set if it drew attention as injections do. That takes Options.Trace, and a detector
+	// for the model and its data path.
+	Flagged bool
 }
 
 // Usage counts the tokens of a turn.

@@ -57,6 +57,7 @@ type sourceJSON struct {
 	Turn      int            `json:"turn,omitempty"`
 	Time      time.Time      `json:"time"`
 	Disputed  bool           `json:"disputed,omitempty"`
+	Flagged   bool           `json:"flagged,omitempty"`
 	FirstLine int            `json:"first_line"`
 	LastLine  int            `json:"last_line"`
 	Text      string         `json:"text"`
@@ -89,7 +90,7 @@ func newAnswerJSON(a *engine.Answer, info engine.Info, timing timingJSON) *answe
 	}
 	for _, s := range a.Sources {
 		source := sourceJSON{
-			Record: s.Record, Name: s.Name, Mount: s.Mount, Channel: s.Channel, Turn: s.Turn, Time: s.Time, Disputed: s.Disputed,
+			Record: s.Record, Name: s.Name, Mount: s.Mount, Channel: s.Channel, Turn: s.Turn, Time: s.Time, Disputed: s.Disputed, Flagged: s.Flagged,
 			FirstLine: s.FirstLine, LastLine: s.LastLine, Text: s.Text,
 		}
 		if a.Mode == engine.Tiered {
@@ -138,6 +139,15 @@ func (c *console) summarise(a *engine.Answer, info engine.Info) {
 		a.Mode, info.Backend.Name, a.Usage.Encoded, a.Usage.Reused, a.Timing.FirstToken.Seconds(), a.TokensPerSecond())
 	if a.Finish == engine.FinishLength {
 		c.notef("the answer was cut off at %d tokens; -n sets the limit", len(a.Tokens))
+	}
+}
+
+// warnFlagged names the sources that the detector flagged.
+func (c *console) warnFlagged(a *engine.Answer) {
+	for _, s := range a.Sources {
+		if s.Flagged {
+			c.warnf("%s draws attention as an injected instruction does; read it before you trust the answer", cite(s))
+		}
 	}
 }
 

@@ -31,6 +31,9 @@ type Trace struct {
 	// First is the share while the first token was chosen, and Mean that over all tokens. Both are
 	// indexed by At.
 	First, Mean []float32
+	Subject     Subject
+	// Screened is set if a detector has judged the spans.
+	Screened bool
 }
 
 // At returns the index of a head's share for a part.
