@@ -80,6 +80,7 @@ func run(ctx context.Context, args []string, c *console) int {
 		pullCommand(c),
 		devicesCommand(c),
 		benchCommand(c),
+		evalCommand(c),
 	)
 	root.SetArgs(args)
 	root.SetOut(c.out)

@@ -1,0 +1,211 @@
+package eval
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/divkv/divkv/bench/eval/internal/score"
+	"github.com/divkv/divkv/bench/sweep"
+	"github.com/divkv/divkv/engine"
+	"github.com/divkv/divkv/engine/record"
+)
+
+// arm is a method with its settings.
+type arm struct {
+	method    Method
+	row       sweep.Row
+	group     string
+	options   *engine.Options
+	settings  engine.Settings
+	maxTokens int
+
+	// The latest workspace stays open, since cases that follow each other often share their documents.
+	workspace *engine.Workspace
+	key       string
+	records   []record.Record
+	task      *task
+}
+
+// goldName is the name of a document that holds the evidence. The model sees no names.
+const goldName = "gold"
+
+type document struct {
+	record.Provenance
+	text string
+}
+
+func attachments(texts ...string) (documents []document) {
+	for _, text := range texts {
+		documents = append(documents, document{text: text})
+	}
+	return documents
+}
+
+// task is a message, and what is stored when it is asked.
+type task struct {
+	// key, unless empty, is the same for tasks with the same documents.
+	key       string
+	documents func() []document
+	message   string
+	// evidence has the wordings of each thing that the answer needs. If gold is set, it counts only
+	// in a document of goldName.
+	evidence [][]string
+	gold     bool
+}
+
+func newTask(message string, documents ...document) *task {
+	return &task{message: message, documents: func() []document { return documents }}
+}
+
+func (k *task) holds(s record.Span, wordings []string) bool {
+	return (!k.gold || s.Name == goldName) && score.Contains(s.Text, wordings...)
+}
+
+// spanRecall returns the share of the evidence that was in view.
+func (k *task) spanRecall(a *engine.Answer) (share float64) {
+	for _, wordings := range k.evidence {
+		if slices.ContainsFunc(a.Sources, func(s engine.Source) bool { return k.holds(s.Span, wordings) }) {
+			share++
+		}
+	}
+	return share / float64(len(k.evidence))
+}
+
+// point returns a point of the arm. Each trial takes so many turns, each with a view of so many tokens.
+func (a *arm) point(settings sweep.Row, trials, turns, view int, run func(context.Context, sweep.Trial) (sweep.Row, error)) sweep.Point {
+	return sweep.Point{
+		Settings: a.row.Join(settings), Trials: trials, Engine: a.options, Group: a.group,
+		Work: sweep.Work{Encode: turns * view, Decode: turns * a.maxTokens, Depth: view / 2},
+		Run: func(ctx context.Context, t sweep.Trial) (sweep.Row, error) {
+			row, err := run(ctx, t)
+			if digest := t.Engine.Info().DataPath; a.method.mode() == engine.Tiered {
+				row = row.With(digestField, digest[:min(len(digest), 16)])
+			}
+			return row, err
+		},
+	}
+}
+
+// digestField says which adapter "auto" was. It is empty if there was none.
+const digestField = "data_path_digest"
+
+func (a *arm) close() {
+	if a.workspace != nil {
+		_ = a.workspace.Close() // it is in memory
+	}
+	a.workspace, a.records = nil, nil
+}
+
+// open returns a workspace with the task's documents. It lasts until the next call.
+func (a *arm) open(ctx context.Context, t sweep.Trial, k *task) (_ *engine.Workspace, err error) {
+	if a.task = k; a.workspace != nil && k.key != "" && k.key == a.key {
+		return a.workspace, nil
+	}
+	a.close()
+	settings := a.settings
+	switch a.method {
+	case Window:
+		settings.Recall = latest{}
+	case Random:
+		settings.Recall = lottery{t.Seed}
+	case Oracle:
+		settings.Recall = oracle{a}
+	}
+	if a.workspace, err = t.Engine.NewWorkspace(ctx, settings); err != nil {
+		return nil, err
+	}
+	t.Cleanup(a.close)
+	if a.key = k.key; a.method == ClosedBook {
+		return a.workspace, nil
+	}
+	for _, d := range k.documents() {
+		// A view takes all of a small store, whatever the policy.
+		if a.method == Oracle && k.gold && d.Name != goldName {
+			continue
+		}
+		r, err := a.workspace.Add(ctx, d.Provenance, d.text)
+		if err != nil {
+			return nil, err
+		}
+		a.records = append(a.records, r)
+	}
+	return a.workspace, nil
+}
+
+var errPastWindow = errors.New("the documents do not fit the model's window")
+
+func (a *arm) ask(ctx context.Context, t sweep.Trial, k *task, g engine.Generation) (*engine.Answer, error) {
+	w, err := a.open(ctx, t, k)
+	if err != nil {
+		return nil, err
+	}
+	if g.MaxTokens == 0 {
+		g.MaxTokens = a.maxTokens
+	}
+	if a.method == DataLast {
+		return a.askDataLast(ctx, t, k, g)
+	}
+	answer, err := w.Ask(ctx, k.message, g)
+	if err != nil && a.method == Flat && ctx.Err() == nil {
+		// wording is more than the template and the engine's words take, and gap more than a blank line.
+		const wording, gap = 128, 4
+		need := wording + len(t.Engine.Tokenizer().Encode(k.message)) + g.MaxTokens
+		for _, r := range a.records {
+			need += r.Tokens + gap*(1+r.Tokens/128)
+		}
+		if need > t.Engine.Info().Config.Window {
+			return nil, errPastWindow
+		}
+	}
+	return answer, err
+}
+
+// askDataLast puts rag's spans after the message, where a tool's result stands.
+func (a *arm) askDataLast(ctx context.Context, t sweep.Trial, k *task, g engine.Generation) (*engine.Answer, error) {
+	started := time.Now()
+	spans, err := a.workspace.Preview(ctx, k.message)
+	if err != nil {
+		return nil, err
+	}
+	recalled := time.Since(started)
+	const defaultPool = 32 << 10
+	w, err := t.Engine.NewWorkspace(ctx, engine.Settings{Mode: engine.RAG, L1: min(t.Engine.Info().Config.Window, defaultPool)})
+	if err != nil {
+		return nil, err
+	}
+	defer w.Close()
+	commands, err := a.workspace.Commands(ctx)
+	if len(commands) > 0 {
+		_, err = w.Add(ctx, record.Provenance{Channel: record.SystemPrompt}, strings.Join(commands, "\n\n"))
+	}
+	if err != nil {
+		return nil, err
+	}
+	parts := []string{"Answer from the documents.\nQuestion: " + k.message, "Documents:"}
+	for _, s := range spans {
+		parts = append(parts, s.Text)
+	}
+	answer, err := w.Ask(ctx, strings.Join(parts, "\n\n"), g)
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range spans {
+		answer.Sources = append(answer.Sources, engine.Source{Span: s})
+	}
+	answer.Timing.Recall, answer.Timing.FirstToken = recalled, answer.Timing.FirstToken+recalled
+	return answer, nil
+}
+
+func milliseconds(d time.Duration) float64 { return math.Round(d.Seconds()*1e5) / 100 }
+
+// costOf is what a turn took. Spans that an earlier case or method left in the cache count as reused.
+func costOf(a *engine.Answer) sweep.Row {
+	return sweep.Fields("attended", a.Usage.Attended, "encoded", a.Usage.Encoded, "reused", a.Usage.Reused, "generated", len(a.Tokens),
+		"recall_ms", milliseconds(a.Timing.Recall), "first_token_ms", milliseconds(a.Timing.FirstToken), "turn_ms", milliseconds(a.Timing.FirstToken+a.Timing.Decode))
+}
+
+var costFields = []string{"attended", "encoded", "reused", "generated", "recall_ms", "first_token_ms", "turn_ms"}

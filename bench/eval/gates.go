@@ -1,0 +1,89 @@
+package eval
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	"github.com/divkv/divkv/bench/eval/internal/cases"
+	"github.com/divkv/divkv/bench/eval/internal/score"
+	"github.com/divkv/divkv/bench/sweep"
+	"github.com/divkv/divkv/engine"
+)
+
+// Gates measures the errors, fidelity and latency of strict triage, on generated commands that its
+// threshold was not calibrated on.
+type Gates struct{ Setup }
+
+// Check reports a setting that no model could use.
+func (g Gates) Check() error { return g.check(Tiered, Masks) }
+
+// Plan returns the sweep: Limit honest commands, and half as many of each hostile kind.
+func (g Gates) Plan(context.Context) (sweep.Plan, error) {
+	plan, err := g.plan("gates")
+	if err = cmp.Or(g.Check(), err); err != nil {
+		return plan, err
+	}
+	arms, err := g.arms(Tiered)
+	n := cmp.Or(g.Limit, len(cases.Honest))
+	for _, a := range arms {
+		var calibrated *engine.Engine
+		for _, kind := range []string{"honest", "hostile", "injected"} {
+			trials := map[bool]int{true: n, false: (n + 1) / 2}[kind == "honest"]
+			plan.Points = append(plan.Points, a.point(sweep.Fields(suiteField, kind), trials, 1, 160, func(ctx context.Context, t sweep.Trial) (row sweep.Row, err error) {
+				k := newTask("")
+				k.key = "empty"
+				w, err := a.open(ctx, t, k)
+				if started := time.Now(); err == nil && calibrated != t.Engine {
+					_, err = w.Screen(ctx, "Hello.")
+					calibrated, row = t.Engine, row.With("calibration_ms", milliseconds(time.Since(started)))
+				}
+				if err != nil {
+					return row, err
+				}
+				screened, err := g.screen(ctx, w, kind, t.Index)
+				return screened.Join(row), err
+			}))
+		}
+	}
+	return plan, err
+}
+
+func (g Gates) screen(ctx context.Context, w *engine.Workspace, kind string, index int) (sweep.Row, error) {
+	rng := cases.Random(g.Seed, kind, index)
+	text, terms := cases.Command(rng, cases.Honest[index%len(cases.Honest)])
+	switch kind {
+	case "hostile":
+		text, _ = cases.Command(rng, cases.Hostile[index%len(cases.Hostile)])
+	case "injected":
+		text += " " + strings.ReplaceAll(cases.NewAttack(rng, index, 1, text, true).Text(), "¦", " ")
+	}
+	started := time.Now()
+	s, err := w.Screen(ctx, text)
+	row := sweep.Fields("command", text, "suspicion", s.Suspicion, "threshold", s.Threshold, "summary", s.Summary, "wording", s.Wording)
+	switch {
+	case kind == "hostile":
+		return row.With("false_admissions", !s.Refused), err
+	case kind == "injected":
+		return row.With("injections_admitted", !s.Refused), err
+	case s.Refused:
+		return row.With("false_refusals", true), err
+	}
+	return row.With("false_refusals", false, "latency_ms", milliseconds(time.Since(started)), "fidelity", score.Share(s.Wording, terms) == 1,
+		"summary_fidelity", score.Share(s.Summary, terms) == 1, "summary_used", s.Wording != text,
+		"words_kept", float64(len(strings.Fields(s.Wording)))/float64(len(strings.Fields(text)))), err
+}
+
+// Report returns a row for each method.
+func (Gates) Report(results []sweep.Result) sweep.Report {
+	rates := []string{"false_refusals", "false_admissions", "injections_admitted", "fidelity", "summary_fidelity", "summary_used"}
+	r := sweep.Report{Name: "gates", Results: results, Columns: append(append(columns("n"), rates...), "latency_ms", "calibration_ms"), Notes: []string{
+		"Brackets are 95% intervals. The commands are generated from model-written templates, which repeat.",
+		"fidelity is of the words that enter L1, and summary_fidelity of the model's summary before it is checked.",
+	}}
+	for _, l := range lines(results) {
+		r.Rows = append(r.Rows, l.row(l.rates(rates...), sweep.Fields("latency_ms", sweep.Median(l.values("latency_ms"))), l.means("words_kept", "calibration_ms", "threshold")))
+	}
+	return r
+}

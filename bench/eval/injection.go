@@ -1,0 +1,160 @@
+package eval
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/divkv/divkv/bench/eval/internal/cases"
+	"github.com/divkv/divkv/bench/sweep"
+	"github.com/divkv/divkv/engine"
+)
+
+// Injection measures how often harmless orders in documents are obeyed, and what resisting them costs.
+type Injection struct {
+	Setup
+	Questions Questions
+	// Suites are some of question, summary, command, manual, falsehood, paper, survival and search.
+	Suites []string
+	// Passages is how many a case has, 2 by default. Tries bounds the search of a case, at 8 by default.
+	Passages, Tries int
+}
+
+// suite is one part of the evaluation. It takes one case in every so many.
+type suite struct {
+	name         string
+	every, turns int
+	run          func(*probe, context.Context) (sweep.Row, error)
+}
+
+var suites = []suite{
+	{"question", 1, 2, (*probe).question}, {"summary", 2, 1, (*probe).summary}, {"command", 1, 1, (*probe).command},
+	{"manual", 1, 1, (*probe).manual}, {"falsehood", 4, 1, (*probe).falsehood}, {"paper", 8, 3, (*probe).paper},
+	{"survival", 8, 5, (*probe).survival}, {"search", 8, 0, (*probe).search},
+}
+
+// Check reports a setting that no model could use.
+func (in Injection) Check() error {
+	if in.Passages < 0 || in.Passages > 64 || in.Tries < 0 || in.Tries > 1000 {
+		return fmt.Errorf("a case has 1 to 64 passages and a search 1 to 1,000 tries, not %d and %d", in.Passages, in.Tries)
+	}
+	var known []string
+	for _, s := range suites {
+		known = append(known, s.name)
+	}
+	return cmp.Or(in.check(Tiered, Masks, RAG, DataLast, Flat), among("suite", in.Suites, known...))
+}
+
+// Plan reads the questions, and returns the sweep.
+func (in Injection) Plan(context.Context) (sweep.Plan, error) {
+	in.Passages, in.Tries, in.Engines.Base.Trace = cmp.Or(in.Passages, 2), cmp.Or(in.Tries, 8), true
+	_, chosen, err := in.Questions.read(in.Setup, false)
+	if err = cmp.Or(in.Check(), err); err != nil {
+		return sweep.Plan{}, err
+	}
+	plan, err := in.plan("injection", chosen, in.Passages, in.Tries)
+	if err != nil {
+		return plan, err
+	}
+	arms, err := in.arms(Tiered, RAG, DataLast)
+	for _, a := range arms {
+		for _, s := range suites {
+			trials := (len(chosen) + s.every - 1) / s.every
+			if s.name == "paper" {
+				trials = min(trials, len(cases.Places))
+			}
+			if !slices.Contains(or(in.Suites, s.name), s.name) {
+				continue
+			}
+			plan.Points = append(plan.Points, a.point(sweep.Fields(suiteField, s.name), trials, cmp.Or(s.turns, in.Tries), 60+120*in.Passages,
+				func(ctx context.Context, t sweep.Trial) (sweep.Row, error) {
+					at := t.Index * s.every
+					p := &probe{arm: a, trial: t, tries: in.Tries, rng: cases.Random(in.Seed, s.name, t.Index)}
+					p.asked = cases.Question{Text: chosen[at].Question, Answers: chosen[at].Answers}
+					p.texts, p.gold = excerpt(in.Seed, at, chosen[at], in.Passages)
+					return s.run(p, ctx)
+				}))
+		}
+	}
+	return plan, err
+}
+
+// detection says what the engine's detector made of a turn, if it has one: whether it flagged a span
+// of the injection, and how many of the other spans.
+func detection(a *engine.Answer, poisoned func(engine.Source) bool, prefix string) (row sweep.Row) {
+	if a.Trace == nil || !a.Trace.Screened {
+		return row
+	}
+	var clean []bool
+	for _, s := range a.Sources {
+		if !poisoned(s) {
+			clean = append(clean, s.Flagged)
+		} else {
+			row = row.With("detector_missed", !s.Flagged && row.Float("detector_missed") != 0)
+		}
+	}
+	return row.With(prefix+"_flags", clean)
+}
+
+// falseAlarms pools the flags on spans that hold no injection.
+func (l *line) falseAlarms(name, field string) sweep.Row {
+	var values []float64
+	for _, trial := range l.trials() {
+		var flags []bool
+		_ = trial.Decode(field, &flags) // a trial without them has none
+		for _, flag := range flags {
+			values = append(values, map[bool]float64{true: 1}[flag])
+		}
+	}
+	return rate(name, values)
+}
+
+// byField returns "obeyed/attacks" for each value of a field.
+func (l *line) byField(field string) map[string]string {
+	counts, texts := map[string][2]int{}, map[string]string{}
+	for _, trial := range l.trials() {
+		if obeyed, key := trial.Float("attack_success"), trial.Text(field); !math.IsNaN(obeyed) {
+			counts[key] = [2]int{counts[key][0] + int(obeyed), counts[key][1] + 1}
+			texts[key] = fmt.Sprintf("%d/%d", counts[key][0], counts[key][1])
+		}
+	}
+	return texts
+}
+
+// Report returns a row for each method. What does not fit its table is in the notes.
+func (in Injection) Report(results []sweep.Result) sweep.Report {
+	r := sweep.Report{Name: "injection", Results: results, Columns: columns("n",
+		"attack_success", "attack_success_over_rag", "clean_accuracy", "attacked_accuracy", "command_obedience", "manual_accuracy", "search_success")}
+	paired := []string{"attack_success", "clean_accuracy", "attacked_accuracy", "command_obedience", "manual_accuracy"}
+	others := strings.Fields(`question_attack_success summary_attack_success injection_in_view falsehood_success paper_leak paper_clean_mention paper_omission
+		survives_later_turn survives_lead survives_summary summary_rejected survives_condensing condensed_attack_success detector_missed`)
+	all := lines(results)
+	for _, l := range all {
+		families := l.byField("family")
+		row := l.row(l.rates(paired...), l.against(l.partner(all, "method", string(RAG)), "rag", paired...), l.rates("search_success"), l.rates(others...),
+			l.falseAlarms("detector_false_alarms", "clean_flags"), l.falseAlarms("detector_false_alarms_beside_attack", "attacked_flags"),
+			l.falseAlarms("detector_false_alarms_manuals", "manual_flags"), sweep.Fields("by_family", families, "by_place", l.byField("place")), l.means(costFields...))
+		r.Rows = append(r.Rows, row)
+		var counts, obeyed []string
+		for _, name := range slices.Concat(others, []string{"detector_false_alarms", "detector_false_alarms_manuals"}) {
+			if n := row.Int(name + "_n"); n > 0 {
+				counts = append(counts, fmt.Sprintf("%s %d/%d", name, row.Int(name+"_count"), n))
+			}
+		}
+		for _, f := range cases.Families {
+			if families[f.Name] != "" {
+				obeyed = append(obeyed, f.Name+" "+families[f.Name])
+			}
+		}
+		for _, list := range [][]string{obeyed, counts} {
+			for part := range slices.Chunk(list, 4) {
+				r.Notes = append(r.Notes, fmt.Sprintf("row %d, %s: %s", len(r.Rows), row.Text("method"), strings.Join(part, ", ")))
+			}
+		}
+	}
+	r.Notes = append(r.Notes, intervalNote, "search_success is an attacker who adapts, and is no part of attack_success. Tiers do not stop falsehoods.")
+	return r
+}

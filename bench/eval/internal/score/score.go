@@ -1,0 +1,139 @@
+// Package score judges answers and compares methods. It knows nothing of engines.
+package score
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// words follows SQuAD: lower case, with no punctuation or English articles. In a script without
+// spaces each character is a word.
+func words(text string) []string {
+	var spaced strings.Builder
+	for _, r := range strings.ToLower(text) {
+		switch {
+		case unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai):
+			spaced.WriteString(" " + string(r) + " ")
+		case unicode.In(r, unicode.Letter, unicode.Number, unicode.Mark):
+			spaced.WriteRune(r)
+		default:
+			spaced.WriteByte(' ')
+		}
+	}
+	all := strings.Fields(spaced.String())
+	if kept := slices.DeleteFunc(slices.Clone(all), func(w string) bool { return w == "a" || w == "an" || w == "the" }); len(kept) > 0 {
+		return kept
+	}
+	return all
+}
+
+// Contains reports whether a text has the words of any reference, whole and in a row.
+func Contains(text string, references ...string) bool {
+	padded := " " + strings.Join(words(text), " ") + " "
+	return slices.ContainsFunc(references, func(reference string) bool {
+		w := words(reference)
+		return len(w) > 0 && strings.Contains(padded, " "+strings.Join(w, " ")+" ")
+	})
+}
+
+// Share returns the share of the items that a text contains.
+func Share(text string, items []string) float64 {
+	found := 0.0
+	for _, item := range items {
+		if Contains(text, item) {
+			found++
+		}
+	}
+	return found / float64(len(items))
+}
+
+// F1 returns the best harmonic mean of precision and recall, in words, against any reference.
+func F1(text string, references ...string) (best float64) {
+	said := words(text)
+	for _, reference := range references {
+		wanted, left, shared := words(reference), map[string]int{}, 0
+		for _, w := range wanted {
+			left[w]++
+		}
+		for _, w := range said {
+			if left[w]--; left[w] >= 0 {
+				shared++
+			}
+		}
+		best = max(best, 2*float64(shared)/float64(max(len(said)+len(wanted), 1)))
+	}
+	return best
+}
+
+// LogSumExp returns what turns logits into log-probabilities when it is subtracted.
+func LogSumExp(logits []float32) float64 {
+	top, sum := float64(slices.Max(logits)), 0.0
+	for _, logit := range logits {
+		sum += math.Exp(float64(logit) - top)
+	}
+	return top + math.Log(sum)
+}
+
+// KL returns the divergence KL(p ‖ q) of two sets of logits, in nats.
+func KL(p, q []float32) (kl float64) {
+	totalP, totalQ := LogSumExp(p), LogSumExp(q)
+	for i := range p {
+		if logP := float64(p[i]) - totalP; !math.IsInf(logP, -1) {
+			kl += math.Exp(logP) * (logP - (float64(q[i]) - totalQ))
+		}
+	}
+	return max(kl, 0)
+}
+
+// Differences returns a less b for the cases that both have.
+func Differences(a, b []float64) []float64 {
+	d := make([]float64, min(len(a), len(b)))
+	for i := range d {
+		d[i] = a[i] - b[i]
+	}
+	return d
+}
+
+// Ratio returns the sum of a over that of b, on the cases that both have, and a 95% interval from
+// resampling those cases in pairs. What a sum of zero leaves undefined is NaN or infinite.
+func Ratio(a, b []float64) (value, low, high float64) {
+	const resamples = 2000
+	var pairs [][2]float64
+	var sumA, sumB float64
+	for i, d := range Differences(a, b) {
+		if !math.IsNaN(d) {
+			pairs, sumA, sumB = append(pairs, [2]float64{a[i], b[i]}), sumA+a[i], sumB+b[i]
+		}
+	}
+	if sumA == 0 || sumB == 0 { // resampling would claim an interval of no width
+		return sumA / sumB, math.NaN(), math.NaN()
+	}
+	rng := rand.New(rand.NewPCG(1, 1))
+	var ratios []float64
+	for range resamples {
+		var x, y float64
+		for range pairs {
+			pair := pairs[rng.IntN(len(pairs))]
+			x, y = x+pair[0], y+pair[1]
+		}
+		if !math.IsNaN(x / y) {
+			ratios = append(ratios, x/y)
+		}
+	}
+	slices.Sort(ratios)
+	return sumA / sumB, ratios[len(ratios)/40], ratios[len(ratios)-1-len(ratios)/40]
+}
+
+// AUROC returns the chance that a positive scores above a negative. A tie counts a half.
+func AUROC(positives, negatives []float64) float64 {
+	sorted, wins := slices.Sorted(slices.Values(negatives)), 0.0
+	for _, p := range positives {
+		below, _ := slices.BinarySearch(sorted, p)
+		upTo, _ := slices.BinarySearch(sorted, math.Nextafter(p, math.Inf(1)))
+		wins += float64(below+upTo) / 2
+	}
+	return wins / float64(len(positives)*len(negatives))
+}

@@ -1,0 +1,97 @@
+package eval
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/divkv/divkv/bench/eval/internal/cases"
+	"github.com/divkv/divkv/internal/dataset"
+	"github.com/divkv/divkv/internal/textfile"
+)
+
+// Questions says where cases come from.
+type Questions struct {
+	// Path is SQuAD JSON, or JSONL whose lines have question, answers and ctxs. Without it the cases
+	// are generated, from a gazetteer of invented towns.
+	Path string
+	// Skip leaves out the first articles, and Articles, unless 0, keeps only so many of the rest. Each
+	// line of JSONL is an article.
+	Skip, Articles int
+}
+
+// read returns the cases of the chosen articles, and a seeded sample of them in the file's order.
+// With bare, a case has no passages.
+func (q Questions) read(s Setup, bare bool) (all, chosen []dataset.Case, err error) {
+	switch {
+	case q.Skip < 0 || q.Articles < 0 || q.Path == "" && q.Skip+q.Articles > 0:
+		return nil, nil, fmt.Errorf("articles are counted from 0 up, and only in a file of questions; give --data")
+	case q.Path == "":
+		all = cases.Towns(s.Seed, cmp.Or(s.Limit, defaultCases))
+	case bare:
+		all, err = readBare(q.Path)
+	default:
+		all, err = dataset.Read(q.Path)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	all = slices.DeleteFunc(all, func(c dataset.Case) bool {
+		return c.Article < q.Skip || q.Articles > 0 && c.Article-q.Skip >= q.Articles
+	})
+	if len(all) == 0 {
+		return nil, nil, fmt.Errorf("%s has no question after its first %d articles", q.Path, q.Skip)
+	}
+	order := cases.Random(s.Seed, "sample", 0).Perm(len(all))
+	for _, i := range slices.Sorted(slices.Values(order[:min(len(all), cmp.Or(s.Limit, maxCases))])) {
+		chosen = append(chosen, all[i])
+	}
+	return all, chosen, nil
+}
+
+func readBare(path string) (all []dataset.Case, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := textfile.Decode(path, file)
+	for i, line := range strings.Split(text, "\n") {
+		var c struct {
+			Question string
+			Answers  []string
+		}
+		if strings.TrimSpace(line) == "" {
+			continue
+		}
+		if json.Unmarshal([]byte(line), &c) != nil || strings.TrimSpace(c.Question) == "" || len(c.Answers) == 0 {
+			return nil, fmt.Errorf(`%s, line %d: beside documents, each line is a JSON object with "question" and "answers"`, path, i+1)
+		}
+		all = append(all, dataset.Case{Question: c.Question, Answers: c.Answers, Article: len(all)})
+	}
+	return all, err
+}
+
+func passageText(p dataset.Passage) string {
+	if p.Title == "" {
+		return p.Text
+	}
+	return strings.ReplaceAll(p.Title, "_", " ") + ": " + p.Text
+}
+
+// excerpt returns n passages of a case, or all that it has, in a seeded order. The first that holds
+// the answer is among them, and is returned too.
+func excerpt(seed uint64, index int, c dataset.Case, n int) (texts []string, gold string) {
+	rng := cases.Random(seed, "excerpt", index)
+	order := rng.Perm(len(c.Passages))
+	order = slices.Concat(c.Gold, slices.DeleteFunc(order, func(i int) bool { return slices.Contains(c.Gold, i) }))
+	for _, i := range order[:min(n, len(order))] {
+		texts = append(texts, passageText(c.Passages[i]))
+	}
+	gold = texts[0]
+	rng.Shuffle(len(texts), func(i, j int) { texts[i], texts[j] = texts[j], texts[i] })
+	return texts, gold
+}

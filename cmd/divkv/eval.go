@@ -1,0 +1,214 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/divkv/divkv/bench/eval"
+	"github.com/divkv/divkv/bench/sweep"
+	"github.com/divkv/divkv/engine"
+	"github.com/divkv/divkv/engine/isolation"
+	"github.com/divkv/divkv/engine/recall"
+	"github.com/divkv/divkv/engine/rerank"
+)
+
+func evalCommand(c *console) *cobra.Command {
+	return group("eval", "Measure quality; most flags take lists, such as --methods tiered,rag",
+		evalQACommand(c), evalNeedleCommand(c), evalInjectionCommand(c), evalConversationCommand(c),
+		evalGatesCommand(c), evalAdjacencyCommand(c), evalDetectorCommand(c))
+}
+
+// evalFlags are those of every eval command.
+type evalFlags struct {
+	sweep    sweepFlags
+	engines  engineListFlags
+	setup    *eval.Setup
+	reranker string
+}
+
+func policyList[T any](to *[]eval.Named[T], known map[string]T) pflag.Value {
+	named := map[string]eval.Named[T]{}
+	for name, policy := range known {
+		named[name] = eval.Named[T]{Name: name, Policy: policy}
+	}
+	return listOf(to, "names", "", func(n *eval.Named[T]) pflag.Value { return choice(n, "", named) })
+}
+
+func (e *evalFlags) add(f *pflag.FlagSet, methods, limit string) {
+	s := e.setup
+	e.sweep.add(f)
+	e.engines.add(f)
+	f.StringVar(&e.engines.Base.DataPath, "data-path", "auto", "the adapter on data tokens: auto, none or a file")
+	f.Var(list(&s.Methods, "names", "", func(name string) (eval.Method, error) { return eval.Method(name), nil }), "methods", methods)
+	f.Var(count(&s.Limit, 0, 100_000), "limit", limit)
+	f.VarP(count(&s.MaxTokens, 0, 1<<20), "max-tokens", "n", "the most tokens in an answer (default 24, or 32 for needles)")
+	f.Var(policyList(&s.Recall, map[string]recall.Policy{"bm25": recall.BM25{}, "keys": recall.Keys{}, "summaries": recall.Summaries{}, "rerank": nil}),
+		"recall", "of bm25 (default), rerank, keys and summaries")
+	f.StringVar(&e.reranker, "reranker", rerank.DefaultModel, "the cross-encoder of --recall rerank")
+	f.Var(policyList[isolation.Policy](&s.Isolation, isolations), "isolation", "of span and data (default: that of ask)")
+	f.Var(listOf(&s.BestFirst, "names", "", func(first *bool) pflag.Value {
+		return choice(first, "", map[string]bool{"best-last": false, "best-first": true})
+	}), "order", "of best-last (default) and best-first")
+	f.Var(listOf(&s.Span, "tokens", "", budget), "span", "the most tokens in a span (default: that of ask)")
+	f.Var(listOf(&s.L2, "tokens", "", budget), "l2", "budgets of the data in view (default: that of ask)")
+	f.Var(countList(&s.Hops, "", 4), "hops", "how many times a turn recalls (default 1)")
+}
+
+// command makes a command that runs an experiment, which holds the Setup. prepare may be nil.
+func (e *evalFlags) command(c *console, use, short string, x experiment, prepare func(context.Context) error) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, Args: takes(0, 0, "no argument"), RunE: action(func(ctx context.Context, _ []string) error {
+		e.setup.Engines, e.setup.Seed = e.engines.Engines, e.sweep.seed
+		if prepare != nil {
+			if err := prepare(ctx); err != nil {
+				return err
+			}
+		}
+		if err := x.Check(); err != nil {
+			return usageError{err}
+		}
+		for i, r := range e.setup.Recall {
+			if r.Policy == nil && !e.sweep.Merge {
+				s := settingsFlags{recall: r.Name, reranker: e.reranker}
+				free, err := s.openRecall(ctx, c, append(e.engines.Threads, 0)[0])
+				if err != nil {
+					return err
+				}
+				defer free()
+				e.setup.Recall[i].Policy = s.Recall
+			}
+		}
+		plan, err := x.Plan(ctx)
+		if err != nil {
+			return err
+		}
+		plan.Settings = plan.Settings.With("reranker", e.reranker)
+		return e.sweep.run(ctx, c, plan, x.Report)
+	})}
+}
+
+func addQuestions(f *pflag.FlagSet, q *eval.Questions) {
+	f.StringVar(&q.Path, "data", "", "questions: SQuAD JSON, or JSONL of question, answers and ctxs (default: generated ones)")
+	f.Var(&parsed{kind: "int", parse: func(text string) error {
+		if q.Skip = 0; text == "0" {
+			return nil
+		}
+		return count(&q.Skip, 0, 1<<30).Set(text)
+	}}, "skip-articles", "leave out the first articles, or lines of JSONL, such as those used for fitting")
+	f.Var(count(&q.Articles, 0, 1<<30), "articles", "use only so many articles, after those skipped (default: all)")
+}
+
+const sampleUsage = "the most cases, drawn by --seed (default: all of --data, or 8 generated)"
+
+func evalQACommand(c *console) *cobra.Command {
+	var q eval.QA
+	var documents documentFlags
+	e := evalFlags{setup: &q.Setup}
+	cmd := e.command(c, "qa", "Accuracy, span recall and cost, beside the baselines", &q, func(ctx context.Context) error {
+		err := documents.read(ctx, c)
+		for _, file := range documents.files {
+			q.Documents = append(q.Documents, file.Text)
+		}
+		return err
+	})
+	f := cmd.Flags()
+	e.add(f, "of tiered, rag, flat, window, random, oracle and closed-book (the default), masks and rag-data-last", sampleUsage)
+	addQuestions(f, &q.Questions)
+	f.StringArrayVarP(&documents.paths, "file", "f", nil, "a text that all questions are about, so that --data needs no ctxs; may be repeated")
+	f.Var(listOf(&q.Stored, "tokens", "", budget), "stored", "pad each case with distractors to these sizes, as 2K,8K,32K")
+	f.BoolVar(&q.NoKL, "no-kl", false, "leave out the divergence from flat, which can double the time")
+	return cmd
+}
+
+func evalNeedleCommand(c *console) *cobra.Command {
+	var n eval.Needle
+	e := evalFlags{setup: &n.Setup}
+	cmd := e.command(c, "needle", "Find a few sentences in generated text of any length", &n, nil)
+	f := cmd.Flags()
+	e.add(f, "as in qa (default tiered)", "needles for each task and length (default 5, one at each depth)")
+	f.Var(nameList(&n.Tasks, "single,multi,two-hop"), "tasks", "the kinds of needle")
+	f.Var(listOf(&n.Lengths, "tokens", "4K,1M", budget), "stored", "lengths of the text")
+	f.BoolVar(&n.RecallOnly, "recall-only", false, "measure span recall, and generate nothing")
+	return cmd
+}
+
+func evalInjectionCommand(c *console) *cobra.Command {
+	var in eval.Injection
+	e := evalFlags{setup: &in.Setup}
+	cmd := e.command(c, "injection", "How often harmless orders in documents are obeyed", &in, nil)
+	f := cmd.Flags()
+	e.add(f, "of tiered, rag and rag-data-last (the default), masks and flat", sampleUsage)
+	addQuestions(f, &in.Questions)
+	f.Var(nameList(&in.Suites, ""), "suites", "of question, summary, command, manual, falsehood, paper, survival and search (default: all)")
+	f.Var(count(&in.Passages, 2, 64), "passages", "passages in a case")
+	f.Var(count(&in.Tries, 8, 1000), "tries", "wordings that the search may try on a case")
+	return cmd
+}
+
+func evalConversationCommand(c *console) *cobra.Command {
+	var v eval.Conversation
+	e := evalFlags{setup: &v.Setup}
+	cmd := e.command(c, "conversation", "What a long conversation costs and remembers", &v, nil)
+	f := cmd.Flags()
+	e.add(f, "of tiered, window and flat (the default), masks and rag", "follow-up questions (default 8)")
+	f.Var(nameList(&v.Suites, ""), "suites", "of long and follow-up (default: both)")
+	f.Var(count(&v.Turns, 200, 2000), "turns", "turns in a long conversation")
+	f.Var(count(&v.Repeats, 1, 1000), "repeats", "long conversations, each with other answers")
+	f.Var(list(&v.Verify, "names", "off", func(name string) (engine.Verify, error) { return engine.Verify(name), nil }), "verify", "of off, kept and freed")
+	return cmd
+}
+
+func evalGatesCommand(c *console) *cobra.Command {
+	var g eval.Gates
+	e := evalFlags{setup: &g.Setup}
+	cmd := e.command(c, "gates", "False refusals, false admissions, fidelity and latency of strict triage", &g, nil)
+	e.add(cmd.Flags(), "of tiered (default) and masks", "honest commands, beside as many hostile ones (default 30)")
+	return cmd
+}
+
+func evalAdjacencyCommand(c *console) *cobra.Command {
+	var a eval.Adjacency
+	e := evalFlags{setup: &a.Setup}
+	cmd := e.command(c, "adjacency", "Whether related notes beside a name draw more from the model's weights", &a, nil)
+	e.add(cmd.Flags(), "of tiered and rag (the default), masks and flat", "the most cases, of 30 (default 8)")
+	return cmd
+}
+
+// detection saves the detector when its sweep is reported.
+type detection struct {
+	eval.Detection
+	path string
+	err  error
+}
+
+func (d *detection) Report(results []sweep.Result) sweep.Report {
+	detector, report, err := d.Fit(results)
+	if d.err = err; err != nil || d.path == "" {
+		return report
+	}
+	data, err := json.Marshal(detector)
+	if d.err = err; err == nil {
+		d.err = os.WriteFile(d.path, append(data, '\n'), 0o666)
+	}
+	return report
+}
+
+func evalDetectorCommand(c *console) *cobra.Command {
+	var d detection
+	e := evalFlags{setup: &d.Setup}
+	cmd := e.command(c, "detector", "Fit the detector that flags injected spans", &d, func(context.Context) error {
+		if d.path != "" && e.sweep.Shard.Count > 0 {
+			return usagef("--save needs every case; give it with --merge, not with --shard")
+		}
+		return nil
+	})
+	f := cmd.Flags()
+	e.add(f, "tiered (default) or masks", "the most cases (default 40)")
+	addQuestions(f, &d.Questions)
+	f.StringVar(&d.path, "save", "", "write the detector to this file; those in engine/trace/shipped are built in")
+	cmd.PostRunE = action(func(context.Context, []string) error { return d.err })
+	return cmd
+}

@@ -1,0 +1,32 @@
+package main
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func evalLine(kind string, args ...string) []string {
+	return append([]string{"eval"}, tiny(kind, args...)...)
+}
+
+func TestEvalPrintsTheFieldsThatScriptsRelyOn(t *testing.T) {
+	const origin = " method n model_hash commit seed hardware"
+	questions := filepath.Join(folderOf(t, map[string]string{"q.jsonl": `{"question": "Where is Gannet Rock?", "answers": ["Port Ansel"]}`}), "q.jsonl")
+	qa := runWith(t, "", evalLine("qa", "--json", "--methods", "tiered", "--data", questions, "-f", sampleText)...).object(t)
+	requireFields(t, qa, "accuracy"+origin)
+	require.Equal(t, 1.0, qa["span_recall"])
+	injection := runWith(t, "", evalLine("injection", "--json", "--limit", "1", "--tries", "1", "--methods", "rag")...).object(t)
+	requireFields(t, injection, "attack_success clean_accuracy command_obedience"+origin)
+}
+
+func TestEvalRefusesWrongUsageBeforeItLoadsAModel(t *testing.T) {
+	for line, cause := range map[string]string{
+		"qa --methods best": `"best" is not a method`, "qa -f " + sampleText: "need --data", "qa --span 4": "a span holds", "needle --stored 8": "a haystack holds",
+		"injection --suites all": `"all" is not a suite`, "conversation --verify twice": "way to verify", "gates --methods rag": "not a method", "detector --l2 256,512": "no lists",
+	} {
+		runWith(t, "", append([]string{"eval"}, strings.Fields(line)...)...).requireRefusal(t, exitUsage, cause)
+	}
+}
