@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -94,4 +95,19 @@ func TestAModelWithNoShippedAdapterGetsNone(t *testing.T) {
 	a, err := Shipped("0123")
 	require.NoError(t, err)
 	assert.Nil(t, a)
+}
+
+func TestShippedAdaptersAreSmallAndNamedForTheirModels(t *testing.T) {
+	files, err := fs.Glob(shipped, "shipped/*.safetensors")
+	require.NoError(t, err)
+	var models []string
+	for _, file := range files {
+		fingerprint := strings.TrimSuffix(filepath.Base(file), ".safetensors")
+		a, err := Shipped(fingerprint)
+		require.NoError(t, err)
+		assert.Equal(t, fingerprint, a.Fingerprint)
+		assert.Less(t, len(a.Bytes()), 5_000_000)
+		models = append(models, a.Model)
+	}
+	assert.ElementsMatch(t, []string{"HuggingFaceTB/SmolLM2-135M-Instruct"}, models)
 }

@@ -162,7 +162,7 @@ func (t *teacher) correct(answer []graph.Target, r lesson.Request) []graph.Targe
 		return answer
 	}
 	// No stop token follows: the student learns what to say, and not to be curt.
-	if tokens = t.tokenizer.Encode(r.Fallback); len(tokens) == 0 { // the vocabulary has none of its bytes
+	if tokens = t.tokenizer.Encode(t.format.Space + r.Fallback); len(tokens) == 0 { // the vocabulary has none of its bytes
 		return answer
 	}
 	return certain(tokens[:min(len(tokens), shortAnswer)])
