@@ -29,20 +29,61 @@ type entry struct {
 // small trusted tool result in L2, and all else in L3. It is indexed, and not yet encoded. Line ends
 // become "\n".
 //
+// A new version of a Source keeps the pin and the labels that it does not give anew.
 // A text that the workspace has already, with the same provenance, costs nothing and returns its
 // record. After an error the workspace is as it was, except that it remembers an ErrRefused.
-func (w *Workspace) Add(ctx context.Context, from record.Provenance, text string) (r record.Record, err error) {
-	switch c := from.Channel; {
-	case c == record.UserMessage || c == record.Reply:
-		return r, errors.New("a user's message goes to Ask, Chat or Remember, not to Add")
-	case c.IsField() || c == record.Condensed:
-		return r, fmt.Errorf("a record of channel %s is made by Pin or Condense, not by Add", c)
+func (w *Workspace) Add(ctx context.Context, from record.Provenance, text string) (record.Record, error) {
+	records, err := w.AddAll(ctx, Text{from, text})
+	return append(records, record.Record{})[0], err
+}
+
+// Text is a text and where it comes from.
+type Text struct {
+	From record.Provenance
+	Text string
+}
+
+// AddAll is Add for many texts, in one write. It stops at an ErrRefused, and keeps what came before.
+func (w *Workspace) AddAll(ctx context.Context, texts ...Text) (records []record.Record, err error) {
+	for _, t := range texts {
+		switch c := t.From.Channel; {
+		case c == record.UserMessage || c == record.Reply:
+			return nil, errors.New("a user's message goes to Ask, Chat or Remember, not to Add")
+		case c.IsField() || c == record.Condensed:
+			return nil, fmt.Errorf("a record of channel %s is made by Pin or Condense, not by Add", c)
+		}
 	}
+	var refused error
 	err = w.change(true, func() error {
-		r, err = w.add(ctx, from, text, nil)
-		return err
+		err := w.store.Atomically(ctx, func(tx *store.Store) error {
+			inside := *w
+			inside.store = tx
+			for i := 0; i < len(texts) && refused == nil; i++ {
+				r, err := inside.add(ctx, texts[i].From, texts[i].Text, nil)
+				if records, refused = append(records, r), err; err != nil && !errors.Is(err, ErrRefused) {
+					return err
+				}
+			}
+			return nil
+		})
+		if err != nil || len(records) == 0 {
+			return err
+		}
+		// The texts are stored, so what follows can only warn.
+		if err := w.enforceQuota(ctx, records[len(records)-1].ID); err != nil {
+			w.warnLater("the quota could not be enforced: %v", err)
+		}
+		for i, r := range records {
+			if now, err := w.store.Get(ctx, r.ID); err == nil {
+				records[i] = now
+			}
+		}
+		return nil
 	})
-	return r, err
+	if err != nil {
+		return nil, err
+	}
+	return records, refused
 }
 
 // add is Add for any channel but the conversation's. The new record replaces old, if that is given.
@@ -53,6 +94,8 @@ func (w *Workspace) add(ctx context.Context, from record.Provenance, text string
 	}
 	if old != nil {
 		e.Lineage, e.Pinned, e.Imported = old.Lineage, old.Pinned, old.Imported
+	} else if err := w.keepLabels(ctx, e, from); err != nil {
+		return r, err
 	} else if r, err = w.duplicate(ctx, w.store, e); err != nil || r.ID != 0 {
 		return r, cmp.Or(err, refusal(r))
 	}
@@ -93,9 +136,6 @@ func (w *Workspace) add(ctx context.Context, from record.Provenance, text string
 	if err != nil {
 		return record.Record{}, err
 	}
-	if err := w.enforceQuota(ctx, r.ID); err != nil {
-		w.warnLater("the quota could not be enforced: %v", err)
-	}
 	return r, refusal(r)
 }
 
@@ -120,6 +160,7 @@ func (w *Workspace) newEntry(from record.Provenance, text string) (*entry, error
 	if p := w.settings.Personal; p == PersonalRedact || p == PersonalQuarantine {
 		if redacted, kinds := personal.Redact(text); kinds != nil && p == PersonalRedact {
 			e.text, e.redacted = redacted, strings.Join(kinds, ", ")
+			e.Note = "redacted: " + e.redacted
 		} else if kinds != nil {
 			e.State, e.Note = record.Quarantined, "it holds: "+strings.Join(kinds, ", ")
 		}
@@ -148,22 +189,6 @@ func (w *Workspace) cut(e *entry) {
 	}
 }
 
-// duplicate returns the record that an entry repeats in all but its name and an unstated time, if any.
-func (w *Workspace) duplicate(ctx context.Context, s *store.Store, e *entry) (record.Record, error) {
-	records, err := s.WithDigest(ctx, store.Digest(e.text))
-	for _, r := range records {
-		p := e.Provenance
-		sameTimes := (p.Time.IsZero() || p.Time.UnixMilli() == r.Time.UnixMilli()) && p.Expires.UnixMilli() == r.Expires.UnixMilli()
-		p.Name, p.Time, p.Expires = r.Name, r.Time, r.Expires
-		// A command that was moved out of L1 is no longer the command that is being added.
-		retired := r.State == record.Active && r.Tier != record.L1 && r.Note == movedOut
-		if p == r.Provenance && sameTimes && r.Tenant == e.Tenant && r.Turn == 0 && !retired && r.State != record.Superseded && r.State != record.Unconfirmed {
-			return r, nil
-		}
-	}
-	return record.Record{}, err
-}
-
 // admit stores an entry that has been cut and triaged.
 func (w *Workspace) admit(ctx context.Context, tx *store.Store, e *entry) (record.Record, error) {
 	if e.Time.IsZero() {
@@ -172,22 +197,27 @@ func (w *Workspace) admit(ctx context.Context, tx *store.Store, e *entry) (recor
 	if e.State != record.Active {
 		e.Tier = record.L3
 	}
-	document := e.Turn == 0 && e.Tier != record.L1
-	if document {
+	document := e.Turn == 0 && e.Tier != record.L1 && e.State != record.Collected
+	if document && e.Summary == "" {
 		e.Summary = prose.Lead(e.text)
 	}
-	var versions []record.Record
-	var err error
-	if e.Source != "" && e.State == record.Active {
-		if versions, err = tx.Versions(ctx, e.Tenant, e.Source); err != nil {
-			return record.Record{}, err
-		}
-		// Data cannot take a command's place, nor what another owns.
-		versions = slices.DeleteFunc(versions, func(v record.Record) bool { return v.Channel != e.Channel || v.Owner != e.Owner })
+	versions, err := versionsOf(ctx, tx, e.Record)
+	if err != nil {
+		return record.Record{}, err
 	}
 	for _, v := range versions {
 		if v.Time.UnixMilli() > e.Time.UnixMilli() {
-			e.State, e.Successor, e.Tier, versions = record.Superseded, v.ID, record.L3, nil
+			e.State, e.Successor, e.Tier, e.Pinned, versions = record.Superseded, v.ID, record.L3, false, nil
+		}
+	}
+	// An export may not displace what was added here.
+	versions = slices.DeleteFunc(versions, func(v record.Record) bool { return e.Imported && !v.Imported })
+	// Adding a revoked text again is the user's own choice, which they are told of.
+	if e.Digest = store.Digest(e.text); e.Turn == 0 {
+		if again, err := tx.SetRevoked(ctx, store.Marks(e.Record), false); err != nil {
+			return record.Record{}, err
+		} else if again {
+			e.Note = cmp.Or(e.Note, "it had been revoked, and was added again")
 		}
 	}
 	r, err := tx.Add(ctx, e.Record, e.text, e.spans)
@@ -208,42 +238,43 @@ func (w *Workspace) admit(ctx context.Context, tx *store.Store, e *entry) (recor
 	if e.redacted != "" {
 		events = append(events, record.Event{Action: record.Redact, Record: r.ID, Cause: e.redacted})
 	}
-	// Adding a revoked text again is the user's own choice.
-	err = cmp.Or(tx.Log(ctx, events...), tx.SetRevoked(ctx, store.Marks(r), false))
+	err = tx.Log(ctx, events...)
 	for _, v := range versions {
 		err = cmp.Or(err, supersede(ctx, tx, v, r.ID))
 	}
 	return r, err
 }
 
-// supersede takes a record out of use, with the denser forms and the wording that were made of it.
-func supersede(ctx context.Context, tx *store.Store, old record.Record, successor record.ID) error {
-	records, err := tx.Descendants(ctx, []record.ID{old.ID}, false)
-	for _, r := range records {
-		if err == nil && r.State != record.Superseded && (r.ID == old.ID || r.Turn == 0 && slices.Contains(r.Lineage, old.ID)) {
-			r.State, r.Successor, r.Tier, r.Pinned = record.Superseded, successor, record.L3, false
-			err = cmp.Or(tx.Update(ctx, r), tx.Log(ctx, record.Event{Action: record.Supersede, Record: r.ID}))
-		}
-	}
-	return err
-}
-
-// checkBudgets refuses a change after which the standing commands or L2's own records would not fit.
+// checkBudgets refuses a change after which the standing commands or L2's own records would not fit,
+// for an asker who may see them all.
 func (w *Workspace) checkBudgets(ctx context.Context, tx *store.Store, subject string) error {
-	commands, _, err := w.standing(ctx, tx)
+	records, err := tx.InTier(ctx, record.L1)
 	if err != nil {
 		return err
 	}
-	if len(commands) > 1 {
-		subject = "with " + subject + ", L1's content"
-	}
-	if _, err := w.layOut(commands, admitMessage("?"), false, subject+" needs"); err != nil {
+	commands, _, err := replay(ctx, tx, records)
+	if err != nil {
 		return err
 	}
-	stored, err := tx.Documents(w.asker()).In(ctx, record.L2)
-	if need := countTokens(w.newSpans(stored)); need > w.dataTokens || len(stored) > maxSpans(w.settings.L2) {
+	needs := subject + " needs"
+	if len(commands) > 1 {
+		needs = "the commands with " + subject + " need"
+	}
+	if _, err := w.layOut(commands, admitMessage("?"), false, needs); err != nil {
+		return err
+	}
+	var active []span
+	records, err = tx.InTier(ctx, record.L2)
+	for _, r := range records {
+		if r.Turn == 0 && err == nil {
+			var stored []record.Span
+			stored, err = tx.SpansOf(ctx, r.ID)
+			active = append(active, w.newSpans(stored)...)
+		}
+	}
+	if need := countTokens(active); need > w.dataTokens || len(active) > maxSpans(w.settings.L2) {
 		return fmt.Errorf("L2 has room for %d tokens in %d spans, and trusted results and pins need %d in %d; raise --l2",
-			w.dataTokens, maxSpans(w.settings.L2), need, len(stored))
+			w.dataTokens, maxSpans(w.settings.L2), need, len(active))
 	}
 	return err
 }

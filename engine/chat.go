@@ -70,6 +70,13 @@ func (t *turn) commit(ctx context.Context, tx *store.Store, a *Answer) error {
 	if asked.State == record.Quarantined && reply.State == record.Active {
 		reply.State, reply.Note = record.Quarantined, "its message is quarantined"
 	}
+	for _, id := range lineage {
+		parent, err := tx.Get(ctx, id)
+		if err != nil {
+			return err
+		}
+		inherit(&reply.Provenance, parent.Provenance)
+	}
 	var events []record.Event
 	var loans []store.Loan
 	for i, s := range a.Sources {

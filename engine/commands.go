@@ -17,8 +17,15 @@ func admitMessage(text string) triage.Command {
 }
 
 // standing replays the records of L1 through triage.
-func (w *Workspace) standing(ctx context.Context, s *store.Store) (commands []triage.Command, ids []record.ID, err error) {
-	records, err := s.Commands(w.asker()).Records(ctx)
+func (w *Workspace) standing(ctx context.Context) ([]triage.Command, []record.ID, error) {
+	records, err := w.store.Commands(w.asker()).Records(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	return replay(ctx, w.store, records)
+}
+
+func replay(ctx context.Context, s *store.Store, records []record.Record) (commands []triage.Command, ids []record.ID, err error) {
 	for _, r := range records {
 		text, err := s.Text(ctx, r.ID)
 		if err != nil {
@@ -35,7 +42,7 @@ func (w *Workspace) standing(ctx context.Context, s *store.Store) (commands []tr
 func (w *Workspace) Commands(ctx context.Context) (texts []string, err error) {
 	w.mu.RLock()
 	defer w.mu.RUnlock()
-	commands, _, err := w.standing(ctx, w.store)
+	commands, _, err := w.standing(ctx)
 	for _, command := range commands {
 		texts = append(texts, command.Text())
 	}

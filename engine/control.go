@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/divkv/divkv/engine/internal/store"
-	"github.com/divkv/divkv/engine/internal/triage"
 	"github.com/divkv/divkv/engine/record"
 )
 
@@ -49,7 +49,7 @@ func (w *Workspace) with(ctx context.Context, id record.ID, f func(r *record.Rec
 		var text string
 		if r, text, err = w.read(ctx, id); err != nil {
 			return err
-		} else if r.State == record.Superseded || r.State == record.Refused {
+		} else if r.State == record.Superseded || r.State == record.Refused || r.State == record.Collected {
 			return fmt.Errorf("record %s is %s, and can only be read or revoked", id, r.State)
 		}
 		return f(&r, text)
@@ -81,8 +81,18 @@ func (w *Workspace) Edit(ctx context.Context, id record.ID, text string) (record
 		e.Turn, e.Tier, e.Lineage, e.Imported = old.Turn, old.Tier, old.Lineage, old.Imported
 		w.cut(e)
 		return w.store.Atomically(ctx, func(tx *store.Store) error {
-			*r, err = w.admit(ctx, tx, e)
-			return cmp.Or(err, supersede(ctx, tx, old, r.ID))
+			loans, err := tx.Loans(ctx)
+			if err != nil {
+				return err
+			}
+			if *r, err = w.admit(ctx, tx, e); err != nil {
+				return err
+			}
+			loans = slices.DeleteFunc(loans, func(l store.Loan) bool { return l.Child != id })
+			for i := range loans {
+				loans[i].Child = r.ID
+			}
+			return cmp.Or(tx.Borrow(ctx, loans), supersede(ctx, tx, old, r.ID))
 		})
 	})
 }
@@ -112,7 +122,15 @@ func (w *Workspace) PinRecord(ctx context.Context, id record.ID) (record.Record,
 			return fmt.Errorf("record %s is part of the conversation; pin its words as a constraint or a decision", id)
 		case r.State == record.Quarantined:
 			return fmt.Errorf("record %s is quarantined; move it first, to release it", id)
-		case triage.Platform(r.Provenance, text, r.Tokens).Tier == record.L1:
+		case isCommand(*r):
+			if w.settings.Triage == TriageStrict && !r.Channel.IsField() {
+				e := &entry{Record: *r, text: text}
+				e.Tier, e.State = record.L1, record.Active
+				w.cut(e)
+				if _, err := w.gate(ctx, e); err != nil || e.State == record.Refused {
+					return cmp.Or(err, refusal(e.Record))
+				}
+			}
 			r.Tier, r.Imported = record.L1, false
 		default:
 			r.Tier, r.Pinned = record.L2, true
@@ -127,11 +145,11 @@ func (w *Workspace) Move(ctx context.Context, id record.ID, to record.Tier) (rec
 	if to != record.L2 && to != record.L3 {
 		return record.Record{}, errors.New("a record moves to l2 or l3; only triage admits to l1")
 	}
-	return w.with(ctx, id, func(r *record.Record, text string) error {
+	return w.with(ctx, id, func(r *record.Record, _ string) error {
 		if r.Turn > 0 && r.State == record.Active {
 			return fmt.Errorf("record %s is part of the conversation, whose turns move by their age", id)
 		}
-		if r.Note = ""; r.Turn == 0 && triage.Platform(r.Provenance, text, r.Tokens).Tier == record.L1 {
+		if r.Note = ""; isCommand(*r) {
 			r.Note = movedOut
 		}
 		r.Tier, r.State, r.Pinned = to, record.Active, false
@@ -142,6 +160,13 @@ func (w *Workspace) Move(ctx context.Context, id record.ID, to record.Tier) (rec
 func (w *Workspace) save(ctx context.Context, r record.Record, action record.Action) error {
 	return w.store.Atomically(ctx, func(tx *store.Store) error {
 		err := cmp.Or(tx.Update(ctx, r), tx.Log(ctx, record.Event{Action: action, Record: r.ID, Cause: r.Tier.String()}))
+		if err == nil && r.Tier == record.L1 {
+			var versions []record.Record
+			versions, err = versionsOf(ctx, tx, r)
+			for _, v := range versions {
+				err = cmp.Or(err, supersede(ctx, tx, v, r.ID))
+			}
+		}
 		if err != nil || r.Tier == record.L3 {
 			return err
 		}

@@ -122,10 +122,18 @@ func (m model) revoke(id record.ID) {
 	}
 }
 
+func (m model) supersede(old, successor record.ID) {
+	for id, r := range m {
+		if id == old || r.active && slices.Contains(r.parents, old) {
+			r.active, r.parents = false, append(r.parents, successor)
+		}
+	}
+}
+
 func (m model) add(id record.ID, text, source string) {
-	for _, r := range m {
+	for old, r := range m {
 		if r.active && source != "" && r.source == source {
-			r.active, r.parents = false, append(r.parents, id)
+			m.supersede(old, id)
 		}
 	}
 	m[id] = &modelRecord{text: text, source: source, active: true}
@@ -150,7 +158,7 @@ func TestRandomOperationsAgreeWithASimpleModel(t *testing.T) {
 			case op == 3:
 				old := oneOf(d, documents...)
 				r := must(w.Edit(ctx, old, text))(t)
-				m[old].active, m[old].parents = false, append(m[old].parents, r.ID)
+				m.supersede(old, r.ID)
 				m.add(r.ID, text, m[old].source)
 				documents = append(documents, r.ID)
 			case op == 4:

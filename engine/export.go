@@ -10,9 +10,9 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/divkv/divkv/engine/internal/store"
-	"github.com/divkv/divkv/engine/internal/triage"
 	"github.com/divkv/divkv/engine/record"
 	"github.com/divkv/divkv/internal/blob"
 	"github.com/divkv/divkv/internal/textfile"
@@ -86,24 +86,42 @@ type Imported struct {
 }
 
 // Import adds the records of an export, all or nothing. It makes no command and no pin: those are
-// Unconfirmed until PinRecord. Remembered settings that the workspace lacks are the export's from its next opening.
+// Unconfirmed until PinRecord. What the export has revoked
+// is revoked here too. An empty workspace takes the export's remembered settings, from its next opening.
 func (w *Workspace) Import(ctx context.Context, export []byte) (result Imported, err error) {
 	header, lines, err := w.readExport(export)
 	if err != nil {
 		return result, fmt.Errorf("the export cannot be read: %w", err)
 	}
 	err = w.change(true, func() error {
-		saved := w.saved
-		saved.Settings = saved.Settings.or(header.Settings)
-		if _, err := w.engine.settle(saved.Settings); err != nil { // they were for another model
-			saved.Settings = w.saved.Settings.or(Settings{Quota: header.Settings.Quota, Triage: header.Settings.Triage, Paste: header.Settings.Paste, Personal: header.Settings.Personal})
+		existing, err := w.store.Records(ctx)
+		if err != nil {
+			return err
 		}
-		return w.store.Atomically(ctx, func(tx *store.Store) error {
-			if result, err = w.importLines(ctx, tx, lines); err != nil {
-				return err
+		saved, theirs := w.saved, header.Settings
+		if _, err := w.engine.settle(saved.Settings.or(theirs)); err != nil {
+			theirs.L1, theirs.L2 = 0, 0 // they were for another model
+		}
+		if len(existing) == 0 {
+			saved.Settings = saved.Settings.or(theirs)
+		}
+		err = w.store.Atomically(ctx, func(tx *store.Store) error {
+			if result, err = w.importLines(ctx, tx, existing, lines); err == nil {
+				_, err = tx.SetRevoked(ctx, header.Revoked, true)
 			}
-			return cmp.Or(tx.SetRevoked(ctx, header.Revoked, true), tx.Save(ctx, "workspace", saved), tx.Log(ctx, record.Event{Action: record.Import}))
+			return cmp.Or(err, tx.Save(ctx, "workspace", saved), tx.Log(ctx, record.Event{Action: record.Import}))
 		})
+		slices.Sort(header.Revoked)
+		existing = slices.DeleteFunc(existing, func(r record.Record) bool {
+			_, revoked := slices.BinarySearch(header.Revoked, r.UID)
+			return !revoked
+		})
+		if err != nil || len(existing) == 0 {
+			return err
+		}
+		gone, err := w.revoke(ctx, idsOf(existing))
+		w.warnLater("%d records were revoked, as the export says that they are", len(gone.Records))
+		return err
 	})
 	if err != nil {
 		return Imported{}, err
@@ -140,18 +158,18 @@ func (w *Workspace) readExport(export []byte) (header exportHeader, lines []expo
 			return header, nil, fmt.Errorf("it has %d of its %d records", len(lines), header.Records)
 		case err != nil:
 			return header, nil, fmt.Errorf("record %d: %w", len(lines)+1, err)
-		case line.Digest != store.Digest(line.Text) || line.UID == "" || len(line.UID)+len(line.Note) > 512 || line.Turn < 0:
+		case line.Digest != store.Digest(line.Text) && line.State != record.Collected, line.UID == "", len(line.UID)+len(line.Note)+len(line.Summary) > 4096,
+			line.Turn < 0, line.Turn > 0 && line.Channel != record.UserMessage && line.Channel != record.Reply:
 			return header, nil, fmt.Errorf("record %d is damaged, or its text was changed", len(lines)+1)
 		}
 		lines = append(lines, line)
 	}
 }
 
-func (w *Workspace) importLines(ctx context.Context, tx *store.Store, lines []exportLine) (result Imported, err error) {
-	existing, err := tx.Records(ctx)
+func (w *Workspace) importLines(ctx context.Context, tx *store.Store, existing []record.Record, lines []exportLine) (result Imported, err error) {
 	revoked, errMarks := tx.Revoked(ctx)
 	last, errTurn := tx.LastTurn(ctx)
-	if err := cmp.Or(err, errMarks, errTurn); err != nil {
+	if err := cmp.Or(errMarks, errTurn); err != nil {
 		return result, err
 	}
 	present := map[string]record.ID{}
@@ -214,12 +232,21 @@ func (w *Workspace) importLines(ctx context.Context, tx *store.Store, lines []ex
 // importEntry takes a line's text and labels, and none of its authority.
 func (w *Workspace) importEntry(line exportLine) (*entry, error) {
 	line.Trusted = false
+	if now := time.Now(); line.Time.After(now) {
+		line.Time = now // or it would outrank every later version
+	}
+	if line.State == record.Collected {
+		stub := record.Record{UID: line.UID, Provenance: line.Provenance, Tenant: w.settings.Tenant, Tier: record.L3, State: line.State, Imported: true}
+		return &entry{Record: stub}, line.Check()
+	}
 	e, err := w.newEntry(line.Provenance, line.Text)
 	if err != nil {
 		return nil, err
 	}
-	e.UID, e.Imported = line.UID, true
-	command := line.Turn == 0 && triage.Platform(line.Provenance, "", 0).Tier == record.L1
+	if e.UID, e.Imported = line.UID, true; e.text == line.Text {
+		e.Summary = line.Summary
+	}
+	command := isCommand(line.Record)
 	switch {
 	case line.State != record.Active || e.State == record.Active && !command && !line.Pinned:
 		e.State, e.Note = line.State, line.Note

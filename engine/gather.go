@@ -18,7 +18,7 @@ const (
 // gather reads all that the turn needs from the workspace, and sets its view: the history, the
 // recalled spans, and then L2's own records.
 func (t *turn) gather(ctx context.Context, g *Generation) (err error) {
-	if t.commands, t.lineage, err = t.standing(ctx, t.store); err != nil {
+	if t.commands, t.lineage, err = t.standing(ctx); err != nil {
 		return err
 	}
 	if t.chat {
@@ -32,9 +32,12 @@ func (t *turn) gather(ctx context.Context, g *Generation) (err error) {
 	if t.cold, err = t.index.size(ctx); err != nil {
 		return err
 	}
-	if t.cold.Withheld > 0 {
-		t.warn("%d records are withheld by their expiry, tenant, sensitivity, purpose, scope or confidence", t.cold.Withheld)
+	commands, err := t.store.Commands(t.asker()).Size(ctx)
+	if err != nil {
+		return err
 	}
+	t.warnWithheld(commands.Withheld, "commands and pins")
+	t.warnWithheld(t.cold.Withheld, "documents")
 	stored, err := t.index.own().In(ctx, record.L2)
 	if err != nil {
 		return err
@@ -89,6 +92,12 @@ func (t *turn) gather(ctx context.Context, g *Generation) (err error) {
 	return nil
 }
 
+func (t *turn) warnWithheld(n int, what string) {
+	if n > 0 {
+		t.warn("%d of the %s are withheld by their expiry, tenant, sensitivity, purpose, scope or confidence", n, what)
+	}
+}
+
 // gatherHistory takes room for the latest turns and for older ones that match, and sets the first query.
 func (t *turn) gatherHistory(ctx context.Context, left *room, documents, pressed bool) (history []span, err error) {
 	dialogue := t.store.Dialogue(t.asker())
@@ -116,6 +125,7 @@ func (t *turn) gatherHistory(ctx context.Context, left *room, documents, pressed
 		return nil, err
 	}
 	t.answer.Usage.L3 += size.Tokens
+	t.warnWithheld(size.Withheld, "earlier messages and replies")
 	fit := room{left.tokens, left.spans / 2}
 	if t.cold.Spans > 0 {
 		fit.tokens = min(t.dataTokens/4, left.tokens-t.settings.Span)

@@ -42,10 +42,13 @@ func (x *index) place(part int, s record.Span) record.Span {
 
 // size counts all that is not in the workspace's own L2.
 func (x *index) size(ctx context.Context) (total store.Size, err error) {
-	for _, selection := range x.selections {
+	for part, selection := range x.selections {
 		size, err := selection.Size(ctx)
 		if err != nil {
 			return total, err
+		}
+		if part > 0 {
+			size.Tokens, size.Spans = size.Tokens+size.ActiveTokens, size.Spans+size.ActiveSpans
 		}
 		total.Tokens, total.Spans, total.Withheld = total.Tokens+size.Tokens, total.Spans+size.Spans, total.Withheld+size.Withheld
 	}

@@ -34,6 +34,7 @@ func (t *turn) begin(ctx context.Context, message string) (end func(), err error
 		if err != nil {
 			return end, err
 		}
+		t.warn("only the %d tokens that were typed are the command; the %d that were pasted are data", t.typed.Tokens, t.pasted.Tokens)
 		end, mounts = func() { _ = pasted.Close() }, []mount{{pastedName, pasted}} // it is in memory
 		if _, err := pasted.Add(ctx, t.pasted.Record, t.pasted.text, t.pasted.spans); err != nil {
 			return end, err

@@ -13,7 +13,7 @@ import (
 
 // Revocation is what revoking takes away.
 type Revocation struct {
-	// Records are those that were named, their earlier versions, and all that was derived from either.
+	// Records are those that were named, their copies and earlier versions, and all that was derived from any.
 	Records []record.Record `json:"records"`
 	// Pending counts entries of KV that an archive could not be reached to delete.
 	Pending int `json:"pending"`
@@ -76,8 +76,10 @@ func (w *Workspace) remove(ctx context.Context, records []record.Record, action 
 		events = append(events, record.Event{Action: action, Record: r.ID, Turn: r.Turn, Tokens: r.Tokens, Trusted: r.Trusted})
 	}
 	err = w.store.Atomically(ctx, func(tx *store.Store) (err error) {
-		keys, err = tx.Remove(ctx, records)
-		return cmp.Or(err, tx.SetRevoked(ctx, marks, true), tx.Log(ctx, events...))
+		if keys, err = tx.Remove(ctx, records, action == record.Collect); err == nil {
+			_, err = tx.SetRevoked(ctx, marks, true)
+		}
+		return cmp.Or(err, tx.Log(ctx, events...))
 	})
 	if err != nil {
 		return 0, err

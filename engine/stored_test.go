@@ -213,8 +213,16 @@ func TestTheCurrentRunbookIsRecalledAndTheStaleOneIsNot(t *testing.T) {
 		assert.Empty(t, must(w.Commands(t.Context()))(t))
 	}
 
-	stale.Source = "another directory"
 	w := e.desk(engine.Storage{}, engine.Settings{})
+	w.add(stale)
+	require.NotZero(t, w.chat("Who is the on-call owner?").Record)
+	w.add(current)
+	for _, s := range w.chat("Who is the on-call owner?").Sources {
+		assert.True(t, s.Name == "current" || s.Channel == record.UserMessage, "the reply that read the stale one is withheld too")
+	}
+
+	stale.Source = "another directory"
+	w = e.desk(engine.Storage{}, engine.Settings{})
 	w.add(stale)
 	w.add(current)
 	a := w.ask("Who is the on-call owner?")
@@ -378,6 +386,54 @@ func TestAQuotaCollectsUnvettedDocumentsFirst(t *testing.T) {
 	assert.Equal(t, []string{"0", "2", "3"}, w.recalled(text))
 	_, err := w.Add(t.Context(), record.Provenance{}, d.filler(9).text)
 	requireClear(t, err, "quota")
+}
+
+func TestWhatCameOfACollectedVersionGoesWithItsSuccessor(t *testing.T) {
+	d, w := newDice(4), openSpied(t, engine.Options{}).desk(engine.Storage{}, engine.Settings{Quota: 60})
+	from := record.Provenance{Source: "a"}
+	first := w.add(document{from, strings.Repeat("#", 40)})
+	reply, backup := w.chat(d.sentence(2, 2)).Record, must(w.Export(t.Context()))(t)
+	second := w.add(document{from, strings.Repeat("%", 40)})
+	require.Equal(t, record.Collected, w.get(first.ID).State)
+	assert.Empty(t, w.texts()[first.ID])
+	assert.Len(t, must(openSpied(t, engine.Options{}).desk(engine.Storage{}, engine.Settings{}).Import(t.Context(), must(w.Export(t.Context()))(t)))(t).Records, 4)
+	must(w.Revoke(t.Context(), second.ID))(t)
+	assert.NotContains(t, w.texts(), reply)
+	assert.Empty(t, must(w.Import(t.Context(), backup))(t).Records)
+}
+
+func TestLabelsAndPinsOutliveANewVersionAndReachReplies(t *testing.T) {
+	e, storage := openSpied(t, engine.Options{}), engine.Storage{Dir: t.TempDir()}
+	w := e.desk(storage, engine.Settings{Access: record.Access{Clearance: record.Secret}})
+	first := w.add(document{record.Provenance{Source: "a", Sensitivity: record.Internal, Scope: "hr", Trusted: true}, "One."})
+	first = must(w.PinRecord(t.Context(), first.ID))(t)
+	assert.Equal(t, first, w.add(document{record.Provenance{Source: "a"}, "One."}))
+	second := w.add(document{record.Provenance{Source: "a"}, "Two."})
+	assert.Equal(t, []any{record.Internal, "hr", true, false}, []any{second.Sensitivity, second.Scope, second.Pinned, second.Trusted})
+	_, err := w.Add(t.Context(), record.Provenance{Source: "a"}, newDice(5).filler(40).text)
+	requireClear(t, err, "raise --l2")
+
+	w.add(document{record.Provenance{Channel: record.Skill, Sensitivity: record.Secret}, "Be brief."})
+	assert.Equal(t, record.Secret, w.get(w.chat("boat").Record).Sensitivity)
+	require.NoError(t, w.Close())
+	warnings := strings.Join(e.desk(storage, engine.Settings{}).chat("boat").Warnings, "\n")
+	assert.Regexp(t, `(?s)1 of the commands.*1 of the documents.*1 of the earlier`, warnings)
+}
+
+func TestAnImportDisplacesNothingButPassesOnRevocations(t *testing.T) {
+	e := openSpied(t, engine.Options{})
+	from, w := e.desk(engine.Storage{}, engine.Settings{Quota: 20}), e.desk(engine.Storage{}, engine.Settings{})
+	w.add(document{record.Provenance{Name: "ours", Source: "a"}, "Our boat."})
+	theirs := from.add(document{record.Provenance{Name: "theirs", Source: "a", Time: time.Now().AddDate(9, 0, 0)}, "A boat."})
+	must(w.Import(t.Context(), must(from.Export(t.Context()))(t)))(t)
+	assert.Equal(t, []string{"ours", "theirs"}, w.recalled("boat"))
+	assert.Contains(t, string(must(w.Export(t.Context()))(t)), `"settings":{}`)
+
+	from.add(document{record.Provenance{Source: "copy"}, "A boat."})
+	assert.Len(t, must(from.Revoke(t.Context(), theirs.ID))(t).Records, 2, "with its copy")
+	must(w.Import(t.Context(), must(from.Export(t.Context()))(t)))(t)
+	assert.Equal(t, []string{"ours"}, w.recalled("boat"))
+	assert.Contains(t, from.add(attached("", "A boat.")).Note, "had been revoked")
 }
 
 // testdata/workspace holds one workspace and one export of each format version, which every later

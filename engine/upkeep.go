@@ -137,7 +137,7 @@ func (w *Workspace) idle(ctx context.Context, last int) ([]record.Record, error)
 	}), err
 }
 
-// enforceQuota collects documents of L3, other than spare, until they fit the quota: inactive ones
+// enforceQuota collects documents of L3, other than spare, until they fit the quota: superseded ones
 // first, then unvetted ones, and of those the longest unused.
 func (w *Workspace) enforceQuota(ctx context.Context, spare record.ID) error {
 	if w.settings.Quota <= 0 {
@@ -170,8 +170,8 @@ func (w *Workspace) enforceQuota(ctx context.Context, spare record.ID) error {
 	})
 	var doomed []record.Record
 	for _, r := range records {
-		// Refusals are remembered, and a command's original stays for read-back.
-		if over > 0 && r.Turn == 0 && r.ID != spare && r.State != record.Refused && r.Channel != record.SystemPrompt && r.Channel != record.Skill {
+		// Refusals and quarantines are remembered, and a command's original stays for read-back.
+		if over > 0 && r.Turn == 0 && r.ID != spare && (r.State == record.Active && !isCommand(r) || r.State == record.Superseded) {
 			doomed, over = append(doomed, r), over-r.Tokens
 		}
 	}

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -14,8 +12,6 @@ import (
 	"github.com/divkv/divkv/engine/record"
 	"github.com/divkv/divkv/internal/textfile"
 )
-
-const maxLineBytes = 16 << 20
 
 // fields are the typed fields, by the words that pin them.
 var fields = map[string]record.Channel{
@@ -33,8 +29,9 @@ func chatCommand(c *console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "chat [-f FILE|DIR]... [-w DIR]", Short: "Hold a conversation: each line of standard input is a turn",
 		Long: `Hold a conversation: each line of standard input is a turn. A line that starts with /pin,
-/goal, /decision or /todo pins its words in L1 instead. A turn that fails is reported and the next
-goes on; the exit status is then 1.`,
+/goal, /decision or /todo pins its words in L1 instead. On a terminal, lines that are pasted
+together are one message, and pin nothing. A turn that fails is reported and the next goes on;
+the exit status is then 1.`,
 		Args: takes(0, 0, "no argument"),
 		RunE: action(func(ctx context.Context, _ []string) error { return t.run(ctx, c) }),
 	}
@@ -70,31 +67,31 @@ func (t *chatFlags) run(ctx context.Context, c *console) error {
 }
 
 func (t *chatFlags) converse(ctx context.Context, c *console, e *engine.Engine, w *engine.Workspace) error {
-	lines, failed := bufio.NewScanner(c.in), 0
-	lines.Buffer(nil, maxLineBytes)
-	for number := 1; ; number++ {
-		if isTerminal(c.in) {
+	terminal := isTerminal(c.in) && t.markerKey == nil
+	if paste := w.Saved().Settings.Paste; !terminal && paste != "" && paste != engine.PastePermissive {
+		c.warnf("--paste %s does nothing here: off a terminal, each line is a message", paste)
+	}
+	input, failed := readMessages(ctx, c.in, terminal), 0
+	for {
+		if terminal {
 			fmt.Fprint(c.err, "> ")
 		}
-		more, err := interruptible(ctx, func() (bool, error) { return lines.Scan(), lines.Err() })
+		message, err := input.next(ctx)
 		switch {
-		case errors.Is(err, bufio.ErrTooLong):
-			return fmt.Errorf("line %d is over the limit of %d MiB", number, maxLineBytes>>20)
+		case err == io.EOF && failed > 0:
+			return fmt.Errorf("%d of the messages failed", failed)
+		case err == io.EOF:
+			return nil
 		case err != nil:
 			return err
-		case !more && failed > 0:
-			return fmt.Errorf("%d of the lines failed", failed)
-		case !more:
-			return nil
 		}
-		line, err := textfile.Decode("it", strings.NewReader(lines.Text()))
-		if err == nil && strings.TrimSpace(line) != "" {
-			err = t.handle(ctx, c, e, w, line)
+		if message, err = textfile.Decode("it", strings.NewReader(message)); err == nil && strings.TrimSpace(message) != "" {
+			err = t.handle(ctx, c, e, w, message)
 		}
-		if ctx.Err() != nil || errors.Is(err, io.ErrClosedPipe) {
+		if ctx.Err() != nil {
 			return err
 		} else if err != nil {
-			c.notef("divkv: line %d: %s", number, oneLine(err))
+			c.notef("divkv: line %d: %s", input.line, oneLine(err))
 			failed++
 		}
 	}
@@ -110,10 +107,10 @@ func (t *chatFlags) handle(ctx context.Context, c *console, e *engine.Engine, w 
 	if word == "/pin" {
 		word = "/constraint"
 	}
-	if name, slash := strings.CutPrefix(word, "/"); slash && fields[name].IsField() {
+	if name, slash := strings.CutPrefix(word, "/"); slash && fields[name].IsField() && !strings.Contains(line, "\n") {
 		r, err := w.Pin(ctx, fields[name], strings.TrimSpace(text))
 		if err == nil {
-			c.notef("%s %s is %s in %s", r.Channel, r.ID, r.State, r.Tier)
+			c.notef("%s", strings.TrimSuffix(fmt.Sprintf("%s %s is %s in %s; %s", r.Channel, r.ID, r.State, r.Tier, r.Note), "; "))
 		}
 		return err
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -70,38 +71,35 @@ func readFiles(ctx context.Context, c *console, paths []string) (all []textfile.
 // fill adds the system prompt, the skills and the files. In a stored workspace, a file's path is its
 // source, so that a changed file supersedes what it was.
 func (d *documentFlags) fill(ctx context.Context, c *console, w *engine.Workspace, stored bool) (records []record.Record, err error) {
-	add := func(from record.Provenance, text string) error {
-		if from.Source == "" && stored && isFile(from.Name) {
-			if from.Source, err = filepath.Abs(from.Name); err != nil {
-				return err
-			}
-		}
-		r, err := w.Add(ctx, from, text)
-		switch {
-		case err != nil:
-			return err
-		case r.State == record.Quarantined:
-			c.warnf("%s is quarantined as %s, and will not be recalled: %s", r.Name, r.ID, r.Note)
-		case r.State == record.Superseded:
-			c.warnf("%s is older than %s, and will not be recalled", r.Name, r.Successor)
-		case r.Similar != 0 && stored:
-			c.warnf("%s (%s) nearly repeats %s", r.Name, r.ID, r.Similar)
-		}
-		records = append(records, r)
-		return nil
-	}
+	var texts []engine.Text
 	if d.system != "" {
-		if err := add(record.Provenance{Channel: record.SystemPrompt, Source: "system prompt"}, d.system); err != nil {
-			return records, err
-		}
+		texts = append(texts, engine.Text{From: record.Provenance{Channel: record.SystemPrompt, Source: "system prompt"}, Text: d.system})
 	}
 	for i, file := range slices.Concat(d.skills, d.files) {
 		from := d.labels
 		if from.Name = file.Name; i < len(d.skills) {
 			from.Channel = record.Skill
 		}
-		if err := add(from, file.Text); err != nil {
-			return records, err
+		if from.Source == "" && stored && isFile(from.Name) {
+			if from.Source, err = filepath.Abs(from.Name); err != nil {
+				return nil, err
+			}
+		}
+		texts = append(texts, engine.Text{From: from, Text: file.Text})
+	}
+	if records, err = w.AddAll(ctx, texts...); err != nil {
+		return records, err
+	}
+	for _, r := range records {
+		switch name := cmp.Or(r.Name, r.ID.String()); {
+		case r.State == record.Quarantined:
+			c.warnf("%s is quarantined as %s, and will not be recalled: %s", name, r.ID, r.Note)
+		case r.State == record.Superseded:
+			c.warnf("%s is older than %s, and will not be recalled", name, r.Successor)
+		case r.Note != "":
+			c.warnf("%s: %s", name, r.Note)
+		case r.Similar != 0 && stored:
+			c.warnf("%s (%s) nearly repeats %s", name, r.ID, r.Similar)
 		}
 	}
 	if !d.encodeAll {

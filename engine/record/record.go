@@ -65,9 +65,10 @@ const (
 	Quarantined       // it holds personal data or a secret
 	Refused           // by strict triage
 	Unconfirmed       // an imported command or pin, which the user has not pinned here
+	Collected         // its text went to keep the quota; it remains so that what came of it can be revoked
 )
 
-var states = []string{"active", "superseded", "quarantined", "refused", "unconfirmed"}
+var states = []string{"active", "superseded", "quarantined", "refused", "unconfirmed", "collected"}
 
 func (s State) String() string { return name(states, s) }
 

@@ -62,6 +62,8 @@ func (x Selection) Records(ctx context.Context) ([]record.Record, error) {
 // Size counts what is selected in L3.
 type Size struct {
 	Tokens, Spans int
+	// ActiveTokens and ActiveSpans are in L2.
+	ActiveTokens, ActiveSpans int
 	// Withheld is the active records, of any tier, that the asker may not see.
 	Withheld int
 }
@@ -69,9 +71,10 @@ type Size struct {
 // Size counts the selection.
 func (x Selection) Size(ctx context.Context) (size Size, err error) {
 	err = x.store.use(ctx, "count records", func() error {
-		return x.store.scan(`SELECT sum(tokens) FILTER (WHERE ok AND tier = 3), sum(spans) FILTER (WHERE ok AND tier = 3), sum(NOT ok)
+		return x.store.scan(`SELECT sum(tokens) FILTER (WHERE ok AND tier = 3), sum(spans) FILTER (WHERE ok AND tier = 3),
+				sum(tokens) FILTER (WHERE ok AND tier = 2), sum(spans) FILTER (WHERE ok AND tier = 2), sum(NOT ok)
 			FROM (SELECT tokens, spans, tier, `+allowed+` AS ok FROM records r WHERE r.state = 0 AND `+x.kind+`)`,
-			x.args(), &size.Tokens, &size.Spans, &size.Withheld)
+			x.args(), &size.Tokens, &size.Spans, &size.ActiveTokens, &size.ActiveSpans, &size.Withheld)
 	})
 	return size, err
 }

@@ -2,23 +2,27 @@ package store
 
 import (
 	"context"
+	"fmt"
+	"slices"
 
 	"github.com/divkv/divkv/engine/record"
 )
 
 // Descendants returns the records with all that was derived from them. With versions, it also takes
-// those that they superseded, which hold much the same text.
+// those that they superseded, which hold much the same text, and documents that hold the very same.
 func (s *Store) Descendants(ctx context.Context, ids []record.ID, versions bool) ([]record.Record, error) {
 	return s.find(ctx, `id IN (WITH RECURSIVE gone (id) AS (
 			SELECT value FROM json_each(?1)
 			UNION SELECT child FROM gone JOIN lineage ON parent = gone.id
 			UNION SELECT records.id FROM gone JOIN records ON successor = gone.id WHERE ?2
+			UNION SELECT copy.id FROM gone JOIN records r ON r.id = gone.id JOIN records copy ON copy.digest = r.digest WHERE ?2 AND r.turn + copy.turn = 0 AND r.tokens > 0
 		) SELECT id FROM gone)`, numbers(ids), versions)
 }
 
 // Remove deletes records and every trace of their text, and returns the cache keys that they had
-// entered. What archives hold under those is left to Purges.
-func (s *Store) Remove(ctx context.Context, records []record.Record) (keys []string, err error) {
+// entered. What archives hold under those is left to Purges. With stubs, each record stays as
+// record.Collected, with its labels and lineage.
+func (s *Store) Remove(ctx context.Context, records []record.Record, stubs bool) (keys []string, err error) {
 	err = s.change(ctx, "remove records", func() error {
 		var ids []record.ID
 		for _, r := range records {
@@ -32,13 +36,15 @@ func (s *Store) Remove(ctx context.Context, records []record.Record) (keys []str
 		if keys, err = list(s, itself[string], `SELECT DISTINCT key FROM kv WHERE record`+gone, numbers(ids)); err != nil {
 			return err
 		}
-		for _, sql := range []string{
-			`INSERT OR IGNORE INTO purges SELECT location, name FROM kv WHERE location != '' AND record` + gone,
-			`UPDATE records SET similar = 0 WHERE similar` + gone,
-			`UPDATE records SET successor = 0 WHERE successor` + gone,
-			`DELETE FROM records WHERE id` + gone,
-		} {
-			if err := s.exec(sql, numbers(ids)); err != nil {
+		steps := []string{`UPDATE records SET similar = 0 WHERE similar`, `UPDATE records SET successor = 0 WHERE successor`, `DELETE FROM records WHERE id`}
+		if stubs {
+			steps = []string{
+				`DELETE FROM spans WHERE record`, `DELETE FROM kv WHERE record`, `DELETE FROM sketches WHERE record`,
+				fmt.Sprintf(`UPDATE records SET state = %d, tokens = 0, spans = 0, tail = '', summary = '' WHERE id`, record.Collected),
+			}
+		}
+		for _, sql := range slices.Insert(steps, 0, `INSERT OR IGNORE INTO purges SELECT location, name FROM kv WHERE location != '' AND record`) {
+			if err := s.exec(sql+gone, numbers(ids)); err != nil {
 				return err
 			}
 		}
@@ -56,15 +62,19 @@ func Marks(r record.Record) []string {
 	return []string{r.UID, Digest("revoked " + r.Digest)}
 }
 
-// SetRevoked adds marks, or takes them back.
-func (s *Store) SetRevoked(ctx context.Context, marks []string, revoked bool) error {
+// SetRevoked adds marks, or takes them back, and reports whether that changed any.
+func (s *Store) SetRevoked(ctx context.Context, marks []string, revoked bool) (changed bool, err error) {
 	sql := `INSERT OR IGNORE INTO revoked VALUES (?)`
 	if !revoked {
 		sql = `DELETE FROM revoked WHERE mark = ?`
 	}
-	return s.change(ctx, "mark revoked records", func() error {
-		return s.each(sql, len(marks), func(i int) []any { return []any{marks[i]} })
+	err = s.change(ctx, "mark revoked records", func() error {
+		before := s.conn.TotalChanges()
+		err := s.each(sql, len(marks), func(i int) []any { return []any{marks[i]} })
+		changed = s.conn.TotalChanges() > before
+		return err
 	})
+	return changed, err
 }
 
 // Revoked returns every mark.
