@@ -99,7 +99,7 @@ func (w *Workspace) add(ctx context.Context, from record.Provenance, text string
 	} else if r, err = w.duplicate(ctx, w.store, e); err != nil || r.ID != 0 {
 		return r, cmp.Or(err, refusal(r))
 	}
-	w.cut(e)
+	w.cut(ctx, e)
 	e.Tier = triage.Platform(from, e.text, e.Tokens).Tier
 	var wording *entry
 	if w.settings.Triage == TriageStrict && !from.Channel.IsField() {
@@ -182,8 +182,14 @@ func clean(name, text string) (string, error) {
 	return text, nil
 }
 
-func (w *Workspace) cut(e *entry) {
-	e.spans, e.Tokens = record.Cut(e.text, w.spanSize(), func(s string) int { return len(w.engine.tokenizer.Encode(s)) }), 0
+// cut counts nothing once ctx is done, and the store then refuses the entry.
+func (w *Workspace) cut(ctx context.Context, e *entry) {
+	e.spans, e.Tokens = record.Cut(e.text, w.spanSize(), func(s string) int {
+		if ctx.Err() != nil {
+			return 1
+		}
+		return len(w.engine.tokenizer.Encode(s))
+	}), 0
 	for _, s := range e.spans {
 		e.Tokens += s.Tokens
 	}

@@ -32,7 +32,7 @@ func (w *Workspace) Chat(ctx context.Context, message string, g Generation) (a *
 func (w *Workspace) Remember(ctx context.Context, message, reply string) error {
 	return w.change(true, func() (err error) {
 		t := &turn{Workspace: w}
-		if t.typed, t.pasted, err = w.split(message); err != nil {
+		if t.typed, t.pasted, err = w.split(ctx, message); err != nil {
 			return err
 		}
 		if t.last, err = w.store.LastTurn(ctx); err != nil {
@@ -98,7 +98,7 @@ func (t *turn) commit(ctx context.Context, tx *store.Store, a *Answer) error {
 			events = append(events, record.Event{Action: record.Read, Record: s.Record, Turn: number})
 		}
 	}
-	t.cut(reply)
+	t.cut(ctx, reply)
 	r, err := t.admit(ctx, tx, reply)
 	if err != nil {
 		return err

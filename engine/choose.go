@@ -33,7 +33,7 @@ func likeliest(logits []float32, n int) []Candidate {
 }
 
 // reconsider lets a request that needs its logits change the token that the back end sampled.
-func (e *Engine) reconsider(s *stream, row int) error {
+func (e *Engine) reconsider(s *stream, row int) (err error) {
 	g := s.generation
 	refused := s.grammar != nil && !e.allows(s, s.row.Token)
 	if !refused && g.Choose == nil && g.TopLogprobs == 0 {
@@ -53,6 +53,12 @@ func (e *Engine) reconsider(s *stream, row int) error {
 		}
 	}
 	if g.Choose != nil {
+		// It may run on another request's goroutine, and must not take that one down.
+		defer func() {
+			if cause := recover(); cause != nil {
+				err = fmt.Errorf("Generation.Choose panicked: %v", cause)
+			}
+		}()
 		if token = g.Choose(logits, token); token < 0 || int(token) >= len(logits) {
 			return fmt.Errorf("token %d was chosen, and the model has %d", token, len(logits))
 		}

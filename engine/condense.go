@@ -93,7 +93,7 @@ func (w *Workspace) Condense(ctx context.Context, id record.ID, keep float64) (c
 		if err != nil {
 			return err
 		}
-		w.cut(e)
+		w.cut(ctx, e)
 		c.Kept, c.Agreement, c.KL = float64(e.Tokens)/float64(max(r.Tokens, 1)), c.Agreement/float64(steps), c.KL/float64(steps)
 		c.Facts = 1 - float64(len(prose.Missing(text, e.text)))/float64(max(len(prose.Facts(text)), 1))
 		e.Lineage, e.Imported = []record.ID{id}, r.Imported

@@ -79,7 +79,7 @@ func (w *Workspace) Edit(ctx context.Context, id record.ID, text string) (record
 			return err
 		}
 		e.Turn, e.Tier, e.Lineage, e.Imported = old.Turn, old.Tier, old.Lineage, old.Imported
-		w.cut(e)
+		w.cut(ctx, e)
 		return w.store.Atomically(ctx, func(tx *store.Store) error {
 			loans, err := tx.Loans(ctx)
 			if err != nil {
@@ -126,7 +126,7 @@ func (w *Workspace) PinRecord(ctx context.Context, id record.ID) (record.Record,
 			if w.settings.Triage == TriageStrict && !r.Channel.IsField() {
 				e := &entry{Record: *r, text: text}
 				e.Tier, e.State = record.L1, record.Active
-				w.cut(e)
+				w.cut(ctx, e)
 				if _, err := w.gate(ctx, e); err != nil || e.State == record.Refused {
 					return cmp.Or(err, refusal(e.Record))
 				}

@@ -213,9 +213,7 @@ func (e *Engine) locked(ctx context.Context, work func() error) error {
 		if e.closed {
 			return errClosed
 		}
-		if e.runner.Pause = nil; len(e.streams) > 0 {
-			e.runner.Pause = e.pause
-		}
+		e.runner.Pause, e.runner.Shared = e.pause, len(e.streams) > 0
 		err := work()
 		switch {
 		case err == nil, errors.Is(err, errClosed), errors.Is(err, ErrFault), ctx.Err() != nil && errors.Is(err, ctx.Err()):
@@ -238,6 +236,7 @@ func (e *Engine) briefly(work func() error) error {
 	if e.closed {
 		return errClosed
 	}
+	e.cache.Await() // a paused prefill may be paging in
 	if err := work(); err != nil {
 		return e.fault(err)
 	}

@@ -192,7 +192,7 @@ func (w *Workspace) importLines(ctx context.Context, tx *store.Store, existing [
 			result.Revoked++
 			continue
 		}
-		e, err := w.importEntry(line)
+		e, err := w.importEntry(ctx, line)
 		if err != nil {
 			return result, fmt.Errorf("record %s of the export: %w", line.ID, err)
 		}
@@ -230,7 +230,7 @@ func (w *Workspace) importLines(ctx context.Context, tx *store.Store, existing [
 }
 
 // importEntry takes a line's text and labels, and none of its authority.
-func (w *Workspace) importEntry(line exportLine) (*entry, error) {
+func (w *Workspace) importEntry(ctx context.Context, line exportLine) (*entry, error) {
 	line.Trusted = false
 	if now := time.Now(); line.Time.After(now) {
 		line.Time = now // or it would outrank every later version
@@ -255,6 +255,6 @@ func (w *Workspace) importEntry(line exportLine) (*entry, error) {
 	case e.State == record.Active:
 		e.Note = "it was pinned; pin it to hold it in L2 here"
 	}
-	w.cut(e)
+	w.cut(ctx, e)
 	return e, nil
 }

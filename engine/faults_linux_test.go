@@ -3,6 +3,7 @@ package engine_test
 import (
 	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -117,8 +118,16 @@ func TestGuestPlacementOnAFullDiskIsAnErrorAndTheNextTurnWorks(t *testing.T) {
 	})
 }
 
-// A limit on the size of files makes writes fail as a full disk does.
+// A limit on the size of files makes writes fail as a full disk does. It would fail the test
+// runner's own writes too, so the test runs in a process of its own.
 func TestAWorkspaceOnAFullDiskLosesNothingAndRecovers(t *testing.T) {
+	if os.Getenv(victimVariable) == "" {
+		alone := exec.Command(os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
+		alone.Env = append(os.Environ(), victimVariable+"=1")
+		output, _ := alone.CombinedOutput()
+		require.Contains(t, string(output), "--- PASS: "+t.Name())
+		return
+	}
 	d, e, storage := newDice(11), openSpied(t, engine.Options{}), engine.Storage{Dir: t.TempDir()}
 	w := e.desk(storage, engine.Settings{L2: 300})
 	w.add(d.filler(4))

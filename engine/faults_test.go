@@ -2,7 +2,10 @@ package engine_test
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -152,4 +155,33 @@ func TestAPoolLargerThanTheGPUIsRefused(t *testing.T) {
 	require.ErrorContains(t, err, "out of memory")
 	o.L3 = 1 << 20
 	require.NotEmpty(t, openSpied(t, o).ask(newDice(7).request()).Tokens)
+}
+
+func TestWeightsThatAreNotNumbersAreAnError(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.CopyFS(dir, os.DirFS(checkpoints+"llama")))
+	path := filepath.Join(dir, "model.safetensors")
+	weights := must(os.ReadFile(path))(t)
+	for i := 8 + int(binary.LittleEndian.Uint64(weights)); i < len(weights); i++ {
+		weights[i] = 0xff
+	}
+	require.NoError(t, os.WriteFile(path, weights, 0o600))
+	onEachDevice(t, func(t *testing.T, device string) {
+		e := openSpied(t, engine.Options{Model: dir, Device: device})
+		for _, g := range []engine.Generation{{}, {Logprobs: true, MaxTokens: engine.NoTokens}} {
+			_, err := e.Generate(t.Context(), "The keeper", g)
+			requireClear(t, err, "NaN")
+		}
+	})
+}
+
+func TestAPanicInACallbackLeavesTheEngineUsable(t *testing.T) {
+	e := openSpied(t, engine.Options{})
+	_, err := e.Generate(t.Context(), "boat", engine.Generation{Choose: func([]float32, int32) int32 { panic("mine") }})
+	requireClear(t, err, "mine")
+	require.Panics(t, func() {
+		_, _ = e.Generate(t.Context(), "boat", engine.Generation{Stream: onWrite(func([]byte) error { panic("mine") })})
+	})
+	require.Equal(t, []int64{0, 0, 0}, e.held())
+	require.NotEmpty(t, must(e.Generate(t.Context(), "boat", brief))(t).Tokens)
 }

@@ -53,7 +53,7 @@ func (w *Workspace) Screen(ctx context.Context, text string) (Screening, error) 
 	w.mu.RLock()
 	defer w.mu.RUnlock()
 	e := &entry{text: text}
-	w.cut(e)
+	w.cut(ctx, e)
 	return w.screen(ctx, e)
 }
 
@@ -144,7 +144,7 @@ func (w *Workspace) gate(ctx context.Context, e *entry) (wording *entry, err err
 	default:
 		wording = &entry{Record: e.Record, text: s.Wording}
 		wording.Tier, wording.Source, wording.Note = record.L1, "", "the summary that strict triage admitted"
-		w.cut(wording)
+		w.cut(ctx, wording)
 	}
 	return wording, nil
 }

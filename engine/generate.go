@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"time"
+	"unicode/utf8"
 
 	"github.com/divkv/divkv/engine/internal/runner"
 	"github.com/divkv/divkv/kvcache"
@@ -22,6 +23,11 @@ type Continuation struct {
 // Generate continues a text, in one tier and with no template. The text holds no control token,
 // whatever it says, but follows the model's BOS if it has one.
 func (e *Engine) Generate(ctx context.Context, text string, g Generation) (*Continuation, error) {
+	if !utf8.ValidString(text) {
+		return nil, errors.New("the prompt is not UTF-8")
+	} else if e.surelyOver(text, e.config.Window) {
+		return nil, fmt.Errorf("the prompt has %d bytes, far more than the model's window of %d tokens holds", len(text), e.config.Window)
+	}
 	return e.Continue(ctx, append(e.tokenizer.Prefix(), e.tokenizer.Encode(text)...), g)
 }
 
@@ -64,6 +70,15 @@ func (e *Engine) Continue(ctx context.Context, prompt []int32, g Generation) (*C
 	}
 	c.Completion = s.Completion
 	return c, nil
+}
+
+// surelyOver reports, without tokenizing it, that a text is longer than so many of the longest token.
+func (e *Engine) surelyOver(text string, tokens int) bool {
+	longest := 64
+	for id := 0; id < e.tokenizer.Size() && len(text) > tokens*longest; id++ {
+		longest = max(longest, len(e.tokenizer.Bytes(int32(id))))
+	}
+	return len(text) > tokens*longest
 }
 
 // flatLength returns how many tokens may follow a prompt that lies wholly in L1.

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/divkv/divkv/engine/internal/store"
@@ -23,7 +24,7 @@ func (t *turn) begin(ctx context.Context, message string) (end func(), err error
 	if t.engine == nil {
 		return end, errNoModel
 	}
-	if t.typed, t.pasted, err = t.split(message); err != nil {
+	if t.typed, t.pasted, err = t.split(ctx, message); err != nil {
 		return end, err
 	}
 	var mounts []mount
@@ -51,22 +52,25 @@ func (t *turn) begin(ctx context.Context, message string) (end func(), err error
 }
 
 // split applies the paste policy. pasted is nil if there is none.
-func (w *Workspace) split(message string) (typed, pasted *entry, err error) {
+func (w *Workspace) split(ctx context.Context, message string) (typed, pasted *entry, err error) {
 	if message, err = clean("the question", message); err != nil {
 		return nil, nil, err
 	}
-	if p := w.settings.Paste; p == PasteStrict || p == PasteBySize && len(w.engine.tokenizer.Encode(message)) > typedTokens {
+	if p := w.settings.Paste; p == PasteStrict || p == PasteBySize && (w.engine.surelyOver(message, typedTokens) || len(w.engine.tokenizer.Encode(message)) > typedTokens) {
 		var rest string
 		if message, rest = triage.SplitPaste(message); rest != "" {
 			if pasted, err = w.newEntry(w.spoken(record.Attachment), rest); err != nil {
 				return nil, nil, err
 			}
 			pasted.Name = pastedName
-			w.cut(pasted)
+			w.cut(ctx, pasted)
 		}
 	}
+	if w.engine.surelyOver(message, w.engine.config.Window) {
+		return nil, nil, fmt.Errorf("L1 holds %d tokens and the question has %d bytes; attach long text as a file", w.settings.L1, len(message))
+	}
 	if typed, err = w.newEntry(w.spoken(record.UserMessage), message); err == nil {
-		w.cut(typed)
+		w.cut(ctx, typed)
 	}
 	return typed, pasted, err
 }

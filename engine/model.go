@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/divkv/divkv/internal/hub"
@@ -27,6 +28,9 @@ func Pull(ctx context.Context, model string, progress func(Progress)) (string, e
 
 // OpenTokenizer returns the tokenizer of a model, named as in Options, and does not load its weights.
 func OpenTokenizer(ctx context.Context, model string, progress func(Progress)) (*tokenizer.Tokenizer, error) {
+	if model = cmp.Or(model, DefaultModel); !isLocal(model) && !strings.Contains(model, ":") {
+		return fetchTokenizer(ctx, model, progress)
+	}
 	checkpoint, err := OpenCheckpoint(ctx, model, progress)
 	if err != nil {
 		return nil, err
@@ -69,13 +73,33 @@ func download(ctx context.Context, get fetch, model string, progress func(Progre
 		chosen, err = models.Files(variant)(files, read)
 		return chosen, err
 	}
-	dir, err := get(ctx, repo, choose, func(p hub.Progress) {
-		if progress != nil {
-			progress(Progress{Task: p.File, Done: p.Done, Total: p.Total, Bytes: true})
-		}
-	})
+	dir, err := get(ctx, repo, choose, downloading(progress))
 	if err != nil || variant == "" {
 		return dir, err
 	}
 	return filepath.Join(dir, filepath.FromSlash(chosen[0])), nil
+}
+
+func downloading(progress func(Progress)) func(hub.Progress) {
+	return func(p hub.Progress) {
+		if progress != nil {
+			progress(Progress{Task: p.File, Done: p.Done, Total: p.Total, Bytes: true})
+		}
+	}
+}
+
+// fetchTokenizer downloads that one file of a repository.
+func fetchTokenizer(ctx context.Context, repo string, progress func(Progress)) (t *tokenizer.Tokenizer, err error) {
+	const file = "tokenizer.json"
+	_, err = hub.Fetch(ctx, repo, func(files []string, read func(string) ([]byte, error)) ([]string, error) {
+		if !slices.Contains(files, file) {
+			return nil, errors.New("it has no " + file + "; for a GGUF file add its type, as in OWNER/NAME:Q8_0")
+		}
+		data, err := read(file)
+		if err == nil {
+			t, err = tokenizer.New(data)
+		}
+		return []string{file}, err
+	}, downloading(progress))
+	return t, err
 }

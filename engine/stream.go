@@ -109,24 +109,35 @@ func (e *Engine) generate(s *stream, g *Generation, prefill func() error) error 
 	if err != nil {
 		return err
 	}
-	for done := false; !done; {
+	// However this returns, a panic in a callback included, the request leaves the batch.
+	defer func() {
 		e.mu.Lock()
-		fresh := s.text.Take()
-		if len(fresh) == 0 && !s.done {
-			e.step()
-			fresh = s.text.Take()
+		defer e.mu.Unlock()
+		if !s.done {
+			e.end(s, context.Canceled)
 		}
-		if done = s.done; !done && err != nil {
-			e.end(s, err)
-			done = true
-		}
-		e.mu.Unlock()
-		if g.Stream != nil && len(fresh) > 0 && err == nil {
-			_, err = g.Stream.Write(fresh)
+	}()
+	for done := false; !done; {
+		var fresh []byte
+		if fresh, done = e.advance(s); g.Stream != nil && len(fresh) > 0 {
+			if _, err := g.Stream.Write(fresh); err != nil {
+				return err
+			}
 		}
 	}
 	s.Text = s.text.String()
-	return cmp.Or(err, s.err)
+	return s.err
+}
+
+// advance returns a stream's new text, after a step if there is none yet.
+func (e *Engine) advance(s *stream) (fresh []byte, done bool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if fresh = s.text.Take(); len(fresh) == 0 && !s.done {
+		e.step()
+		fresh = s.text.Take()
+	}
+	return fresh, s.done
 }
 
 // step gives every stream its next token. It allocates nothing.

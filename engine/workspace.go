@@ -213,7 +213,7 @@ func (w *Workspace) recut(ctx context.Context, tx *store.Store) error {
 	for i := 0; i < len(records) && err == nil; i++ {
 		e := entry{Record: records[i]}
 		if e.text, err = tx.Text(ctx, e.ID); err == nil {
-			w.cut(&e)
+			w.cut(ctx, &e)
 			err = tx.Recut(ctx, e.Record, e.text, e.spans)
 		}
 	}

@@ -1,6 +1,11 @@
 package kvcache
 
-import "container/list"
+import (
+	"container/list"
+	"errors"
+
+	"github.com/divkv/divkv/kvcache/place"
+)
 
 // shelf is the spans that one pool keeps for later turns.
 type shelf struct {
@@ -70,11 +75,16 @@ func (s *shelf) evict() bool {
 	return false
 }
 
-// reserve evicts as much as it must.
+// reserve evicts as much as it must: for room in the pool, and then for room on the disk or node under it.
 func (s *shelf) reserve(tokens int) (*Segment, error) {
 	for !s.pool.fits(tokens) && s.evict() {
 	}
-	return s.pool.reserve(tokens)
+	for {
+		segment, err := s.pool.reserve(tokens)
+		if err == nil || errors.Is(err, place.ErrCutShort) || !s.evict() {
+			return segment, err
+		}
+	}
 }
 
 func (s *shelf) clear() {

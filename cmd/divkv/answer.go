@@ -21,8 +21,9 @@ type engineJSON struct {
 	Emulated bool   `json:"emulated,omitempty"`
 }
 
-func describe(info engine.Info) engineJSON {
-	return engineJSON{Model: info.Model, Backend: info.Backend.Name, Random: info.Random, Emulated: info.Backend.Emulated}
+func describe(info engine.Info, pools []engine.PoolUsage) engineJSON {
+	emulated := info.Backend.Emulated || slices.ContainsFunc(pools, func(p engine.PoolUsage) bool { return p.Emulated })
+	return engineJSON{Model: info.Model, Backend: info.Backend.Name, Random: info.Random, Emulated: emulated}
 }
 
 // timingJSON is in milliseconds.
@@ -86,7 +87,7 @@ func newAnswerJSON(a *engine.Answer, info engine.Info, timing timingJSON) *answe
 	j := &answerJSON{
 		Answer: a.Text, Tokens: a.Tokens, Logprobs: a.Logprobs, Finish: a.Finish, Mode: a.Mode, Sources: []sourceJSON{},
 		Usage: a.Usage, Pools: a.Pools, Timing: timing.with(&a.Completion), L1Digest: a.L1Digest,
-		Warnings: orEmpty(a.Warnings), Verification: a.Verification, Record: a.Record, engineJSON: describe(info),
+		Warnings: orEmpty(a.Warnings), Verification: a.Verification, Record: a.Record, engineJSON: describe(info, a.Pools),
 	}
 	for _, s := range a.Sources {
 		source := sourceJSON{
@@ -135,8 +136,14 @@ func (c *console) summarise(a *engine.Answer, info engine.Info) {
 		pool := a.Pools[i]
 		c.notef("%s %-12s %8d tokens %9s of KV on %s", strings.ToUpper(pool.Tier.String()), holds[i], tokens, units.Bytes(pool.Bytes), where(pool))
 	}
-	c.notef("%s on %s: %d tokens encoded and %d reused, first token in %.2f s, then %.1f tokens/s",
-		a.Mode, info.Backend.Name, a.Usage.Encoded, a.Usage.Reused, a.Timing.FirstToken.Seconds(), a.TokensPerSecond())
+	speed := ""
+	if len(a.Tokens) > 0 {
+		speed = fmt.Sprintf(", first token in %.2f s", a.Timing.FirstToken.Seconds())
+	}
+	if len(a.Tokens) > 1 {
+		speed += fmt.Sprintf(", then %.1f tokens/s", a.TokensPerSecond())
+	}
+	c.notef("%s on %s: %d tokens encoded and %d reused%s", a.Mode, info.Backend.Name, a.Usage.Encoded, a.Usage.Reused, speed)
 	if a.Finish == engine.FinishLength {
 		c.notef("the answer was cut off at %d tokens; -n sets the limit", len(a.Tokens))
 	}

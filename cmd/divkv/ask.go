@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -38,6 +40,8 @@ func (a *askFlags) run(ctx context.Context, c *console, question string) error {
 	question, err := c.text(ctx, question)
 	if err != nil {
 		return err
+	} else if strings.TrimSpace(question) == "" {
+		return errors.New("the question is empty")
 	}
 	modes := []engine.Mode{a.settings.Mode}
 	if a.compare && a.settings.Mode == engine.Tiered {

@@ -76,7 +76,7 @@ func (c *console) text(ctx context.Context, argument string) (string, error) {
 	return interruptible(ctx, func() (string, error) { return textfile.Decode("standard input", c.in) })
 }
 
-// interruptible lets Ctrl-C end a read from a terminal or a pipe, which nothing can cancel.
+// interruptible lets Ctrl-C end what nothing can cancel, such as a read from a terminal or a pipe.
 func interruptible[T any](ctx context.Context, read func() (T, error)) (none T, _ error) {
 	var result T
 	done := make(chan error, 1)

@@ -90,8 +90,10 @@ func (d *documentFlags) fill(ctx context.Context, c *console, w *engine.Workspac
 	if records, err = w.AddAll(ctx, texts...); err != nil {
 		return records, err
 	}
-	for _, r := range records {
+	for i, r := range records {
 		switch name := cmp.Or(r.Name, r.ID.String()); {
+		case r.Name != texts[i].From.Name && !stored:
+			c.warnf("skipped %s: it has the same text as %s", texts[i].From.Name, name)
 		case r.State == record.Quarantined:
 			c.warnf("%s is quarantined as %s, and will not be recalled: %s", name, r.ID, r.Note)
 		case r.State == record.Superseded:

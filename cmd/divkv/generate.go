@@ -59,7 +59,7 @@ func generateCommand(c *console) *cobra.Command {
 			return c.printJSON(continuationJSON{
 				PromptTokens: result.PromptTokens, Tokens: result.Tokens, Text: result.Text, Finish: result.Finish,
 				PromptLogprobs: result.PromptLogprobs, Logprobs: result.Logprobs, Pools: e.Pools(),
-				Timing: timing.with(&result.Completion), engineJSON: describe(e.Info()),
+				Timing: timing.with(&result.Completion), engineJSON: describe(e.Info(), e.Pools()),
 			})
 		}
 		for _, pool := range e.Pools() {

@@ -88,11 +88,11 @@ func run(ctx context.Context, args []string, c *console) int {
 	cmd, err := root.ExecuteContextC(ctx)
 	c.endProgress()
 	switch {
-	case err == nil:
-		return 0
 	case ctx.Err() != nil:
 		fmt.Fprintln(c.err, "divkv: interrupted")
 		return exitInterrupted
+	case err == nil:
+		return 0
 	case errors.As(err, new(failure)):
 		fmt.Fprintln(c.err, "divkv:", plain.Line(oneLine(err)))
 		return exitFailure

@@ -39,7 +39,11 @@ func tokenizeCommand(c *console) *cobra.Command {
 			return err
 		}
 		c.endProgress()
-		return c.printJSON(orEmpty(t.Encode(text)))
+		ids, err := interruptible(ctx, func() ([]int32, error) { return t.Encode(text), nil })
+		if err != nil {
+			return err
+		}
+		return c.printJSON(orEmpty(ids))
 	})
 	return cmd
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"os"
+	"slices"
 
 	"github.com/spf13/pflag"
 
@@ -19,7 +20,7 @@ type turnFlags struct {
 	asJSON     bool
 	tracePath  string
 
-	traces *json.Encoder
+	traces *os.File // made at the first answer, so that a failure leaves an earlier one alone
 	timing timingJSON
 }
 
@@ -41,14 +42,14 @@ func (t *turnFlags) with(ctx context.Context, c *console, body func(*engine.Engi
 	if err := t.documents.read(ctx, c); err != nil {
 		return err
 	}
-	if t.tracePath != "" {
-		file, err := os.Create(t.tracePath)
-		if err != nil {
-			return err
+	if target, err := os.Stat(t.tracePath); err == nil {
+		for _, input := range slices.Concat(t.documents.files, t.documents.skills) {
+			if info, err := os.Stat(input.Name); err == nil && os.SameFile(info, target) {
+				return usagef("--trace would overwrite %s, which is an input", input.Name)
+			}
 		}
-		defer file.Close()
-		t.traces = json.NewEncoder(file)
 	}
+	defer func() { _ = t.traces.Close() }() // each write has reported its own error
 	free := func() {}
 	e, err := timed(&t.timing.Load, func() (*engine.Engine, error) {
 		e, err := t.openEngine(ctx, c)
@@ -100,8 +101,13 @@ func (t *turnFlags) answer(ctx context.Context, c *console, e *engine.Engine, tu
 	for _, warning := range a.Warnings {
 		c.warnf("%s", warning)
 	}
-	if t.traces != nil && a.Trace != nil {
-		err = t.traces.Encode(newTraceJSON(a))
+	if t.tracePath != "" && a.Trace != nil {
+		if t.traces == nil {
+			t.traces, err = os.Create(t.tracePath)
+		}
+		if err == nil {
+			err = json.NewEncoder(t.traces).Encode(newTraceJSON(a, e.Info()))
+		}
 	}
 	return newAnswerJSON(a, e.Info(), t.timing), err
 }
@@ -115,14 +121,15 @@ type tracePartJSON struct {
 }
 
 type traceJSON struct {
-	Version int                  `json:"version"`
-	Tiers   map[string][]float64 `json:"tiers"`
-	Parts   []tracePartJSON      `json:"parts"`
+	Version int `json:"version"`
+	engineJSON
+	Tiers map[string][]float64 `json:"tiers"`
+	Parts []tracePartJSON      `json:"parts"`
 }
 
-func newTraceJSON(a *engine.Answer) traceJSON {
+func newTraceJSON(a *engine.Answer, info engine.Info) traceJSON {
 	layers := a.Trace.Layers
-	j := traceJSON{Version: 1, Tiers: map[string][]float64{"l1": make([]float64, layers), "l2": make([]float64, layers)}}
+	j := traceJSON{Version: 1, engineJSON: describe(info, a.Pools), Tiers: map[string][]float64{"l1": make([]float64, layers), "l2": make([]float64, layers)}}
 	for i, part := range a.Trace.Parts {
 		p := tracePartJSON{Part: part, Attention: a.Trace.ByLayer(i)}
 		if part.Source >= 0 {

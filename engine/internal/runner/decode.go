@@ -40,6 +40,12 @@ func (r *Runner) Decode(rows []*Row) error {
 		return err
 	}
 	tokens := kernels.As[int32](r.fetched)
+	// A row that went wrong in any layer shows it in the last one's attention.
+	for _, share := range kernels.As[float32](r.fetched[r.tokens.Size+(r.slices-1)*size:])[:heads*len(r.plan.Runs)] {
+		if share != share {
+			return errNaN
+		}
+	}
 	for i, row := range rows {
 		row.Token = tokens[i]
 		for slice := range r.slices {

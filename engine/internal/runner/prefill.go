@@ -20,10 +20,7 @@ type Job struct {
 // A job may see the segments of the jobs before it.
 func (r *Runner) Encode(ctx context.Context, jobs ...Job) error {
 	r.begin(kernels.Prefill)
-	rows := r.limits.Rows
-	if r.Pause != nil {
-		rows = pausedRows
-	}
+	rows := r.stepRows()
 	for _, job := range jobs {
 		if job.Observe != nil {
 			if err := r.openCapture(); err != nil {
@@ -56,6 +53,13 @@ func (r *Runner) Encode(ctx context.Context, jobs ...Job) error {
 	return r.flush(ctx)
 }
 
+func (r *Runner) stepRows() int {
+	if r.Shared {
+		return sharedRows
+	}
+	return prefillRows
+}
+
 func (r *Runner) fits(s *kvcache.Sequence) bool {
 	runs, pages := s.Tables()
 	p, l := &r.plan, &r.limits
@@ -80,7 +84,12 @@ func (r *Runner) flush(ctx context.Context) error {
 // first, with the logits before it.
 func (r *Runner) Score(ctx context.Context, s *kvcache.Sequence, tokens []int32, score func(logits []float32, next int32)) error {
 	next := tokens[1:]
-	for chunk := range slices.Chunk(tokens[:len(tokens)-1], r.limits.Rows) {
+	for chunk := range slices.Chunk(tokens[:len(tokens)-1], r.stepRows()) {
+		if len(next) < len(tokens)-1 && r.Pause != nil {
+			if err := r.Pause(); err != nil {
+				return err
+			}
+		}
 		r.begin(kernels.Prefill)
 		if err := r.cache.Extend(&r.plan, s, chunk); err != nil {
 			return err

@@ -4,6 +4,7 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"math"
 
 	"github.com/divkv/divkv/engine/datapath"
@@ -15,13 +16,15 @@ import (
 const (
 	// prefillRows is the most tokens in one step. More would no longer fit a core's cache.
 	prefillRows = 512
-	// pausedRows takes its place while other requests wait for their next token.
-	pausedRows = 128
+	// sharedRows takes its place while other requests wait for their next token.
+	sharedRows = 128
 	// scoreRows is how many rows of logits exist at once when a prompt is scored.
 	scoreRows = 32
 	// prefillSequences is the most segments that one step writes.
 	prefillSequences = 32
 )
+
+var errNaN = errors.New("the model computed NaN: its weights may be damaged, so download it again, or its keys too large for f16, so try --kv f32")
 
 // Config sizes a runner.
 type Config struct {
@@ -35,8 +38,10 @@ type Config struct {
 
 // Runner is a loaded model. It is not safe for concurrent use.
 type Runner struct {
-	// Pause, if set, is called between the steps of Encode, which are then smaller. It may Decode.
-	Pause func() error
+	// Pause, if set, is called between the steps of Encode and Score. It may Decode. Shared makes
+	// those steps smaller.
+	Pause  func() error
+	Shared bool
 
 	backend   kernels.Backend
 	cache     *kvcache.Cache
@@ -147,7 +152,11 @@ func (r *Runner) project(first, rows int) kernels.Matrix {
 
 // Logits returns one row of the latest logits, which lasts until the next call.
 func (r *Runner) Logits(row int) ([]float32, error) {
-	return r.row, r.backend.Read(kernels.Bytes(r.row), r.logits.Slice(row, 1).Buffer)
+	err := r.backend.Read(kernels.Bytes(r.row), r.logits.Slice(row, 1).Buffer)
+	if err == nil && r.row[0] != r.row[0] {
+		err = errNaN
+	}
+	return r.row, err
 }
 
 // LogSumExp returns what is subtracted from a logit to give its log-probability.
