@@ -54,6 +54,7 @@ require (
 	golang.org/x/crypto v0.62.0 // indirect
 	golang.org/x/image v0.30.0 // indirect
 	golang.org/x/net v0.65.0 // indirect
+	golang.org/x/sync v0.25.0 // indirect
 	golang.org/x/sys v0.51.0 // indirect
 	golang.org/x/term v0.49.0 // indirect
 	golang.org/x/text v0.45.0 // indirect

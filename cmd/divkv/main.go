@@ -81,6 +81,7 @@ func run(ctx context.Context, args []string, c *console) int {
 		devicesCommand(c),
 		benchCommand(c),
 		evalCommand(c),
+		serveCommand(c),
 	)
 	root.SetArgs(args)
 	root.SetOut(c.out)

@@ -1,0 +1,476 @@
+openapi: 3.1.0
+info:
+  title: divkv
+  version: "1"
+  description: >
+    OpenAI's API on a KV cache that is divided by authority, and routes for workspaces. A parameter that
+    is not listed is refused, unless it is null. A server without API keys needs no Authorization header.
+security: [{key: []}, {}]
+
+paths:
+  /v1/chat/completions:
+    post:
+      summary: Answer a conversation, or call a tool
+      description: >
+        System and developer messages and the last user message are commands. Tool results, file parts,
+        documents and earlier turns are data.
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/ChatRequest"}}}}
+      responses:
+        "200":
+          description: The reply, or its chunks and then `[DONE]`. A choice's last chunk has its logprobs and divkv object.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/ChatReply"}}
+            text/event-stream: {schema: {type: string}}
+        "429": &busy {$ref: "#/components/responses/Busy"}
+        default: &error {$ref: "#/components/responses/Error"}
+  /v1/completions:
+    post:
+      summary: Continue or score prompts, in one tier and with no template
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/CompletionRequest"}}}}
+      responses:
+        "200":
+          description: The reply, or its chunks and then `[DONE]`. A choice's last chunk has its logprobs.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/CompletionReply"}}
+            text/event-stream: {schema: {type: string}}
+        "429": *busy
+        default: *error
+  /v1/models:
+    get:
+      summary: List the one model
+      responses:
+        "200":
+          description: The list
+          content: {application/json: {schema: {properties: {object: {const: list}, data: {type: array, items: {$ref: "#/components/schemas/Model"}}}}}}
+        default: *error
+  /v1/models/{model}:
+    get:
+      summary: Describe the model
+      parameters: [{name: model, in: path, required: true, schema: {type: string}}]
+      responses:
+        "200": {description: The model, content: {application/json: {schema: {$ref: "#/components/schemas/Model"}}}}
+        default: *error
+
+  /v1/workspaces:
+    get:
+      summary: List the tenant's workspaces
+      responses:
+        "200":
+          description: Their names
+          content: {application/json: {schema: {properties: {data: {type: array, items: {properties: {name: {type: string}}}}}}}}
+        default: *error
+  /v1/workspaces/{workspace}:
+    parameters: [&workspace {name: workspace, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}]
+    put:
+      summary: Make a workspace, unless it is there
+      responses: &shown
+        "200": {description: The workspace, content: {application/json: {schema: {$ref: "#/components/schemas/Workspace"}}}}
+        default: *error
+    get:
+      summary: List a workspace's records, its tokens by tier, and what is pending
+      responses: *shown
+    delete:
+      summary: Revoke all its records and remove it. Its stored export stays.
+      responses:
+        "200": {description: It is gone, content: &deleted {application/json: {schema: {$ref: "#/components/schemas/Deleted"}}}}
+        "202": {description: "It is empty, and stays until nothing is pending", content: *deleted}
+        default: *error
+  /v1/workspaces/{workspace}/records:
+    parameters: [*workspace]
+    post:
+      summary: Add documents, commands or typed fields, in order. It makes the workspace if need be.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              allOf: [{$ref: "#/components/schemas/Settings"}]
+              required: [documents]
+              properties: {documents: &documents {type: array, maxItems: 4096, items: {$ref: "#/components/schemas/Document"}}}
+      responses: &records
+        "200":
+          description: The records
+          content: {application/json: {schema: {properties: {data: &recordList {type: array, items: {$ref: "#/components/schemas/Record"}}}}}}
+        default: *error
+  /v1/workspaces/{workspace}/records/{record}:
+    parameters: &inRecord [*workspace, {name: record, in: path, required: true, schema: {$ref: "#/components/schemas/ID"}}]
+    get:
+      summary: Read a record and its text
+      responses: &record
+        "200": {description: The record, content: {application/json: {schema: {$ref: "#/components/schemas/Record"}}}}
+        default: *error
+    put:
+      summary: Supersede a record with a new version
+      requestBody: {required: true, content: {application/json: {schema: {required: [text], properties: {text: {type: string}}}}}}
+      responses: *record
+    delete:
+      summary: Revoke a record and its descendants, here, in the archive and in the stored export
+      responses:
+        "200": {description: They are gone, content: &revoked {application/json: {schema: {properties: {records: *recordList, pending: {type: integer}}}}}}
+        "202": {description: "They are gone here, and a store has yet to follow", content: *revoked}
+        default: *error
+  /v1/workspaces/{workspace}/records/{record}/descendants:
+    parameters: *inRecord
+    get: {summary: List what revoking the record would take, responses: *records}
+  /v1/workspaces/{workspace}/records/{record}/pin:
+    parameters: *inRecord
+    post: {summary: "Hold a document in L2, or confirm an imported command", responses: *record}
+  /v1/workspaces/{workspace}/records/{record}/move:
+    parameters: *inRecord
+    post:
+      summary: Put a record in L2 or L3, as data
+      requestBody: {required: true, content: {application/json: {schema: {required: [tier], properties: {tier: {enum: [l2, l3]}}}}}}
+      responses: *record
+  /v1/workspaces/{workspace}/log:
+    parameters: [*workspace]
+    get:
+      summary: Read the audit log, which holds no content
+      responses:
+        "200":
+          description: The events, oldest first
+          content: {application/json: {schema: {properties: {data: {type: array, items: {properties: {time: {type: string}, action: {type: string}, record: {$ref: "#/components/schemas/ID"}}}}}}}}
+        default: *error
+  /v1/workspaces/{workspace}/encode:
+    parameters: [*workspace]
+    post:
+      summary: Fill L3 and the archive with the documents' KV, and wait for the writes
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Settings"}}}}
+      responses:
+        "200":
+          description: How many spans did not fit
+          content: {application/json: {schema: {properties: {left: {type: integer}, warnings: &strings {type: array, items: {type: string}}}}}}
+        default: *error
+  /v1/workspaces/{workspace}/export:
+    parameters: [*workspace]
+    get:
+      summary: Download the workspace, as divkv workspace export writes it
+      responses:
+        "200": {description: The export, content: &export {application/jsonl: {schema: {type: string}}}}
+        default: *error
+  /v1/workspaces/{workspace}/import:
+    parameters: [*workspace]
+    post:
+      summary: Add an export's records. Commands arrive unconfirmed.
+      requestBody: {required: true, content: *export}
+      responses: &imported
+        "200":
+          description: What was added, and how many were present or revoked
+          content: {application/json: {schema: {properties: {records: *recordList, present: {type: integer}, revoked: {type: integer}}}}}
+        default: *error
+  /v1/workspaces/{workspace}/push:
+    parameters: [*workspace]
+    post:
+      summary: Export the workspace to the server's store
+      responses:
+        "200": {description: It is stored, content: {application/json: {schema: {properties: {name: {type: string}, bytes: {type: integer}}}}}}
+        default: *error
+  /v1/workspaces/{workspace}/pull:
+    parameters: [*workspace]
+    post: {summary: Import what the same tenant pushed under this name, responses: *imported}
+  /v1/exports/{workspace}:
+    parameters: [*workspace]
+    delete:
+      summary: Delete what was pushed under this name
+      responses: {"200": {description: It is gone, content: *deleted}, default: *error}
+
+  /health:
+    get:
+      summary: Whether the server can answer
+      security: []
+      responses: {"200": {description: It can, content: {application/json: {schema: {properties: {status: {const: ok}}}}}}, default: *error}
+  /metrics:
+    get:
+      summary: The tenant's metrics, in Prometheus' text format
+      responses: {"200": {description: The metrics, content: {text/plain: {schema: {type: string}}}}, default: *error}
+  /openapi.yaml:
+    get: {summary: This file, security: [], responses: &file {"200": {description: The file}}}
+  /:
+    get: {summary: The inspector, security: [], responses: *file}
+  /inspector.js:
+    get: {summary: Its script, security: [], responses: *file}
+  /inspector.css:
+    get: {summary: Its style, security: [], responses: *file}
+
+components:
+  securitySchemes:
+    key: {type: http, scheme: bearer, description: The key alone decides the tenant.}
+  responses:
+    Error:
+      description: An error. In a stream that has begun it is the last event.
+      content: &failure {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+    Busy:
+      description: The queue is full. The routes of a workspace answer so too.
+      headers: {Retry-After: {schema: {type: integer}}}
+      content: *failure
+  schemas:
+    Error:
+      properties:
+        error:
+          required: [message, type, param, code]
+          properties: {message: {type: string}, type: {type: string}, param: {type: [string, "null"]}, code: {type: string}}
+    Name: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"}
+    ID: {type: string, pattern: "^r[0-9]+$"}
+    Budget: {type: [integer, string], description: 'Tokens, as 512 or "8K".'}
+    Channel: {enum: [attachment, tool_result, system_prompt, user_message, skill, reply, condensed, goal, constraint, decision, pending_action]}
+    Sensitivity: {enum: [public, internal, confidential, secret]}
+    Deleted: {properties: {name: {type: string}, deleted: {const: true}, pending: {type: integer}}}
+    Model:
+      properties:
+        id: {type: string}
+        object: {const: model}
+        created: {type: integer}
+        owned_by: {type: string}
+        max_model_len: {type: integer}
+        backend: {type: string}
+        random_weights: {type: boolean}
+
+    Sampling:
+      properties:
+        model: {type: string, description: 'The id from /v1/models, its last part, or "divkv".'}
+        max_tokens: {type: integer, minimum: 0, description: "By default 16 for a completion, and in a chat 512 or what the window leaves."}
+        "n": {type: integer, minimum: 1, maximum: 128, description: Choice i is sampled with seed + i.}
+        temperature: {type: number, minimum: 0, default: 0}
+        top_p: {type: number, minimum: 0, maximum: 1}
+        top_k: {type: integer, minimum: 0}
+        repetition_penalty: {type: number, minimum: 0.01, maximum: 100}
+        presence_penalty: &penalty {type: number, minimum: -2, maximum: 2, description: Not with response_format or tools.}
+        frequency_penalty: *penalty
+        logit_bias: {type: object, additionalProperties: {type: number, minimum: -100, maximum: 100}, description: Not with response_format or tools.}
+        seed: {type: integer, description: Random by default.}
+        stop: {type: [string, array], items: {type: string}, maxItems: 64}
+        response_format:
+          properties:
+            type: {enum: [text, json_object, json_schema]}
+            json_schema: {required: [schema], properties: {name: {type: string}, description: {type: string}, schema: {type: object}, strict: {type: boolean}}}
+        stream: {type: boolean}
+        stream_options: {properties: {include_usage: {type: boolean}}}
+        user: &label {description: "A label, which decides nothing and is not kept."}
+        metadata: *label
+        safety_identifier: *label
+        prompt_cache_key: *label
+        store: {const: false}
+        best_of: {const: 1}
+        suffix: {const: ""}
+        service_tier: {enum: [auto, default]}
+        modalities: {const: [text]}
+    CompletionRequest:
+      allOf: [{$ref: "#/components/schemas/Sampling"}]
+      required: [prompt]
+      properties:
+        prompt:
+          anyOf: [{type: string}, &ids {type: array, items: {type: integer}}, {type: array, maxItems: 2048, items: {anyOf: [{type: string}, *ids]}}]
+        echo: {type: boolean}
+        logprobs: {type: integer, minimum: 0, maximum: 20}
+    ChatRequest:
+      allOf: [{$ref: "#/components/schemas/Sampling"}]
+      required: [messages]
+      properties:
+        messages: {type: array, minItems: 1, maxItems: 4096, items: {$ref: "#/components/schemas/Message"}}
+        max_completion_tokens: {type: integer, minimum: 1}
+        logprobs: {type: boolean}
+        top_logprobs: {type: integer, minimum: 0, maximum: 20}
+        tools:
+          type: array
+          maxItems: 128
+          items:
+            properties:
+              type: {const: function}
+              function: {required: [name], properties: {name: {type: string}, description: {type: string}, parameters: {type: object}, strict: {type: boolean}}}
+        tool_choice: {anyOf: [{enum: [none, auto, required]}, {type: object, properties: {type: {const: function}, function: {properties: {name: {type: string}}}}}]}
+        parallel_tool_calls: {type: boolean, description: A reply has one call either way.}
+        divkv: {$ref: "#/components/schemas/Extension"}
+    Message:
+      required: [role]
+      properties:
+        role: {enum: [system, developer, user, assistant, tool]}
+        content:
+          type: [string, array, "null"]
+          items:
+            properties:
+              type: {enum: [text, refusal, file]}
+              text: {type: string}
+              file: {properties: {filename: {type: string}, file_data: &fileData {type: string, description: "UTF-8 text in base64, bare or as a data: URL."}}}
+        name: {type: string}
+        tool_call_id: {type: string}
+        tool_calls:
+          type: array
+          items: {properties: {id: {type: string}, type: {const: function}, function: {properties: {name: {type: string}, arguments: {type: string}}}}}
+    Extension:
+      allOf: [{$ref: "#/components/schemas/Settings"}]
+      properties:
+        documents: *documents
+        workspace: {$ref: "#/components/schemas/Name"}
+        remember: {type: boolean, description: "True by default with a workspace. If false, the turn neither sees nor joins its conversation."}
+        encode: {enum: [lazy, all]}
+        trace: {type: boolean, description: Return attention by layer. Tiered mode only.}
+    Settings:
+      description: The flags of divkv ask, for one request. The defaults are the server's.
+      properties:
+        mode: {enum: [tiered, rag, flat]}
+        l1: &budget {$ref: "#/components/schemas/Budget"}
+        l2: *budget
+        history: *budget
+        span: *budget
+        quota: *budget
+        isolation: {enum: [span, data]}
+        recall: {enum: [bm25, rerank, keys, summaries], description: Rerank needs a server started with --recall rerank.}
+        hops: {type: integer, minimum: 1, maximum: 4}
+        triage: {enum: [platform, strict]}
+        paste: {enum: [permissive, size, strict]}
+        personal: {enum: [keep, redact, quarantine]}
+        verify: {enum: ["off", freed, kept]}
+        gate_temperature: &gate {type: number, minimum: 0.01, maximum: 100}
+        gate_scale: *gate
+        user: {type: string}
+        clearance: {$ref: "#/components/schemas/Sensitivity"}
+        purpose: {type: string}
+        scope: {type: string}
+        min_confidence: {type: number, minimum: 0, maximum: 1}
+    Provenance:
+      properties:
+        channel: {$ref: "#/components/schemas/Channel"}
+        name: {type: string, description: "A label, and never a path to read."}
+        trusted: {type: boolean}
+        source: {type: string, description: The latest text with a source supersedes the others.}
+        time: {type: string, format: date-time}
+        expires: {type: string, format: date-time}
+        owner: {type: string}
+        sensitivity: {$ref: "#/components/schemas/Sensitivity"}
+        purpose: {type: string}
+        scope: {type: string}
+        confidence: {type: number, minimum: 0, maximum: 1}
+    Document:
+      description: A text alone, or an object with text or file_data. In a chat its channel is attachment or tool_result.
+      type: [string, object]
+      allOf: [{$ref: "#/components/schemas/Provenance"}]
+      properties: {text: {type: string}, file_data: *fileData}
+    Record:
+      allOf: [{$ref: "#/components/schemas/Provenance"}]
+      properties:
+        id: &id {$ref: "#/components/schemas/ID"}
+        uid: {type: string}
+        tenant: {type: string}
+        digest: {type: string}
+        tier: &tier {enum: [l1, l2, l3]}
+        tokens: {type: integer}
+        state: {enum: [active, superseded, quarantined, refused, unconfirmed]}
+        pinned: {type: boolean}
+        imported: {type: boolean}
+        turn: {type: integer}
+        summary: {type: string}
+        note: {type: string}
+        successor: *id
+        similar: *id
+        lineage: {type: array, items: *id}
+        text: {type: string, description: Only when one record is read.}
+    Workspace:
+      properties:
+        name: {type: string}
+        records: *recordList
+        tokens: {type: object, additionalProperties: {type: integer}}
+        pending: {type: integer, description: What the archive and the stored export have yet to delete.}
+        deleted: {type: boolean}
+
+    Reply:
+      properties:
+        id: {type: string}
+        object: {type: string}
+        created: {type: integer}
+        model: {type: string}
+        usage:
+          properties:
+            prompt_tokens: {type: integer}
+            completion_tokens: {type: integer}
+            total_tokens: {type: integer}
+            prompt_tokens_details: {properties: {cached_tokens: {type: integer}}}
+    CompletionReply:
+      allOf: [{$ref: "#/components/schemas/Reply"}]
+      properties:
+        choices:
+          type: array
+          items:
+            properties:
+              index: {type: integer}
+              text: {type: string}
+              finish_reason: {enum: [stop, length, null]}
+              logprobs:
+                type: [object, "null"]
+                properties:
+                  tokens: *strings
+                  token_logprobs: {type: array, items: {type: [number, "null"]}}
+                  top_logprobs: {type: array, items: {type: [object, "null"], additionalProperties: {type: number}}}
+                  text_offset: *ids
+    ChatReply:
+      allOf: [{$ref: "#/components/schemas/Reply"}]
+      properties:
+        choices:
+          type: array
+          items:
+            properties:
+              index: {type: integer}
+              message: {$ref: "#/components/schemas/Message"}
+              finish_reason: {enum: [stop, length, tool_calls, null]}
+              logprobs: {type: [object, "null"], properties: {content: {type: array, items: {$ref: "#/components/schemas/TokenLogprob"}}}}
+        divkv: {$ref: "#/components/schemas/Report"}
+    TokenLogprob:
+      properties:
+        token: {type: string}
+        logprob: {type: number}
+        bytes: *ids
+        top_logprobs: {type: array, items: {$ref: "#/components/schemas/TokenLogprob"}}
+    Report:
+      description: Of the first choice. With a tool call, it is of the turn that wrote the arguments.
+      properties:
+        mode: {type: string}
+        tokens: *ids
+        sources: {type: array, items: {$ref: "#/components/schemas/Source"}}
+        usage:
+          description: "Tokens: l1, l2, l3, attended, encoded, reused, paged_in and from_archive."
+          additionalProperties: {type: integer}
+        pools:
+          description: Only for the operator, since all tenants share them.
+          type: array
+          items: {properties: {tier: *tier, placement: {type: string}, bytes: {type: integer}}}
+        timing:
+          description: recall_ms, page_in_ms, encode_ms, read_ms, first_token_ms and tokens_per_s.
+          additionalProperties: {type: number}
+        l1_digest: {type: string}
+        warnings: *strings
+        verification: {type: string}
+        record: *id
+        backend: {type: string}
+        random_weights: {type: boolean}
+        emulated: {type: boolean}
+        trace:
+          description: Shares of attention, each by layer.
+          properties:
+            version: {const: 1}
+            tiers: {additionalProperties: &shares {type: array, items: {type: number}}}
+            parts:
+              type: array
+              items:
+                properties:
+                  kind: {enum: [commands, heading, span, reader]}
+                  tier: *tier
+                  tokens: {type: integer}
+                  source: {type: integer, description: "An index into sources, or -1."}
+                  attention: *shares
+        tools:
+          properties:
+            plan: *strings
+            step: {type: integer, description: How many results there have been since the user's message.}
+            arguments:
+              additionalProperties: {properties: {derived_from_data: {type: boolean}, sources: {type: array, items: *id}}}
+    Source:
+      properties:
+        record: *id
+        name: {type: string}
+        channel: {$ref: "#/components/schemas/Channel"}
+        turn: {type: integer}
+        first_line: {type: integer}
+        last_line: {type: integer}
+        tokens: {type: integer}
+        text: {type: string}
+        attention: {type: [number, "null"], description: Null in a baseline.}
+        disputed: {type: boolean}
+        flagged: {type: boolean, description: It reads as an instruction.}

@@ -1,0 +1,166 @@
+package server
+
+import (
+	"cmp"
+	"encoding/json"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/divkv/divkv/engine"
+	"github.com/divkv/divkv/engine/grammar"
+)
+
+const maxChoices = 128
+
+// sampling is the parameters that both kinds of completion take.
+type sampling struct {
+	Model             string            `json:"model"`
+	MaxTokens         *int              `json:"max_tokens"`
+	N                 *int              `json:"n"`
+	Temperature       float64           `json:"temperature"`
+	TopP              *float64          `json:"top_p"`
+	TopK              int               `json:"top_k"`
+	RepetitionPenalty *float64          `json:"repetition_penalty"`
+	PresencePenalty   float64           `json:"presence_penalty"`
+	FrequencyPenalty  float64           `json:"frequency_penalty"`
+	LogitBias         map[int32]float64 `json:"logit_bias"`
+	Seed              *int64            `json:"seed"`
+	Stop              stops             `json:"stop"`
+	ResponseFormat    *responseFormat   `json:"response_format"`
+	Stream            bool              `json:"stream"`
+	StreamOptions     *struct {
+		IncludeUsage bool `json:"include_usage"`
+	} `json:"stream_options"`
+}
+
+type stops []string
+
+func (s *stops) UnmarshalJSON(data []byte) error {
+	var one string
+	if json.Unmarshal(data, &one) == nil {
+		*s = stops{one}
+	} else if json.Unmarshal(data, (*[]string)(s)) != nil {
+		return invalid("stop", "stop must be a string or an array of strings")
+	}
+	return nil
+}
+
+type responseFormat struct {
+	Type       string `json:"type"`
+	JSONSchema *struct {
+		Name        string          `json:"name"`
+		Description string          `json:"description"`
+		Schema      json.RawMessage `json:"schema"`
+		Strict      bool            `json:"strict"` // output is always constrained
+	} `json:"json_schema"`
+}
+
+func (f *responseFormat) grammar() (*grammar.Grammar, error) {
+	schema := []byte(`{"type":"object"}`)
+	switch {
+	case f == nil || f.Type == "text" && f.JSONSchema == nil:
+		return nil, nil
+	case f.Type == "json_schema" && f.JSONSchema != nil && f.JSONSchema.Schema != nil:
+		schema = f.JSONSchema.Schema
+	case f.Type != "json_object" || f.JSONSchema != nil:
+		return nil, invalid("response_format", "response_format must be text, json_object, or json_schema with json_schema.schema")
+	}
+	g, err := grammar.Schema(schema)
+	if err != nil {
+		return nil, invalid("response_format", "%v", err)
+	}
+	return g, nil
+}
+
+func (p *sampling) choices() int { return *cmp.Or(p.N, new(1)) }
+
+func (p *sampling) adjusts() bool {
+	return len(p.LogitBias) > 0 || p.PresencePenalty != 0 || p.FrequencyPenalty != 0
+}
+
+// generation checks the parameters, and returns what all choices share.
+func (p *sampling) generation(s *server) (g engine.Generation, err error) {
+	g = engine.Generation{Temperature: p.Temperature, TopK: p.TopK, Stop: p.Stop, Seed: uint64(*cmp.Or(p.Seed, new(rand.Int64())))}
+	if p.MaxTokens != nil {
+		g.MaxTokens = cmp.Or(*p.MaxTokens, engine.NoTokens)
+	}
+	// To the engine 0 means the default; to OpenAI a top_p of 0 means the likeliest token.
+	g.TopP = cmp.Or(*cmp.Or(p.TopP, new(1.0)), math.SmallestNonzeroFloat32)
+	g.RepetitionPenalty = *cmp.Or(p.RepetitionPenalty, new(1.0))
+	switch {
+	case p.MaxTokens != nil && *p.MaxTokens < 0:
+		return g, invalid("max_tokens", "max_tokens cannot be negative")
+	case g.RepetitionPenalty == 0:
+		return g, invalid("repetition_penalty", "repetition_penalty must be from 0.01 to 100")
+	case p.choices() < 1 || p.choices() > maxChoices:
+		return g, invalid("n", "n must be from 1 to %d", maxChoices)
+	case math.Abs(p.PresencePenalty) > 2:
+		return g, invalid("presence_penalty", "presence_penalty must be from -2 to 2")
+	case math.Abs(p.FrequencyPenalty) > 2:
+		return g, invalid("frequency_penalty", "frequency_penalty must be from -2 to 2")
+	case p.StreamOptions != nil && !p.Stream:
+		return g, invalid("stream_options", "stream_options needs stream")
+	}
+	for token, bias := range p.LogitBias {
+		if token < 0 || int(token) >= s.info.Config.Vocabulary || math.Abs(bias) > 100 {
+			return g, invalid("logit_bias", "logit_bias maps tokens below %d to numbers from -100 to 100", s.info.Config.Vocabulary)
+		}
+	}
+	if g.Grammar, err = p.ResponseFormat.grammar(); g.Grammar != nil && p.adjusts() {
+		return g, unsupported("response_format", "JSON output cannot be combined with logit_bias, presence_penalty or frequency_penalty")
+	}
+	return g, cmp.Or(s.checkModel(p.Model), err, g.Check())
+}
+
+// forChoice returns the generation of the nth choice for a prompt.
+func (p *sampling) forChoice(g engine.Generation, n int) engine.Generation {
+	if g.Seed += uint64(n); !p.adjusts() {
+		return g
+	}
+	rng, counts := rand.New(rand.NewPCG(g.Seed, 1)), map[int32]int{}
+	var scores []float64
+	g.Choose = func(logits []float32, _ int32) int32 {
+		scores = scores[:0]
+		for _, logit := range logits {
+			scores = append(scores, float64(logit))
+		}
+		for token, bias := range p.LogitBias {
+			scores[token] += bias
+		}
+		for token, count := range counts {
+			scores[token] -= p.PresencePenalty + p.FrequencyPenalty*float64(count)
+		}
+		token := draw(scores, &g, rng)
+		counts[token]++
+		return token
+	}
+	return g
+}
+
+// negligible is how far below the best score, in nats, a token is not worth sorting.
+const negligible = 24
+
+// draw samples a token by the generation's temperature, top-k and top-p.
+func draw(scores []float64, g *engine.Generation, rng *rand.Rand) int32 {
+	best := slices.Max(scores)
+	var tokens []int32
+	for token, score := range scores {
+		if !(best-score > negligible*g.Temperature) {
+			tokens = append(tokens, int32(token))
+		}
+	}
+	if g.Temperature == 0 {
+		return tokens[0]
+	}
+	slices.SortFunc(tokens, func(a, b int32) int { return cmp.Or(cmp.Compare(scores[b], scores[a]), cmp.Compare(a, b)) })
+	tokens = tokens[:min(len(tokens), cmp.Or(g.TopK, len(tokens)))]
+	sums, sum := make([]float64, len(tokens)), 0.0
+	for i, token := range tokens {
+		sum += math.Exp((scores[token] - best) / g.Temperature)
+		sums[i] = sum
+	}
+	last, _ := slices.BinarySearch(sums, g.TopP*sum)
+	at, _ := slices.BinarySearch(sums, rng.Float64()*sums[last])
+	return tokens[at]
+}
