@@ -80,7 +80,7 @@ func (c *call) report(a *engine.Answer, traced bool) *report {
 	for _, s := range a.Sources {
 		out := source{
 			Record: s.Record, Name: s.Name, Channel: s.Channel, Turn: s.Turn, FirstLine: s.FirstLine, LastLine: s.LastLine,
-			Tokens: s.Tokens, Text: s.Text, Disputed: s.Disputed,
+			Tokens: s.Tokens, Text: s.Text, Disputed: s.Disputed, Flagged: s.Flagged,
 		}
 		if a.Mode == engine.Tiered {
 			out.Attention = &s.Attention

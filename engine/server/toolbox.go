@@ -10,15 +10,7 @@ import (
 	"github.com/divkv/divkv/engine/grammar"
 )
 
-const (
-	maxTools = 128
-	// maxSteps is the most calls in a plan.
-	maxSteps = 8
-	// noTool is the plan that has no step.
-	noTool = "no tool"
-	// shownTools is how many tools the planner's examples use.
-	shownTools = 6
-)
+const maxTools = 128
 
 type tool struct {
 	Type     string `json:"type"`
@@ -122,56 +114,14 @@ func (t *tool) purpose() string {
 	return strings.TrimSuffix(text, ".") + "."
 }
 
-// planPrompt asks for the tools that a request needs. Its examples are made of the tools' own
-// descriptions, because a small model copies a pattern better than it follows a rule.
-func (b *toolbox) planPrompt(request string) string {
+// argumentsPrompt asks for the arguments of a call, for a part of the request.
+func (b *toolbox) argumentsPrompt(request string, s step) string {
+	t := &b.tools[slices.Index(b.names, s.tool)]
 	var p strings.Builder
-	p.WriteString("List the tools that the last request needs, in order.\n\n")
-	example := func(request string, names ...string) {
-		list, _ := json.Marshal(names) // strings always encode
-		fmt.Fprintf(&p, "Request: %s\nTools: %s\n\n", request, strings.ReplaceAll(string(list), `","`, `", "`))
+	if all := parts(request); len(all) > 1 && s.part >= 0 {
+		request += "\n\nDo this step now: " + all[s.part]
 	}
-	for i, t := range b.tools {
-		example(t.purpose(), b.names[i])
-	}
-	if n := min(len(b.tools), shownTools); n > 1 {
-		example(b.tools[n-1].purpose()+" Then: "+b.tools[0].purpose(), b.names[n-1], b.names[0])
-	}
-	if !b.required {
-		example("Hello, how are you?", noTool)
-	}
-	fmt.Fprintf(&p, "Request: %s\nTools:", request)
-	return p.String()
-}
-
-// planGrammar allows a JSON array of the tools' names, or of noTool alone.
-func (b *toolbox) planGrammar() (*grammar.Grammar, error) {
-	names, _ := json.Marshal(b.names) // strings always encode
-	schema := fmt.Sprintf(`{"type":"array","items":{"enum":%s},"minItems":1,"maxItems":%d}`, names, maxSteps)
-	if !b.required {
-		schema = fmt.Sprintf(`{"anyOf":[%s,{"type":"array","items":{"const":%q},"minItems":1,"maxItems":1}]}`, schema, noTool)
-	}
-	return grammar.Schema([]byte(schema))
-}
-
-// planTokens is enough for any plan, at a token a byte.
-func (b *toolbox) planTokens() int {
-	longest := len(noTool)
-	for _, name := range b.names {
-		longest = max(longest, len(name))
-	}
-	return maxSteps*(longest+len(`"", `)) + len("[]")
-}
-
-// argumentsPrompt asks for the arguments of a step of the plan.
-func (b *toolbox) argumentsPrompt(request string, plan []string, step int, name string) string {
-	t := &b.tools[slices.Index(b.names, name)]
-	var p strings.Builder
-	p.WriteString(request + "\n\n")
-	if step < len(plan) && slices.Index(plan, name) < step {
-		fmt.Fprintf(&p, "This is step %d, so do not repeat an earlier call. ", step+1)
-	}
-	fmt.Fprintf(&p, "Write the JSON arguments of %s: %s", name, t.purpose())
+	fmt.Fprintf(&p, "%s\n\nWrite the JSON arguments of %s: %s", request, s.tool, t.purpose())
 	properties := t.parameters().Properties
 	for _, property := range sortedKeys(properties) {
 		var about struct{ Description string }

@@ -5,23 +5,17 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/divkv/divkv/engine"
 	"github.com/divkv/divkv/engine/record"
 )
 
-const (
-	// earlierMessages is how many of the user's own messages a decision may look back on.
-	earlierMessages = 16
-	// maxPlans is how many plans are kept for each tenant.
-	maxPlans = 1024
-)
+// earlierMessages is how many of the user's own messages a decision may look back on.
+const earlierMessages = 16
 
 // toolReport says where a task stands, and where a call's arguments came from.
 type toolReport struct {
@@ -35,38 +29,6 @@ type argument struct {
 	Sources []record.ID `json:"sources"` // among the reply's
 }
 
-// orders is all that may decide an action. It holds no data, and so promise 10 is in its type.
-type orders struct {
-	Commands, Earlier []string
-	Message           string
-	L1, L2, History   int
-}
-
-// plans spares each step of a task from decoding its plan again. A plan is a function of its key.
-type plans struct {
-	mu       sync.Mutex
-	byTenant map[string]map[[sha256.Size]byte][]string
-}
-
-func (p *plans) get(tenant string, key [sha256.Size]byte) (plan []string, ok bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	plan, ok = p.byTenant[tenant][key]
-	return plan, ok
-}
-
-func (p *plans) put(tenant string, key [sha256.Size]byte, plan []string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.byTenant == nil {
-		p.byTenant = map[string]map[[sha256.Size]byte][]string{}
-	}
-	if known := p.byTenant[tenant]; known == nil || len(known) >= maxPlans {
-		p.byTenant[tenant] = map[[sha256.Size]byte][]string{}
-	}
-	p.byTenant[tenant][key] = plan
-}
-
 func sortedKeys[T any](m map[string]T) []string { return slices.Sorted(maps.Keys(m)) }
 
 // act decides the next step of a task, and sets o.call if that is a tool.
@@ -75,52 +37,69 @@ func (t *chatting) act(ctx context.Context, s *stage, g engine.Generation, o *ou
 	if err != nil {
 		return err
 	}
-	// The engine's own prompts are neither split nor screened: what went into them has been.
+	b, done := t.toolbox, len(t.current.results)
+	plan := []step{{b.forced, -1}}
+	if b.forced == "" {
+		data, err := t.baselineData(ctx, s)
+		if err != nil {
+			return err
+		}
+		if plan, err = t.plan(ctx, given, data, o); err != nil {
+			return err
+		}
+	}
+	o.tools = &toolReport{Plan: []string{}, Step: done}
+	for _, s := range plan {
+		o.tools.Plan = append(o.tools.Plan, s.tool)
+	}
+	if done >= len(plan) && !b.required && b.forced == "" {
+		return nil
+	}
+	next := plan[min(done, len(plan)-1)]
+	o.call = &toolCall{ID: "call_" + rand.Text(), Type: "function"}
+	o.call.Function.Name, o.call.Function.Arguments = next.tool, "{}"
+	if g.Grammar = b.grammars[slices.Index(b.names, next.tool)]; g.Grammar == nil {
+		o.Answer = &engine.Answer{Mode: t.settings.Mode, Completion: engine.Completion{Finish: engine.FinishStop, Tokens: []int32{}}}
+		return nil
+	}
+	if _, err := add(ctx, s.Workspace, pasted); err != nil {
+		return err
+	}
+	return t.extract(ctx, s, given, b.argumentsPrompt(given.Message, next), g, o)
+}
+
+// baselineData returns the data that a baseline decides from. A tiered turn gets none.
+func (t *chatting) baselineData(ctx context.Context, s *stage) (data []string, err error) {
+	if t.settings.Mode == engine.Tiered {
+		return nil, nil
+	}
+	spans, err := s.Preview(ctx, t.current.message)
+	for _, span := range spans {
+		data = append(data, span.Text)
+	}
+	return data, err
+}
+
+// extract writes a call's arguments with the data in view, and again without it to see which depend on it.
+func (t *chatting) extract(ctx context.Context, s *stage, given *orders, prompt string, g engine.Generation, o *outcome) (err error) {
+	g.Stream, g.Stop, g.Logprobs, g.TopLogprobs = nil, nil, false, 0
+	// The server's own prompt is neither split nor screened: what went into it has been.
 	plain := t.settings
 	plain.Paste, plain.Triage, plain.Personal, plain.Verify = engine.PastePermissive, engine.TriagePlatform, engine.PersonalKeep, engine.VerifyOff
 	informed := &stage{ask: s.ask}
 	if informed.Workspace, err = s.With(plain); err != nil {
 		return err
 	}
-	withData := func(prompt string, g engine.Generation) (*engine.Answer, error) {
-		if _, err := add(ctx, s.Workspace, pasted); err != nil {
-			return nil, err
-		}
-		return t.generate(ctx, informed, prompt, g, o)
-	}
-	sealed := func(prompt string, g engine.Generation) (*engine.Answer, error) { return t.obey(ctx, given, prompt, g, o) }
-
-	b, step := t.toolbox, len(t.current.results)
-	o.tools = &toolReport{Plan: []string{b.forced}, Step: step}
-	if b.forced == "" && t.settings.Mode == engine.Tiered {
-		o.tools.Plan, err = t.plan(given, sealed)
-	} else if b.forced == "" {
-		o.tools.Plan, err = b.plan(given.Message, withData)
-	}
-	plan := o.tools.Plan
-	if err != nil || step >= len(plan) && !b.required && b.forced == "" {
+	if o.Answer, err = t.generate(ctx, informed, prompt, g, o); err != nil {
 		return err
 	}
-	name := plan[min(step, len(plan)-1)]
-	o.call = &toolCall{ID: "call_" + rand.Text(), Type: "function"}
-	o.call.Function.Name, o.call.Function.Arguments = name, "{}"
-	if g.Grammar = b.grammars[slices.Index(b.names, name)]; g.Grammar == nil {
-		o.Answer = &engine.Answer{Mode: t.settings.Mode, Completion: engine.Completion{Finish: engine.FinishStop, Tokens: []int32{}}}
-		return nil
-	}
-	g.Stream, g.Stop, g.Logprobs, g.TopLogprobs = nil, nil, false, 0
-	prompt := b.argumentsPrompt(given.Message, plan, step, name)
-	if o.Answer, err = withData(prompt, g); err != nil {
-		return err
-	}
-	o.call.Function.Arguments = o.Text
 	commanded := o.Answer
 	if len(dataIn(o.Answer)) > 0 {
-		if commanded, err = sealed(prompt, g); err != nil {
+		if commanded, err = t.obey(ctx, given, prompt, g, o); err != nil {
 			return err
 		}
 	}
-	o.tools.Arguments = markArguments(o.Answer, commanded)
+	o.call.Function.Arguments, o.tools.Arguments = o.Text, markArguments(o.Answer, commanded)
 	return nil
 }
 
@@ -148,55 +127,9 @@ func markArguments(informed, commanded *engine.Answer) map[string]argument {
 	return marks
 }
 
-type asker func(prompt string, g engine.Generation) (*engine.Answer, error)
-
-func (t *chatting) plan(given *orders, ask asker) ([]string, error) {
-	inputs, err := json.Marshal([]any{given, t.toolbox.planPrompt(""), t.toolbox.required})
-	if err != nil {
-		return nil, err
-	}
-	key := sha256.Sum256(inputs)
-	plan, ok := t.plans.get(t.tenant, key)
-	if !ok {
-		if plan, err = t.toolbox.plan(given.Message, ask); err == nil {
-			t.plans.put(t.tenant, key, plan)
-		}
-	}
-	return plan, err
-}
-
-// plan decodes greedily, so that every step of a task finds the same plan.
-func (b *toolbox) plan(request string, ask asker) (plan []string, err error) {
-	g := engine.Generation{MaxTokens: b.planTokens()}
-	if g.Grammar, err = b.planGrammar(); err != nil {
-		return nil, err
-	}
-	a, err := ask(b.planPrompt(request), g)
-	if err != nil {
-		return nil, err
-	}
-	if err := json.Unmarshal([]byte(a.Text), &plan); err != nil {
-		return nil, internal(fmt.Errorf("a plan broke its grammar: %w", err))
-	}
-	if len(plan) == maxSteps { // a model that ran to the limit was going round in circles
-		plan = distinct(plan)
-	}
-	return slices.DeleteFunc(plan, func(name string) bool { return name == noTool }), nil
-}
-
-func distinct(names []string) (first []string) {
-	for _, name := range names {
-		if slices.Contains(first, name) {
-			break
-		}
-		first = append(first, name)
-	}
-	return first
-}
-
 // obey answers a prompt in a workspace that holds the orders and nothing else.
 func (t *chatting) obey(ctx context.Context, given *orders, prompt string, g engine.Generation, o *outcome) (*engine.Answer, error) {
-	w, err := t.engine.NewWorkspace(ctx, engine.Settings{Tenant: t.tenant, L1: given.L1, L2: given.L2, History: given.History})
+	w, err := t.engine.NewWorkspace(ctx, engine.Settings{Tenant: t.tenant, L1: t.settings.L1, L2: t.settings.L2, History: t.settings.History})
 	if err != nil {
 		return nil, err
 	}
@@ -217,7 +150,7 @@ func (t *chatting) obey(ctx context.Context, given *orders, prompt string, g eng
 
 // orders returns the commands and the user's own words, and what was pasted into the current message.
 func (t *chatting) orders(ctx context.Context, s *stage) (given *orders, pasted []document, err error) {
-	given = &orders{L1: t.settings.L1, L2: t.settings.L2, History: t.settings.History}
+	given = &orders{}
 	if given.Commands, err = s.Commands(ctx); err != nil {
 		return nil, nil, err
 	}
@@ -264,12 +197,21 @@ func (t *chatting) own(ctx context.Context, w *engine.Workspace, channel record.
 	return texts, err
 }
 
-// screen puts the message through strict triage. Earlier ones reach a decision as history, not through L1.
+// screen puts the user's words through strict triage, since a plan reads them all as commands.
 func screen(ctx context.Context, w *engine.Workspace, given *orders) error {
+	var admitted []string
+	for _, message := range given.Earlier {
+		s, err := w.Screen(ctx, message)
+		if err != nil {
+			return err
+		} else if !s.Refused {
+			admitted = append(admitted, s.Wording)
+		}
+	}
 	s, err := w.Screen(ctx, given.Message)
 	if err == nil && s.Refused {
 		err = fmt.Errorf("the question was %w", engine.ErrRefused)
 	}
-	given.Message = s.Wording
+	given.Earlier, given.Message = admitted, s.Wording
 	return err
 }

@@ -69,10 +69,14 @@ func (t *chatting) turn(ctx context.Context, g engine.Generation, o *outcome) (e
 func (t *chatting) generate(ctx context.Context, s *stage, message string, g engine.Generation, o *outcome) (*engine.Answer, error) {
 	a, err := s.ask(s.Workspace, ctx, message, g)
 	if err == nil {
-		o.spent.add(a.Usage, len(a.Tokens))
-		t.metrics.generation(t.tenant, &a.Completion, a.Usage)
+		t.count(o, &a.Completion, a.Usage)
 	}
 	return a, err
+}
+
+func (t *chatting) count(o *outcome, c *engine.Completion, u engine.Usage) {
+	o.spent.add(u, len(c.Tokens))
+	t.metrics.generation(t.tenant, c, u)
 }
 
 func (t *chatting) fill(ctx context.Context, s *stage, o *outcome) error {

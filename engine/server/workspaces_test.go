@@ -1,0 +1,122 @@
+package server
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/divkv/divkv/kvcache/archive"
+)
+
+func TestAWorkspaceKeepsItsConversationAndRevokesDescendants(t *testing.T) {
+	r, in := start(t, Options{}), divkv(object{"workspace": "w"})
+	r.do("GET", space, nil).refused(404, "no workspace")
+	r.do("POST", space+"/records", object{"documents": []string{" "}}).refused(400, "no text")
+	require.Empty(t, r.do("GET", "/v1/workspaces", nil).at("data"))
+	require.Equal(t, "l3", r.addTower().at("data.0.tier"))
+	first := r.chat(in)
+	require.Equal(t, "flat", r.chat(divkv(object{"workspace": "w", "mode": "flat", "remember": false})).at("divkv.mode"))
+	resent := say("user", "How many steps?", "assistant", "A secret reply.", "user", "Why?")
+	require.NotContains(t, r.chat(in, object{"messages": resent}).body, "A secret reply")
+	require.Len(t, r.do("GET", space, nil).at("records"), 5)
+
+	going := r.do("GET", space+"/records/r1/descendants", nil).at("data")
+	require.Len(t, going, 3)
+	revoked := r.do("DELETE", space+"/records/r1", nil)
+	require.Equal(t, going, revoked.at("records"))
+	require.Equal(t, first.at("divkv.record"), revoked.at("records.1.id"))
+	r.do("GET", space+"/records/r1", nil).refused(404, "r1")
+	require.NotContains(t, r.chat(in).body+r.do("GET", space+"/export", nil).body, "granite")
+	require.Contains(t, r.do("GET", space+"/log", nil).body, `"revoke"`)
+	require.Equal(t, true, r.do("DELETE", space, nil).at("deleted"))
+	r.do("GET", space, nil).refused(404, "no workspace")
+}
+
+func TestRecordsCanBeChangedAndMovedBetweenWorkspaces(t *testing.T) {
+	r := start(t, Options{Workspaces: 2})
+	r.addTower()
+	require.Equal(t, "l2", r.do("POST", space+"/records/r1/pin", nil).at("tier"))
+	require.Equal(t, "l3", r.do("POST", space+"/records/r1/move", object{"tier": "l3"}).at("tier"))
+	r.do("POST", space+"/records/r1/move", object{"tier": "l1"}).refused(400, "only triage")
+	require.Equal(t, "r2", r.do("PUT", space+"/records/r1", object{"text": "It fell."}).at("id"))
+	require.Equal(t, "It fell.", r.do("GET", space+"/records/r2", nil).at("text"))
+	require.Equal(t, "l1", r.do("POST", space+"/records", object{"documents": []object{{"channel": "constraint", "text": "Be brief."}}}).at("data.0.tier"))
+	r.do("DELETE", space+"/records/r2?dry_run=true", nil).refused(400, "query")
+
+	export := "\uFEFF" + strings.ReplaceAll(r.do("GET", space+"/export", nil).body, "\n", "\r\n")
+	require.Equal(t, "unconfirmed", r.do("POST", space+"2/import", export).at("records.2.state"))
+	r.do("PUT", space+"3", nil).refused(409, "at most 2")
+	r.do("POST", space+"/push", nil).refused(409, "--exports")
+}
+
+func TestIdleWorkspacesExpireWithTheirKVUnlessTheyAreOnDisk(t *testing.T) {
+	for _, dir := range []string{"", t.TempDir()} {
+		r := start(t, Options{Idle: 20 * time.Millisecond, Dir: dir})
+		with := divkv(object{"workspace": "w", "documents": []string{tower}})
+		require.Equal(t, 200, r.chat(with).status)
+		eventually(t, func() bool { return len(r.registry.all()) == 0 })
+		if dir == "" {
+			r.do("GET", space, nil).refused(404, "expires")
+			require.Zero(t, r.chat(with).at("divkv.usage.reused"))
+			continue
+		}
+		require.Equal(t, tower, r.do("GET", space+"/records/r1", nil).at("text"))
+		require.Equal(t, 200, r.do("DELETE", space, nil).status)
+		require.NoDirExists(t, r.folder("", "w"))
+	}
+}
+
+func replica(t *testing.T, store, dir string) *rig {
+	shared, err := archive.Open(filepath.Join(store, "kv"), archive.Options{})
+	require.NoError(t, err)
+	return start(t, Options{Archive: shared, Exports: filepath.Join(store, "exports"), Dir: dir})
+}
+
+func TestReplicasShareKVAndWorkspaces(t *testing.T) {
+	store, documents := t.TempDir(), divkv(object{"documents": []string{tower}})
+	a, b, c := replica(t, store, ""), replica(t, store, ""), replica(t, store, "")
+	a.addTower()
+	require.Empty(t, a.do("POST", space+"/encode", nil).at("warnings"))
+	shared := b.chat(documents)
+	require.Positive(t, shared.at("divkv.usage.from_archive"))
+	require.Equal(t, a.chat(documents).at("divkv.tokens"), shared.at("divkv.tokens"))
+
+	b.do("POST", space+"/pull", nil).refused(404, "not been pushed")
+	require.Equal(t, 200, a.do("POST", space+"/push", nil).status)
+	require.Len(t, b.do("POST", space+"/pull", nil).at("records"), 1)
+	require.Zero(t, b.do("DELETE", space+"/records/r1", nil).at("pending"))
+	a.do("POST", space+"/push", nil).refused(409, "revoked in the stored export")
+	require.Empty(t, c.do("POST", space+"/pull", nil).at("records"))
+	require.Zero(t, c.chat(documents).at("divkv.usage.from_archive"))
+	require.Equal(t, 200, a.do("DELETE", "/v1/exports/w", nil).status)
+	c.do("POST", space+"/pull", nil).refused(404, "not been pushed")
+}
+
+func TestRevocationIsPendingUntilTheStoreHasFollowedEvenAcrossARestart(t *testing.T) {
+	store, dir := t.TempDir(), t.TempDir()
+	r := replica(t, store, dir)
+	r.addTower()
+	require.Equal(t, 200, r.do("POST", space+"/push", nil).status)
+	// A folder in the export's place cannot be read.
+	export := filepath.Join(store, "exports", exportName("", "w"))
+	require.NoError(t, os.Rename(export, export+".away"))
+	require.NoError(t, os.Mkdir(export, 0o700))
+	revoked := r.do("DELETE", space+"/records/r1", nil)
+	require.Equal(t, 202, revoked.status, revoked.body)
+	require.Contains(t, r.do("GET", "/metrics", nil).body, "divkv_pending_revocations 1\n")
+	r.stop()
+
+	r = replica(t, store, dir)
+	require.EqualValues(t, 1, r.do("GET", space, nil).at("pending"))
+	require.NoError(t, os.Remove(export))
+	require.NoError(t, os.Rename(export+".away", export))
+	w := r.registry.all()[0]
+	eventually(t, func() bool { return r.tendOne(t.Context(), w) == nil && w.pending.Load() == 0 })
+	stored, err := os.ReadFile(export)
+	require.NoError(t, err)
+	require.NotContains(t, string(stored), "granite")
+}
