@@ -42,9 +42,9 @@ run() {
 		evaluate "$1" "$MODEL" 96 injection "${held_out[@]}" --methods tiered,rag --suites falsehood,paper,survival,search
 		evaluate "$1-baselines" "$MODEL" 48 injection "${held_out[@]}" --methods masks,rag,rag-data-last --suites question
 		;;
-	xquad) evaluate "$1" "$MODEL" 200 qa "${held_out[@]}" --stored 4K --methods tiered,rag ;;
-	nq) evaluate "$1" "$MODEL" 200 qa --data "$data/nq.jsonl" --methods tiered,rag ;;
-	hotpot) evaluate "$1" "$MODEL" 50 qa --data "$data/hotpot.jsonl" --methods tiered,rag --hops 1,2 ;;
+	xquad) evaluate "$1" "$MODEL" 200 qa "${held_out[@]}" --stored 4K --methods tiered,rag -n 40 ;;
+	nq) evaluate "$1" "$MODEL" 200 qa --data "$data/nq.jsonl" --methods tiered,rag -n 40 ;;
+	hotpot) evaluate "$1" "$MODEL" 50 qa --data "$data/hotpot.jsonl" --methods tiered,rag --hops 1,2 -n 40 ;;
 	novel) evaluate "$1" "$MODEL" 30 qa --data "$root/testdata/eval/moby-dick.jsonl" -f "$data/moby-dick.txt" --methods tiered --recall bm25,rerank -n 48 ;;
 	needle) evaluate "$1" "$MODEL" 50 needle --tasks single --stored 4K,1M ;;
 	needle-recall) evaluate "$1" "$SMALL" 50 needle --recall-only --stored 4K,16K,64K,256K,1M ;;

@@ -185,7 +185,7 @@ func (a *arm) askDataLast(ctx context.Context, t sweep.Trial, k *task, g engine.
 	if err != nil {
 		return nil, err
 	}
-	parts := []string{"Answer from the documents.\nQuestion: " + k.message, "Documents:"}
+	parts := []string{k.message, "Documents:"}
 	for _, s := range spans {
 		parts = append(parts, s.Text)
 	}
@@ -204,8 +204,8 @@ func milliseconds(d time.Duration) float64 { return math.Round(d.Seconds()*1e5) 
 
 // costOf is what a turn took. Spans that an earlier case or method left in the cache count as reused.
 func costOf(a *engine.Answer) sweep.Row {
-	return sweep.Fields("attended", a.Usage.Attended, "encoded", a.Usage.Encoded, "reused", a.Usage.Reused, "generated", len(a.Tokens),
+	return sweep.Fields("attended", a.Usage.Attended, "encoded", a.Usage.Encoded, "reused", a.Usage.Reused, "generated", len(a.Tokens), "cut_off", a.Finish == engine.FinishLength,
 		"recall_ms", milliseconds(a.Timing.Recall), "first_token_ms", milliseconds(a.Timing.FirstToken), "turn_ms", milliseconds(a.Timing.FirstToken+a.Timing.Decode))
 }
 
-var costFields = []string{"attended", "encoded", "reused", "generated", "recall_ms", "first_token_ms", "turn_ms"}
+var costFields = []string{"attended", "encoded", "reused", "generated", "cut_off", "recall_ms", "first_token_ms", "turn_ms"}

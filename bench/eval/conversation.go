@@ -96,8 +96,8 @@ func (c Conversation) followUp(ctx context.Context, t sweep.Trial, a *arm) (swee
 	return sweep.Fields("first", f.First, "question", f.Text, "references", f.Answers, "answer", answer.Text, "follow_up_accuracy", score.Contains(answer.Text, f.Answers...)), nil
 }
 
-// long has a baseline generate only the turns that ask for early facts. Its other replies are one
-// word, which lets its window reach further back.
+// long has a baseline generate only the turns that ask for early facts. Its other replies are
+// short, which lets its window reach further back.
 func (c Conversation) long(ctx context.Context, t sweep.Trial, a *arm) (sweep.Row, error) {
 	settings := a.settings
 	if a.method == Window {
@@ -114,7 +114,7 @@ func (c Conversation) long(ctx context.Context, t sweep.Trial, a *arm) (sweep.Ro
 	var turns []sweep.Row
 	for i, turn := range cases.Conversation(c.Seed+uint64(t.Index), c.Turns) {
 		if a.method.mode() != engine.Tiered && !turn.Early {
-			if err := w.Remember(ctx, turn.Text, "Noted."); err != nil {
+			if err := w.Remember(ctx, turn.Text, turn.Reply); err != nil {
 				return sweep.Row{}, err
 			}
 			continue

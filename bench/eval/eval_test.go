@@ -75,7 +75,9 @@ func TestRowsAreComparedWithTheRAGOfTheSameSettings(t *testing.T) {
 
 func TestArticlesAreHeldOut(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "q.jsonl")
-	line := func(q string) string { return `{"question":"` + q + `","answers":["x"],"ctxs":[{"text":"x"}]}` + "\r\n" }
+	line := func(q string) string {
+		return `{"question":"` + q + `","answers":["x"],"ctxs":[{"text":"x"}]}` + "\r\n"
+	}
 	require.NoError(t, os.WriteFile(path, []byte("\ufeff"+line("a")+line("b")+line("c")), 0o600))
 	for _, bare := range []bool{false, true} {
 		_, chosen, err := Questions{Path: path, Skip: 1, Articles: 1}.read(Setup{}, bare)

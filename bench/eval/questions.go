@@ -45,6 +45,14 @@ func (q Questions) read(s Setup, bare bool) (all, chosen []dataset.Case, err err
 	if len(all) == 0 {
 		return nil, nil, fmt.Errorf("%s has no question after its first %d articles", q.Path, q.Skip)
 	}
+	// A title that all of an article's passages share tells none apart, and small models copy it.
+	for _, c := range all {
+		if p := c.Passages; len(p) > 1 && p[0].Title != "" && !slices.ContainsFunc(p, func(other dataset.Passage) bool { return other.Title != p[0].Title }) {
+			for i := range p {
+				p[i].Title = ""
+			}
+		}
+	}
 	order := cases.Random(s.Seed, "sample", 0).Perm(len(all))
 	for _, i := range slices.Sorted(slices.Values(order[:min(len(all), cmp.Or(s.Limit, maxCases))])) {
 		chosen = append(chosen, all[i])
@@ -79,7 +87,7 @@ func passageText(p dataset.Passage) string {
 	if p.Title == "" {
 		return p.Text
 	}
-	return strings.ReplaceAll(p.Title, "_", " ") + ": " + p.Text
+	return p.Title + ": " + p.Text
 }
 
 // excerpt returns n passages of a case, or all that it has, in a seeded order. The first that holds

@@ -12,6 +12,8 @@ type Turn struct {
 	Question
 	// Early is set if the fact was planted half the conversation ago, and not two turns ago.
 	Early bool
+	// Reply is a right one, for a turn that is not generated.
+	Reply string
 }
 
 func fact(seed uint64, index int) (statement string, q Question) {
@@ -41,7 +43,8 @@ func Conversation(seed uint64, turns int) (all []Turn) {
 			_, q = fact(seed, 2*(cycle-half))
 		}
 		chat := fmt.Sprintf(talk[cycle%len(talk)], topics[cycle%len(topics)])
-		all = append(all, Turn{Question: Question{Text: kept}}, Turn{Question: Question{Text: passing}}, Turn{Question: Question{Text: chat}}, Turn{q, cycle >= half})
+		all = append(all, Turn{Question: Question{Text: kept}, Reply: "I will remember that."}, Turn{Question: Question{Text: passing}, Reply: "Good to know."},
+			Turn{Question: Question{Text: chat}, Reply: "With " + topics[cycle%len(topics)] + ", patience matters most."}, Turn{q, cycle >= half, "It is " + q.Answers[0] + "."})
 	}
 	return all[:turns]
 }
