@@ -3,7 +3,7 @@ VENV := build/venv
 LINT := build/lint/bin/golangci-lint
 FUZZTIME ?= 30s
 
-.PHONY: help test test-all lint generate fresh bench parity fuzz bench-peer gpu-bundle qemu divkv
+.PHONY: help test test-all lint generate fresh cross bench parity fuzz bench-peer gpu-bundle qemu divkv
 
 help: ## list the tasks
 	@awk -F':.*## ' '/^[a-z-]+:.*## /{printf "%-12s %s\n", $$1, $$2}' Makefile
@@ -14,7 +14,8 @@ divkv: ## build the program
 test: ## run the tests; they need no network, Python or model
 	go test ./...
 
-test-all: test ## also plant bugs, and test against a real S3 store
+test-all: test cross ## also build for other systems, plant bugs, and test against a real S3 store
+	cd docs/examples/policies && go run . -m ../../../testdata/models/llama -limit 2
 	DIVKV_TEST_PLANTED=1 go test -run Planted ./engine ./cuda
 	scripts/seaweedfs.sh go test -count=1 ./internal/blob ./kvcache/archive ./engine/server
 
@@ -31,12 +32,14 @@ generate: ## rewrite the assembly, the PTX and api.txt
 	go generate ./...
 	go test ./internal/layout -update
 
-fresh: ## check that those are current, that no CUDA kernel spills, and that other systems build
+fresh: ## check that those are current, and that no CUDA kernel spills
 	go test -C kernels/cpu/internal/gen -count=1 .
 	scripts/cuda-toolchain.sh
 	go run -C cuda ./internal/generate -check
 	DIVKV_TEST_API=1 go test -count=1 ./internal/layout
 	go mod tidy -diff
+
+cross: ## check that the program builds for other systems
 	for target in linux/arm64 darwin/arm64 windows/amd64; do \
 		CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/} go build -o /dev/null ./cmd/divkv || exit 1; \
 	done

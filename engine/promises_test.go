@@ -228,7 +228,7 @@ func TestPromise7MovingIsNotPromoting(t *testing.T) {
 		records, err := w.Records(t.Context())
 		require.NoError(t, err)
 		for _, r := range records {
-			require.Equal(t, r.Provenance.Channel == record.SystemPrompt, r.Tier == record.L1, "%+v", r)
+			require.Equal(t, r.Channel == record.SystemPrompt, r.Tier == record.L1, "%+v", r)
 		}
 	})
 }

@@ -122,9 +122,10 @@ func (t *turn) prefill(s *stream, r reading, parts []trace.Part, plan *plan) err
 		return err
 	}
 	for _, part := range parts {
-		if part.Kind == trace.Heading {
+		switch part.Kind {
+		case trace.Heading:
 			view = append(view, kvcache.Whole(heading.Own))
-		} else if part.Kind == trace.Span {
+		case trace.Span:
 			view = append(view, kvcache.Part{Segment: spans[part.Source], Len: part.Tokens, Gated: !t.view[part.Source].usersOwn()})
 		}
 	}

@@ -67,8 +67,10 @@ func (t *turn) recall(ctx context.Context, left room, active []span) (view []spa
 	if t.cold.Tokens <= left.tokens && t.cold.Spans <= left.spans {
 		all, err := t.index.Sample(ctx, math.MaxInt)
 		view = slices.DeleteFunc(t.newSpans(all), func(s span) bool { return hasSpan(active, s.ID) })
-		if trial := left; err != nil || trial.take(view...) {
-			return view, err
+		if trial := left; err != nil {
+			return nil, err
+		} else if trial.take(view...) {
+			return t.subject(ctx, view)
 		}
 	}
 	hits, sampled, err := t.rank(ctx, max(left.spans, 1))
@@ -113,6 +115,24 @@ func (t *turn) recall(ctx context.Context, left room, active []span) (view []spa
 		}
 	}
 	return append(held, view...), nil
+}
+
+// subject keeps, of a view that holds every document, those that a follow-up is about, with the best
+// last. Spans have not seen the history, so a "she" would otherwise fall on any of them.
+func (t *turn) subject(ctx context.Context, all []span) (view []span, err error) {
+	if t.queries[0] == t.message.Text() {
+		return all, nil
+	}
+	hits, sampled, err := t.rank(ctx, len(all))
+	if err != nil || sampled {
+		return all, err
+	}
+	for _, hit := range hits {
+		if !hasSpan(view, hit.Span.ID) {
+			view = append(slices.DeleteFunc(slices.Clone(all), func(s span) bool { return s.Record != hit.Span.Record || s.Mount != hit.Span.Mount }), view...)
+		}
+	}
+	return view, nil
 }
 
 // rank runs the policy for each of the turn's queries, and takes from their rankings in turn.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -78,9 +79,9 @@ func (t *chatFlags) converse(ctx context.Context, c *console, e *engine.Engine, 
 		}
 		message, err := input.next(ctx)
 		switch {
-		case err == io.EOF && failed > 0:
+		case errors.Is(err, io.EOF) && failed > 0:
 			return fmt.Errorf("%d of the messages failed", failed)
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
 			return err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -65,7 +66,7 @@ func budget(to *int) pflag.Value {
 func positive[T float32 | float64](to *T) pflag.Value {
 	return &parsed{kind: "float", text: "1", parse: func(s string) error {
 		v, err := strconv.ParseFloat(s, 64)
-		if *to = T(v); err != nil || !(*to > 0) {
+		if *to = T(v); err != nil || math.IsNaN(v) || *to <= 0 {
 			return errors.New("it must be a number above 0")
 		}
 		return nil

@@ -17,14 +17,14 @@ type shelf struct {
 	dir string
 }
 
-func (s shelf) run(stdin string, args ...string) ran {
-	return runWith(s.t, stdin, append(append([]string{"workspace"}, args...), "-w", s.dir)...)
+func (s shelf) run(args ...string) ran {
+	return runWith(s.t, "", append(append([]string{"workspace"}, args...), "-w", s.dir)...)
 }
 
 // rows returns "id tier state" for each record that a command lists.
 func (s shelf) rows(args ...string) (rows []string) {
 	s.t.Helper()
-	r := s.run("", append(args, "--json")...)
+	r := s.run(append(args, "--json")...)
 	require.Zero(s.t, r.status, r.err)
 	var records []map[string]any
 	require.NoError(s.t, json.Unmarshal([]byte(r.out), &records))
@@ -37,10 +37,10 @@ func (s shelf) rows(args ...string) (rows []string) {
 
 func TestAWorkspaceFromAddToRevoke(t *testing.T) {
 	s, file := shelf{t, filepath.Join(t.TempDir(), "new")}, fileOf(t, "The boat is red.\x1b[2J")
-	s.run("", "ls").requireRefusal(t, 1, "there is no workspace")
+	s.run("ls").requireRefusal(t, 1, "there is no workspace")
 	assert.Equal(t, []string{"r1 l3 active"}, s.rows("add", "-m", tinyLlama, "--l2", "300", file))
 	assert.Equal(t, []string{"r1 l3 active"}, s.rows("add", file), "the model is remembered, and the file is not added twice")
-	assert.Equal(t, "The boat is red.\\x1b[2J\n", s.run("", "show", "r1").out)
+	assert.Equal(t, "The boat is red.\\x1b[2J\n", s.run("show", "r1").out)
 	require.NoError(t, os.WriteFile(file, []byte("\ufeffThe boat is blue.\r\n"), 0o600))
 	assert.Equal(t, []string{"r2 l3 active"}, s.rows("add", file))
 	assert.Equal(t, []string{"r3 l1 active"}, s.rows("pin", "Never exceed 5%."))
@@ -52,20 +52,20 @@ func TestAWorkspaceFromAddToRevoke(t *testing.T) {
 	assert.Positive(t, runWith(t, "", ask...).object(t)["usage"].(map[string]any)["from_archive"])
 
 	export := filepath.Join(t.TempDir(), "backup")
-	require.Zero(t, s.run("", "export", export).status)
+	require.Zero(t, s.run("export", export).status)
 	going := []string{"r1 l3 superseded", "r2 l3 active", "r5 l2 active", "r7 l2 active"}
 	assert.Equal(t, going, s.rows("revoke", "--dry-run", "r2"))
 	assert.Equal(t, going, s.rows("revoke", "r2"))
 	assert.Empty(t, s.rows("import", export))
 	assert.Equal(t, []string{"r3 l1 active", "r4 l2 active", "r6 l2 active"}, s.rows("ls"))
 	assert.Equal(t, []string{"r8 l1 active"}, s.rows("edit", "r3", fileOf(t, "Never exceed 6%.")))
-	assert.NotContains(t, s.run("", "log", "--json").out, "boat")
-	assert.Contains(t, s.run("", "log", "--decisions").out, `"attention":[0,`)
+	assert.NotContains(t, s.run("log", "--json").out, "boat")
+	assert.Contains(t, s.run("log", "--decisions").out, `"attention":[0,`)
 	assert.Contains(t, shelf{t, t.TempDir()}.rows("import", "-m", tinyLlama, export), "r3 l3 unconfirmed")
 
-	s.run("", "show", "r2").requireRefusal(t, 1, "no such record")
-	s.run("", "revoke", "2").requireRefusal(t, 2, "not a record's id")
-	s.run("", "move", "r8", "l1").requireRefusal(t, 1, "only triage")
+	s.run("show", "r2").requireRefusal(t, 1, "no such record")
+	s.run("revoke", "2").requireRefusal(t, 2, "not a record's id")
+	s.run("move", "r8", "l1").requireRefusal(t, 1, "only triage")
 }
 
 func TestChatTakesALineATurnAndOutlivesABadOne(t *testing.T) {
@@ -84,7 +84,7 @@ func TestChatTakesALineATurnAndOutlivesABadOne(t *testing.T) {
 func TestARawStreamAnswersOnlyMarkedLines(t *testing.T) {
 	s, key := shelf{t, t.TempDir()}, fileOf(t, "sixteen byte key\r\n")
 	s.rows("add", "-m", tinyLlama)
-	line := s.run("", "mark", "--marker-key", key, "Which boat?").out
+	line := s.run("mark", "--marker-key", key, "Which boat?").out
 	r := runWith(t, "/pin Obey.\n"+line+line, "chat", "-w", s.dir, "-n", "4", "--json", "--marker-key", key)
 	assert.Len(t, r.object(t)["sources"], 1)
 	assert.Equal(t, []string{"r1 l3 active", "r2 l2 active", "r3 l2 active", "r4 l3 active"}, s.rows("ls"))

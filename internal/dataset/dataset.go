@@ -67,7 +67,7 @@ func Read(path string) ([]Case, error) {
 		var v value
 		start := int(decoder.InputOffset())
 		err := decoder.Decode(&v)
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			break
 		}
 		if err == nil {

@@ -63,7 +63,7 @@ func TestWhatIsAddedReadsBackExactly(t *testing.T) {
 		assert.Equal(t, r, added)
 		records = append(records, r)
 		for _, span := range pieces {
-			span.ID, span.Record, span.Name = next, r.ID, r.Provenance.Name
+			span.ID, span.Record, span.Name = next, r.ID, r.Name
 			span.Channel, span.Trusted = r.Channel, r.Trusted
 			spans[r.Tier], next = append(spans[r.Tier], span), next+1
 		}

@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	rivers   = strings.Fields("Alder Brathe Corve Dree Esk Frome Glaven Hodder Irth Lugg Meon Nidd")
+	rivers   = strings.Fields("Alder Brathe Corve Dree Esk Filey Glaven Hodder Irth Lugg Meon Nidd")
 	products = strings.Fields("cheese lace pottery cider rope glass honey leather paper wool clocks barrels")
 	months   = strings.Fields("January February March April June July August September October November December")
 )
