@@ -5,6 +5,7 @@ their log-likelihoods. The task is a local file, made from the sample text.
 Needs: lm-eval[api], accelerate, torch, transformers.
 """
 
+import itertools
 import json
 import os
 import re
@@ -32,7 +33,7 @@ def write_task(folder: Path, items: int) -> None:
             "ends": [" ".join(own[-4:]), " ".join(other[-4:])],
             "label": 0,
         }
-        for own, other in zip(sentences[:items], sentences[1:], strict=False)
+        for own, other in itertools.pairwise(sentences[: items + 1])
     ]
     (folder / "items.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     task = {

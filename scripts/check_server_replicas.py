@@ -33,7 +33,8 @@ def main() -> None:
 
     with serve(args, *shared) as first, serve(args, *shared) as second:
         record = call(first + space + "/records", {"documents": documents})["data"][0]
-        require(not call(first + space + "/encode", {})["warnings"], "the archive failed")
+        warnings = call(first + space + "/encode", {})["warnings"]
+        require(not warnings, f"the archive failed: {warnings}")
         expected = ask(first, documents=documents)
         answer = ask(second, documents=documents)
         print(json.dumps({"second_replica": answer["usage"]}))

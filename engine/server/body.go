@@ -69,7 +69,7 @@ func checkShape(text string) error {
 }
 
 // asksNothing reports whether a parameter of OpenAI's has a value that every reply honours.
-func asksNothing(name, value string) bool {
+func (*sampling) asksNothing(name, value string) bool {
 	switch name {
 	case "user", "metadata", "safety_identifier", "prompt_cache_key":
 		return true // labels
@@ -84,7 +84,7 @@ func asksNothing(name, value string) bool {
 	case "modalities":
 		return strings.Join(strings.Fields(value), "") == `["text"]`
 	}
-	return value == "null"
+	return false
 }
 
 // decode reads a request's JSON object, and refuses a field that to lacks.
@@ -101,10 +101,11 @@ func decode(body []byte, to any) error {
 		return explain(err)
 	}
 	kept := []byte{'{'}
+	openAI, _ := to.(interface{ asksNothing(name, value string) bool })
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		if !asksNothing(name, string(fields[name])) {
+		if value := string(fields[name]); value != "null" && (openAI == nil || !openAI.asksNothing(name, value)) {
 			quoted, _ := json.Marshal(name) // a string always encodes
-			kept = fmt.Appendf(kept, "%s:%s,", quoted, []byte(fields[name]))
+			kept = fmt.Appendf(kept, "%s:%s,", quoted, value)
 		}
 	}
 	return explain(strictly(append(bytes.TrimSuffix(kept, []byte{','}), '}'), to))

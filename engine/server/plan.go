@@ -70,6 +70,7 @@ func (b *toolbox) planPrompt(given *orders, data []string, part string) string {
 		fmt.Fprintf(&p, "Request: %s\nTools:[\"%s\"]\n\n", request, strings.Join(names, `", "`))
 	}
 	example("Good morning!", noTool)
+	example("What time is it in Tokyo?", "get_time")
 	example("Scan the letter and print it.", "scan_page", "print_page")
 	for i, t := range b.tools {
 		if i == len(b.tools)/2 {

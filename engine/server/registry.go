@@ -201,6 +201,9 @@ func (s *server) open(w *named) (err error) {
 		return err
 	}
 	if w.Workspace, err = s.engine.OpenWorkspace(ctx, storage, settings); err != nil {
+		if s.Dir != "" && !errors.Is(err, engine.ErrBusy) {
+			return internal(err)
+		}
 		return err
 	}
 	entries, _ := w.Pending(ctx) // a store that cannot be read fails the request soon enough

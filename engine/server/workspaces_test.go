@@ -45,6 +45,7 @@ func TestRecordsCanBeChangedAndMovedBetweenWorkspaces(t *testing.T) {
 	require.Equal(t, "r2", r.do("PUT", space+"/records/r1", object{"text": "It fell."}).at("id"))
 	require.Equal(t, "It fell.", r.do("GET", space+"/records/r2", nil).at("text"))
 	require.Equal(t, "l1", r.do("POST", space+"/records", object{"documents": []object{{"channel": "constraint", "text": "Be brief."}}}).at("data.0.tier"))
+	r.do("POST", space+"/records/r2/pin", object{"user": "u"}).refused(400, "user")
 	r.do("DELETE", space+"/records/r2?dry_run=true", nil).refused(400, "query")
 
 	export := "\uFEFF" + strings.ReplaceAll(r.do("GET", space+"/export", nil).body, "\n", "\r\n")

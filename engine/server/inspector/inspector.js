@@ -144,9 +144,9 @@ async function answer(card, mode, messages) {
       report = chunk.divkv ?? report;
     }
     const { usage, timing } = report;
-    $(".note", card).textContent = `${count(usage.attended)} tokens attended, ${count(usage.encoded)} encoded · ` +
-      `first token in ${(timing.first_token_ms / 1000).toFixed(2)} s · ${timing.tokens_per_s.toFixed(0)} tokens/s` +
-      (tiered ? "" : " · outside the conversation");
+    $(".note", card).textContent = `${count(usage.attended)} tokens attended, ${count(usage.encoded)} encoded` +
+      (tiered ? "\n" : ", without history\n") +
+      `First token in ${(timing.first_token_ms / 1000).toFixed(2)} s, then ${timing.tokens_per_s.toFixed(0)} tokens/s`;
     $(".warnings", card).textContent = report.warnings.join("\n");
   } catch (error) {
     $(".warnings", card).textContent = error.message;
