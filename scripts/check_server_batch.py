@@ -16,12 +16,14 @@ def main() -> None:
     p.add_argument("--clients", type=int, default=4)
     p.add_argument("--prompt", type=int, default=32, help="tokens")
     p.add_argument("--answer", type=int, default=256, help="tokens")
+    p.add_argument("--end-token", type=int, default=2, help="banned, so that answers are whole")
     args = p.parse_args()
     text = " ".join(SAMPLE.read_text().split())
     with serve(args) as url:
 
         def complete(prompt: list[int], tokens: int = args.answer) -> tuple[str, int]:
-            reply = call(url + "/v1/completions", {"prompt": prompt, "max_tokens": tokens})
+            body = {"prompt": prompt, "max_tokens": tokens, "logit_bias": {args.end_token: -100}}
+            reply = call(url + "/v1/completions", body)
             return reply["choices"][0]["text"], reply["usage"]["completion_tokens"]
 
         tokenize = [args.divkv, "tokenize", "-m", args.model]
@@ -53,6 +55,7 @@ def main() -> None:
             }
         )
     )
+    require(tokens == args.clients * args.answer, "an answer ended early; set --end-token")
     require(together == alone, "a client got other tokens in the batch")
     require(ratio >= args.clients / 2, "batching gains too little")
 

@@ -9,6 +9,7 @@ Needs only the standard library.
 import json
 import os
 import socket
+import subprocess
 import uuid
 from typing import Any
 
@@ -22,11 +23,24 @@ def ask(url: str, **divkv: object) -> Any:
     )["divkv"]
 
 
+def await_store(prefix: str) -> None:
+    """A new SeaweedFS stalls uploads for some seconds after it says that it is ready."""
+    env = os.environ
+    command = ["curl", "--fail", "--silent", "--noproxy", "*", "--max-time", "2", "-T", str(SAMPLE)]
+    command += ["--retry", "30", "--retry-delay", "1", "--retry-all-errors"]
+    command += ["--aws-sigv4", f"aws:amz:{env['AWS_REGION']}:s3"]
+    command += ["--header", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]
+    command += ["--user", f"{env['AWS_ACCESS_KEY_ID']}:{env['AWS_SECRET_ACCESS_KEY']}"]
+    url = f"{env['AWS_ENDPOINT_URL']}/{prefix.removeprefix('s3://')}/large"
+    subprocess.run([*command, url], check=True)
+
+
 def main() -> None:
     p = parser(__doc__, TINY)
     p.add_argument("--characters", type=int, default=100_000, help="of the sample text")
     args = p.parse_args()
     require("DIVKV_TEST_S3" in os.environ, "run this under scripts/seaweedfs.sh")
+    await_store(os.environ["DIVKV_TEST_S3"])
     shared = "--archive", f"{os.environ['DIVKV_TEST_S3']}/{uuid.uuid4()}"
     documents = [{"name": "lighthouse.txt", "text": SAMPLE.read_text()[: args.characters]}]
     space = "/v1/workspaces/log"
