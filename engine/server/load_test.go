@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"runtime"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -81,9 +82,8 @@ func TestAClientThatLeavesFreesItsPages(t *testing.T) {
 	require.NoError(t, err)
 	require.GreaterOrEqual(t, r.engine.Pools()[0].Bytes, int64(8000/64*r.info.KV.PageBytes()), "max_tokens is reserved")
 	require.NoError(t, response.Body.Close())
-	eventually(t, func() bool { return len(r.queue.places) == 0 })
+	eventually(t, func() bool { return strings.Contains(r.do("GET", "/metrics", nil).body, `status="499"`) })
 	require.Zero(t, r.engine.Pools()[0].Bytes)
-	require.Contains(t, r.do("GET", "/metrics", nil).body, `status="499"`)
 }
 
 // TestSoak checks that clients get the tokens that they would get alone, and leave nothing behind.

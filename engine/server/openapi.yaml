@@ -473,4 +473,4 @@ components:
         text: {type: string}
         attention: {type: [number, "null"], description: Null in a baseline.}
         disputed: {type: boolean}
-        flagged: {type: boolean, description: It reads as an instruction.}
+        flagged: {type: boolean, description: It drew attention as injections do. Only a model with a detector flags.}

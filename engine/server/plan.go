@@ -102,6 +102,10 @@ func (b *toolbox) planning() (g engine.Generation, err error) {
 	return g, err
 }
 
+func (b *toolbox) planKey(prompt string) [sha256.Size]byte {
+	return sha256.Sum256(fmt.Appendf(nil, "%t %q %s", b.required, b.names, prompt))
+}
+
 func (t *chatting) plan(ctx context.Context, given *orders, data []string, o *outcome) (plan []step, err error) {
 	g, err := t.toolbox.planning()
 	if err != nil {
@@ -109,7 +113,7 @@ func (t *chatting) plan(ctx context.Context, given *orders, data []string, o *ou
 	}
 	for i, part := range parts(given.Message) {
 		prompt := t.toolbox.planPrompt(given, data, part)
-		key := sha256.Sum256(fmt.Appendf(nil, "%t %q %s", t.toolbox.required, t.toolbox.names, prompt))
+		key := t.toolbox.planKey(prompt)
 		names, known := t.plans.get(t.tenant, key)
 		if !known {
 			c, err := t.engine.Generate(ctx, prompt, g)

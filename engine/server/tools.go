@@ -188,8 +188,8 @@ func (t *chatting) own(ctx context.Context, w *engine.Workspace, channel record.
 	records, err := w.Records(ctx)
 	a := t.settings.Access
 	for i := len(records) - 1; i >= 0 && err == nil && len(texts) < earlierMessages; i-- {
-		r, text := records[i], ""
-		if r.Channel == channel && r.State == record.Active && !r.Imported && r.Owner == a.User && r.Purpose == a.Purpose && r.Scope == a.Scope {
+		if r := records[i]; r.Channel == channel && r.State == record.Active && !r.Imported && r.Owner == a.User && r.Purpose == a.Purpose && r.Scope == a.Scope {
+			var text string
 			_, text, err = w.Read(ctx, r.ID)
 			texts = slices.Insert(texts, 0, text)
 		}
