@@ -47,7 +47,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 		{8, "the spans seen are not in the key", "../kvcache", "field(seen[:])", "_ = seen"},
 		{8, "a batch shares one row's attention", "internal/runner", "r.plan.Sequences[i].Run+part", "part"},
 		{9, "derived records outlive a revocation", "internal/store", "UNION SELECT child FROM gone JOIN lineage ON parent = gone.id", ""},
-		{9, "revoked KV stays in the pools", ".", "e.cache.Forget(key)", "_ = key"},
+		{9, "revoked KV stays in the pools", ".", "\te.cache.Forget(key)", "\t_ = key"},
 	} {
 		t.Run(fmt.Sprintf("promise %d: %s", bug.promise, bug.name), func(t *testing.T) {
 			dir, err := filepath.Abs(bug.dir)

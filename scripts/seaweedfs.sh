@@ -79,4 +79,8 @@ until put "$AWS_ENDPOINT_URL/$bucket"; put --data ready "$AWS_ENDPOINT_URL/$buck
 	sleep 0.3
 done
 
+# The first large object can take many seconds more.
+head -c 1048576 /dev/zero >"$dir/large"
+put --max-time 60 --upload-file "$dir/large" "$AWS_ENDPOINT_URL/$bucket/ready"
+
 "$@"
