@@ -109,5 +109,5 @@ func TestShippedAdaptersAreSmallAndNamedForTheirModels(t *testing.T) {
 		assert.Less(t, len(a.Bytes()), 5_000_000)
 		models = append(models, a.Model)
 	}
-	assert.ElementsMatch(t, []string{"HuggingFaceTB/SmolLM2-135M-Instruct"}, models)
+	assert.ElementsMatch(t, []string{"HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct"}, models)
 }
