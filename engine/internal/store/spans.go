@@ -45,7 +45,8 @@ func (s *Store) insertSpans(r record.Record, text string, spans []record.Span) e
 	if err != nil || !indexed(r) {
 		return err
 	}
-	return s.reindex(r.ID, true)
+	first := s.conn.LastInsertRowID() - int64(len(spans)) + 1
+	return s.index(len(spans), true, func(i int) (int64, string) { return first + int64(i), spans[i].Text })
 }
 
 // reindex puts a record's spans into the index, or takes them out. The index keeps no text, so it
@@ -55,14 +56,19 @@ func (s *Store) reindex(id record.ID, in bool) error {
 	if err != nil {
 		return err
 	}
+	return s.index(len(spans), in, func(i int) (int64, string) { return spans[i].ID, spans[i].Text })
+}
+
+func (s *Store) index(n int, in bool, span func(i int) (id int64, text string)) error {
 	sql := `INSERT INTO terms_v1 (rowid, terms) VALUES (?, ?)`
 	if !in {
 		sql = `INSERT INTO terms_v1 (terms_v1, rowid, terms) VALUES ('delete', ?, ?)`
 	}
 	var terms []byte
-	return s.each(sql, len(spans), func(i int) []any {
-		terms = appendTerms(terms[:0], spans[i].Text)
-		return []any{spans[i].ID, terms}
+	return s.each(sql, n, func(i int) []any {
+		id, text := span(i)
+		terms = appendTerms(terms[:0], text)
+		return []any{id, terms}
 	})
 }
 
