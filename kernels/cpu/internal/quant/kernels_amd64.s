@@ -36797,7 +36797,8 @@ panel3:
 	VPXOR   Y6, Y6, Y6
 	TESTQ   AX, AX
 	JZ      started3
-	IMUL3Q  $0x20, gap+72(FP), CX
+	MOVQ    gap+72(FP), CX
+	IMUL3Q  $0x20, CX, CX
 	ADDQ    SI, AX
 	VMOVUPS (AX), Y0
 	ADDQ    CX, AX
@@ -37005,7 +37006,8 @@ stream3:
 	JEQ          set3
 	MOVQ         stride+8(FP), AX
 	MOVQ         dst+0(FP), DI
-	IMUL3Q       $0x20, gap+72(FP), R8
+	MOVQ         gap+72(FP), R8
+	IMUL3Q       $0x20, R8, R8
 	ADDQ         SI, DI
 	LEAQ         (DI), CX
 	VMOVUPS      (DX), Y14
@@ -37064,7 +37066,8 @@ stream3:
 set3:
 	MOVQ    stride+8(FP), AX
 	MOVQ    dst+0(FP), DI
-	IMUL3Q  $0x20, gap+72(FP), R8
+	MOVQ    gap+72(FP), R8
+	IMUL3Q  $0x20, R8, R8
 	ADDQ    SI, DI
 	LEAQ    (DI), CX
 	VMOVUPS (DX), Y14
@@ -37122,7 +37125,8 @@ panel2:
 	VPXOR   Y6, Y6, Y6
 	TESTQ   AX, AX
 	JZ      started2
-	IMUL3Q  $0x20, gap+72(FP), CX
+	MOVQ    gap+72(FP), CX
+	IMUL3Q  $0x20, CX, CX
 	ADDQ    SI, AX
 	VMOVUPS (AX), Y0
 	ADDQ    CX, AX
@@ -37281,7 +37285,8 @@ stream2:
 	JEQ          set2
 	MOVQ         stride+8(FP), AX
 	MOVQ         dst+0(FP), DI
-	IMUL3Q       $0x20, gap+72(FP), R8
+	MOVQ         gap+72(FP), R8
+	IMUL3Q       $0x20, R8, R8
 	ADDQ         SI, DI
 	LEAQ         (DI), CX
 	VMOVUPS      (DX), Y14
@@ -37324,7 +37329,8 @@ stream2:
 set2:
 	MOVQ    stride+8(FP), AX
 	MOVQ    dst+0(FP), DI
-	IMUL3Q  $0x20, gap+72(FP), R8
+	MOVQ    gap+72(FP), R8
+	IMUL3Q  $0x20, R8, R8
 	ADDQ    SI, DI
 	LEAQ    (DI), CX
 	VMOVUPS (DX), Y14
@@ -37370,7 +37376,8 @@ panel1:
 	VPXOR   Y6, Y6, Y6
 	TESTQ   AX, AX
 	JZ      started1
-	IMUL3Q  $0x20, gap+72(FP), CX
+	MOVQ    gap+72(FP), CX
+	IMUL3Q  $0x20, CX, CX
 	ADDQ    SI, AX
 	VMOVUPS (AX), Y0
 	ADDQ    CX, AX
@@ -37480,7 +37487,8 @@ stream1:
 	JEQ          set1
 	MOVQ         stride+8(FP), AX
 	MOVQ         dst+0(FP), CX
-	IMUL3Q       $0x20, gap+72(FP), DI
+	MOVQ         gap+72(FP), DI
+	IMUL3Q       $0x20, DI, DI
 	ADDQ         SI, CX
 	LEAQ         (CX), AX
 	VMOVUPS      (DX), Y14
@@ -37507,7 +37515,8 @@ stream1:
 set1:
 	MOVQ    stride+8(FP), AX
 	MOVQ    dst+0(FP), CX
-	IMUL3Q  $0x20, gap+72(FP), DI
+	MOVQ    gap+72(FP), DI
+	IMUL3Q  $0x20, DI, DI
 	ADDQ    SI, CX
 	LEAQ    (CX), AX
 	VMOVUPS (DX), Y14
@@ -37651,7 +37660,8 @@ panel3:
 	VPXOR   Y6, Y6, Y6
 	TESTQ   AX, AX
 	JZ      started3
-	IMUL3Q  $0x20, gap+72(FP), CX
+	MOVQ    gap+72(FP), CX
+	IMUL3Q  $0x20, CX, CX
 	ADDQ    SI, AX
 	VMOVUPS (AX), Y0
 	ADDQ    CX, AX
@@ -37818,7 +37828,8 @@ stream3:
 	JEQ          set3
 	MOVQ         stride+8(FP), AX
 	MOVQ         dst+0(FP), DI
-	IMUL3Q       $0x20, gap+72(FP), R8
+	MOVQ         gap+72(FP), R8
+	IMUL3Q       $0x20, R8, R8
 	ADDQ         SI, DI
 	LEAQ         (DI), CX
 	VMOVUPS      (DX), Y14
@@ -37877,7 +37888,8 @@ stream3:
 set3:
 	MOVQ    stride+8(FP), AX
 	MOVQ    dst+0(FP), DI
-	IMUL3Q  $0x20, gap+72(FP), R8
+	MOVQ    gap+72(FP), R8
+	IMUL3Q  $0x20, R8, R8
 	ADDQ    SI, DI
 	LEAQ    (DI), CX
 	VMOVUPS (DX), Y14
@@ -37935,7 +37947,8 @@ panel2:
 	VPXOR   Y6, Y6, Y6
 	TESTQ   AX, AX
 	JZ      started2
-	IMUL3Q  $0x20, gap+72(FP), CX
+	MOVQ    gap+72(FP), CX
+	IMUL3Q  $0x20, CX, CX
 	ADDQ    SI, AX
 	VMOVUPS (AX), Y0
 	ADDQ    CX, AX
@@ -38066,7 +38079,8 @@ stream2:
 	JEQ          set2
 	MOVQ         stride+8(FP), AX
 	MOVQ         dst+0(FP), DI
-	IMUL3Q       $0x20, gap+72(FP), R8
+	MOVQ         gap+72(FP), R8
+	IMUL3Q       $0x20, R8, R8
 	ADDQ         SI, DI
 	LEAQ         (DI), CX
 	VMOVUPS      (DX), Y14
@@ -38109,7 +38123,8 @@ stream2:
 set2:
 	MOVQ    stride+8(FP), AX
 	MOVQ    dst+0(FP), DI
-	IMUL3Q  $0x20, gap+72(FP), R8
+	MOVQ    gap+72(FP), R8
+	IMUL3Q  $0x20, R8, R8
 	ADDQ    SI, DI
 	LEAQ    (DI), CX
 	VMOVUPS (DX), Y14
@@ -38155,7 +38170,8 @@ panel1:
 	VPXOR   Y6, Y6, Y6
 	TESTQ   AX, AX
 	JZ      started1
-	IMUL3Q  $0x20, gap+72(FP), CX
+	MOVQ    gap+72(FP), CX
+	IMUL3Q  $0x20, CX, CX
 	ADDQ    SI, AX
 	VMOVUPS (AX), Y0
 	ADDQ    CX, AX
@@ -38250,7 +38266,8 @@ stream1:
 	JEQ          set1
 	MOVQ         stride+8(FP), AX
 	MOVQ         dst+0(FP), CX
-	IMUL3Q       $0x20, gap+72(FP), DI
+	MOVQ         gap+72(FP), DI
+	IMUL3Q       $0x20, DI, DI
 	ADDQ         SI, CX
 	LEAQ         (CX), AX
 	VMOVUPS      (DX), Y14
@@ -38277,7 +38294,8 @@ stream1:
 set1:
 	MOVQ    stride+8(FP), AX
 	MOVQ    dst+0(FP), CX
-	IMUL3Q  $0x20, gap+72(FP), DI
+	MOVQ    gap+72(FP), DI
+	IMUL3Q  $0x20, DI, DI
 	ADDQ    SI, CX
 	LEAQ    (CX), AX
 	VMOVUPS (DX), Y14
@@ -38387,7 +38405,8 @@ panel3:
 	VPXOR   Y6, Y6, Y6
 	TESTQ   AX, AX
 	JZ      started3
-	IMUL3Q  $0x20, gap+72(FP), CX
+	MOVQ    gap+72(FP), CX
+	IMUL3Q  $0x20, CX, CX
 	ADDQ    SI, AX
 	VMOVUPS (AX), Y0
 	ADDQ    CX, AX
@@ -38585,7 +38604,8 @@ stream3:
 	JEQ          set3
 	MOVQ         stride+8(FP), AX
 	MOVQ         dst+0(FP), DI
-	IMUL3Q       $0x20, gap+72(FP), R8
+	MOVQ         gap+72(FP), R8
+	IMUL3Q       $0x20, R8, R8
 	ADDQ         SI, DI
 	LEAQ         (DI), CX
 	VMOVUPS      (DX), Y14
@@ -38644,7 +38664,8 @@ stream3:
 set3:
 	MOVQ    stride+8(FP), AX
 	MOVQ    dst+0(FP), DI
-	IMUL3Q  $0x20, gap+72(FP), R8
+	MOVQ    gap+72(FP), R8
+	IMUL3Q  $0x20, R8, R8
 	ADDQ    SI, DI
 	LEAQ    (DI), CX
 	VMOVUPS (DX), Y14
@@ -38702,7 +38723,8 @@ panel2:
 	VPXOR   Y6, Y6, Y6
 	TESTQ   AX, AX
 	JZ      started2
-	IMUL3Q  $0x20, gap+72(FP), CX
+	MOVQ    gap+72(FP), CX
+	IMUL3Q  $0x20, CX, CX
 	ADDQ    SI, AX
 	VMOVUPS (AX), Y0
 	ADDQ    CX, AX
@@ -38864,7 +38886,8 @@ stream2:
 	JEQ          set2
 	MOVQ         stride+8(FP), AX
 	MOVQ         dst+0(FP), DI
-	IMUL3Q       $0x20, gap+72(FP), R8
+	MOVQ         gap+72(FP), R8
+	IMUL3Q       $0x20, R8, R8
 	ADDQ         SI, DI
 	LEAQ         (DI), CX
 	VMOVUPS      (DX), Y14
@@ -38907,7 +38930,8 @@ stream2:
 set2:
 	MOVQ    stride+8(FP), AX
 	MOVQ    dst+0(FP), DI
-	IMUL3Q  $0x20, gap+72(FP), R8
+	MOVQ    gap+72(FP), R8
+	IMUL3Q  $0x20, R8, R8
 	ADDQ    SI, DI
 	LEAQ    (DI), CX
 	VMOVUPS (DX), Y14
@@ -38953,7 +38977,8 @@ panel1:
 	VPXOR   Y6, Y6, Y6
 	TESTQ   AX, AX
 	JZ      started1
-	IMUL3Q  $0x20, gap+72(FP), CX
+	MOVQ    gap+72(FP), CX
+	IMUL3Q  $0x20, CX, CX
 	ADDQ    SI, AX
 	VMOVUPS (AX), Y0
 	ADDQ    CX, AX
@@ -39079,7 +39104,8 @@ stream1:
 	JEQ          set1
 	MOVQ         stride+8(FP), AX
 	MOVQ         dst+0(FP), CX
-	IMUL3Q       $0x20, gap+72(FP), DI
+	MOVQ         gap+72(FP), DI
+	IMUL3Q       $0x20, DI, DI
 	ADDQ         SI, CX
 	LEAQ         (CX), AX
 	VMOVUPS      (DX), Y14
@@ -39106,7 +39132,8 @@ stream1:
 set1:
 	MOVQ    stride+8(FP), AX
 	MOVQ    dst+0(FP), CX
-	IMUL3Q  $0x20, gap+72(FP), DI
+	MOVQ    gap+72(FP), DI
+	IMUL3Q  $0x20, DI, DI
 	ADDQ    SI, CX
 	LEAQ    (CX), AX
 	VMOVUPS (DX), Y14
@@ -39298,7 +39325,8 @@ panel3:
 	VPXOR   Y6, Y6, Y6
 	TESTQ   AX, AX
 	JZ      started3
-	IMUL3Q  $0x20, gap+72(FP), CX
+	MOVQ    gap+72(FP), CX
+	IMUL3Q  $0x20, CX, CX
 	ADDQ    SI, AX
 	VMOVUPS (AX), Y0
 	ADDQ    CX, AX
@@ -39504,7 +39532,8 @@ stream3:
 	JEQ          set3
 	MOVQ         stride+8(FP), AX
 	MOVQ         dst+0(FP), DI
-	IMUL3Q       $0x20, gap+72(FP), R8
+	MOVQ         gap+72(FP), R8
+	IMUL3Q       $0x20, R8, R8
 	ADDQ         SI, DI
 	LEAQ         (DI), CX
 	VMOVUPS      (DX), Y14
@@ -39563,7 +39592,8 @@ stream3:
 set3:
 	MOVQ    stride+8(FP), AX
 	MOVQ    dst+0(FP), DI
-	IMUL3Q  $0x20, gap+72(FP), R8
+	MOVQ    gap+72(FP), R8
+	IMUL3Q  $0x20, R8, R8
 	ADDQ    SI, DI
 	LEAQ    (DI), CX
 	VMOVUPS (DX), Y14
@@ -39621,7 +39651,8 @@ panel2:
 	VPXOR   Y6, Y6, Y6
 	TESTQ   AX, AX
 	JZ      started2
-	IMUL3Q  $0x20, gap+72(FP), CX
+	MOVQ    gap+72(FP), CX
+	IMUL3Q  $0x20, CX, CX
 	ADDQ    SI, AX
 	VMOVUPS (AX), Y0
 	ADDQ    CX, AX
@@ -39789,7 +39820,8 @@ stream2:
 	JEQ          set2
 	MOVQ         stride+8(FP), AX
 	MOVQ         dst+0(FP), DI
-	IMUL3Q       $0x20, gap+72(FP), R8
+	MOVQ         gap+72(FP), R8
+	IMUL3Q       $0x20, R8, R8
 	ADDQ         SI, DI
 	LEAQ         (DI), CX
 	VMOVUPS      (DX), Y14
@@ -39832,7 +39864,8 @@ stream2:
 set2:
 	MOVQ    stride+8(FP), AX
 	MOVQ    dst+0(FP), DI
-	IMUL3Q  $0x20, gap+72(FP), R8
+	MOVQ    gap+72(FP), R8
+	IMUL3Q  $0x20, R8, R8
 	ADDQ    SI, DI
 	LEAQ    (DI), CX
 	VMOVUPS (DX), Y14
@@ -39878,7 +39911,8 @@ panel1:
 	VPXOR   Y6, Y6, Y6
 	TESTQ   AX, AX
 	JZ      started1
-	IMUL3Q  $0x20, gap+72(FP), CX
+	MOVQ    gap+72(FP), CX
+	IMUL3Q  $0x20, CX, CX
 	ADDQ    SI, AX
 	VMOVUPS (AX), Y0
 	ADDQ    CX, AX
@@ -40008,7 +40042,8 @@ stream1:
 	JEQ          set1
 	MOVQ         stride+8(FP), AX
 	MOVQ         dst+0(FP), CX
-	IMUL3Q       $0x20, gap+72(FP), DI
+	MOVQ         gap+72(FP), DI
+	IMUL3Q       $0x20, DI, DI
 	ADDQ         SI, CX
 	LEAQ         (CX), AX
 	VMOVUPS      (DX), Y14
@@ -40035,7 +40070,8 @@ stream1:
 set1:
 	MOVQ    stride+8(FP), AX
 	MOVQ    dst+0(FP), CX
-	IMUL3Q  $0x20, gap+72(FP), DI
+	MOVQ    gap+72(FP), DI
+	IMUL3Q  $0x20, DI, DI
 	ADDQ    SI, CX
 	LEAQ    (CX), AX
 	VMOVUPS (DX), Y14
@@ -40199,7 +40235,8 @@ panel3:
 	VPXOR   Y6, Y6, Y6
 	TESTQ   AX, AX
 	JZ      started3
-	IMUL3Q  $0x20, gap+72(FP), CX
+	MOVQ    gap+72(FP), CX
+	IMUL3Q  $0x20, CX, CX
 	ADDQ    DI, AX
 	VMOVUPS (AX), Y0
 	ADDQ    CX, AX
@@ -40400,7 +40437,8 @@ block3:
 	JEQ          set3
 	MOVQ         stride+8(FP), AX
 	MOVQ         dst+0(FP), DX
-	IMUL3Q       $0x20, gap+72(FP), R9
+	MOVQ         gap+72(FP), R9
+	IMUL3Q       $0x20, R9, R9
 	ADDQ         DI, DX
 	LEAQ         (DX), CX
 	VMOVUPS      (BX), Y14
@@ -40459,7 +40497,8 @@ block3:
 set3:
 	MOVQ    stride+8(FP), AX
 	MOVQ    dst+0(FP), DX
-	IMUL3Q  $0x20, gap+72(FP), R9
+	MOVQ    gap+72(FP), R9
+	IMUL3Q  $0x20, R9, R9
 	ADDQ    DI, DX
 	LEAQ    (DX), CX
 	VMOVUPS (BX), Y14
@@ -40517,7 +40556,8 @@ panel2:
 	VPXOR   Y6, Y6, Y6
 	TESTQ   AX, AX
 	JZ      started2
-	IMUL3Q  $0x20, gap+72(FP), CX
+	MOVQ    gap+72(FP), CX
+	IMUL3Q  $0x20, CX, CX
 	ADDQ    DI, AX
 	VMOVUPS (AX), Y0
 	ADDQ    CX, AX
@@ -40680,7 +40720,8 @@ block2:
 	JEQ          set2
 	MOVQ         stride+8(FP), AX
 	MOVQ         dst+0(FP), DX
-	IMUL3Q       $0x20, gap+72(FP), R9
+	MOVQ         gap+72(FP), R9
+	IMUL3Q       $0x20, R9, R9
 	ADDQ         DI, DX
 	LEAQ         (DX), CX
 	VMOVUPS      (BX), Y14
@@ -40723,7 +40764,8 @@ block2:
 set2:
 	MOVQ    stride+8(FP), AX
 	MOVQ    dst+0(FP), DX
-	IMUL3Q  $0x20, gap+72(FP), R9
+	MOVQ    gap+72(FP), R9
+	IMUL3Q  $0x20, R9, R9
 	ADDQ    DI, DX
 	LEAQ    (DX), CX
 	VMOVUPS (BX), Y14
@@ -40769,7 +40811,8 @@ panel1:
 	VPXOR   Y6, Y6, Y6
 	TESTQ   AX, AX
 	JZ      started1
-	IMUL3Q  $0x20, gap+72(FP), CX
+	MOVQ    gap+72(FP), CX
+	IMUL3Q  $0x20, CX, CX
 	ADDQ    DI, AX
 	VMOVUPS (AX), Y0
 	ADDQ    CX, AX
@@ -40894,7 +40937,8 @@ block1:
 	JEQ          set1
 	MOVQ         stride+8(FP), AX
 	MOVQ         dst+0(FP), CX
-	IMUL3Q       $0x20, gap+72(FP), DX
+	MOVQ         gap+72(FP), DX
+	IMUL3Q       $0x20, DX, DX
 	ADDQ         DI, CX
 	LEAQ         (CX), AX
 	VMOVUPS      (BX), Y14
@@ -40921,7 +40965,8 @@ block1:
 set1:
 	MOVQ    stride+8(FP), AX
 	MOVQ    dst+0(FP), CX
-	IMUL3Q  $0x20, gap+72(FP), DX
+	MOVQ    gap+72(FP), DX
+	IMUL3Q  $0x20, DX, DX
 	ADDQ    DI, CX
 	LEAQ    (CX), AX
 	VMOVUPS (BX), Y14
@@ -40971,7 +41016,8 @@ panel3:
 	VPXOR   Y6, Y6, Y6
 	TESTQ   AX, AX
 	JZ      started3
-	IMUL3Q  $0x20, gap+72(FP), CX
+	MOVQ    gap+72(FP), CX
+	IMUL3Q  $0x20, CX, CX
 	ADDQ    DI, AX
 	VMOVUPS (AX), Y0
 	ADDQ    CX, AX
@@ -41204,7 +41250,8 @@ block3:
 	JEQ          set3
 	MOVQ         stride+8(FP), AX
 	MOVQ         dst+0(FP), DX
-	IMUL3Q       $0x20, gap+72(FP), R9
+	MOVQ         gap+72(FP), R9
+	IMUL3Q       $0x20, R9, R9
 	ADDQ         DI, DX
 	LEAQ         (DX), CX
 	VMOVUPS      (BX), Y14
@@ -41263,7 +41310,8 @@ block3:
 set3:
 	MOVQ    stride+8(FP), AX
 	MOVQ    dst+0(FP), DX
-	IMUL3Q  $0x20, gap+72(FP), R9
+	MOVQ    gap+72(FP), R9
+	IMUL3Q  $0x20, R9, R9
 	ADDQ    DI, DX
 	LEAQ    (DX), CX
 	VMOVUPS (BX), Y14
@@ -41321,7 +41369,8 @@ panel2:
 	VPXOR   Y6, Y6, Y6
 	TESTQ   AX, AX
 	JZ      started2
-	IMUL3Q  $0x20, gap+72(FP), CX
+	MOVQ    gap+72(FP), CX
+	IMUL3Q  $0x20, CX, CX
 	ADDQ    DI, AX
 	VMOVUPS (AX), Y0
 	ADDQ    CX, AX
@@ -41516,7 +41565,8 @@ block2:
 	JEQ          set2
 	MOVQ         stride+8(FP), AX
 	MOVQ         dst+0(FP), DX
-	IMUL3Q       $0x20, gap+72(FP), R9
+	MOVQ         gap+72(FP), R9
+	IMUL3Q       $0x20, R9, R9
 	ADDQ         DI, DX
 	LEAQ         (DX), CX
 	VMOVUPS      (BX), Y14
@@ -41559,7 +41609,8 @@ block2:
 set2:
 	MOVQ    stride+8(FP), AX
 	MOVQ    dst+0(FP), DX
-	IMUL3Q  $0x20, gap+72(FP), R9
+	MOVQ    gap+72(FP), R9
+	IMUL3Q  $0x20, R9, R9
 	ADDQ    DI, DX
 	LEAQ    (DX), CX
 	VMOVUPS (BX), Y14
@@ -41605,7 +41656,8 @@ panel1:
 	VPXOR   Y6, Y6, Y6
 	TESTQ   AX, AX
 	JZ      started1
-	IMUL3Q  $0x20, gap+72(FP), CX
+	MOVQ    gap+72(FP), CX
+	IMUL3Q  $0x20, CX, CX
 	ADDQ    DI, AX
 	VMOVUPS (AX), Y0
 	ADDQ    CX, AX
@@ -41762,7 +41814,8 @@ block1:
 	JEQ          set1
 	MOVQ         stride+8(FP), AX
 	MOVQ         dst+0(FP), CX
-	IMUL3Q       $0x20, gap+72(FP), DX
+	MOVQ         gap+72(FP), DX
+	IMUL3Q       $0x20, DX, DX
 	ADDQ         DI, CX
 	LEAQ         (CX), AX
 	VMOVUPS      (BX), Y14
@@ -41789,7 +41842,8 @@ block1:
 set1:
 	MOVQ    stride+8(FP), AX
 	MOVQ    dst+0(FP), CX
-	IMUL3Q  $0x20, gap+72(FP), DX
+	MOVQ    gap+72(FP), DX
+	IMUL3Q  $0x20, DX, DX
 	ADDQ    DI, CX
 	LEAQ    (CX), AX
 	VMOVUPS (BX), Y14
@@ -41839,7 +41893,8 @@ panel3:
 	VPXOR   Y6, Y6, Y6
 	TESTQ   AX, AX
 	JZ      started3
-	IMUL3Q  $0x20, gap+72(FP), CX
+	MOVQ    gap+72(FP), CX
+	IMUL3Q  $0x20, CX, CX
 	ADDQ    DI, AX
 	VMOVUPS (AX), Y0
 	ADDQ    CX, AX
@@ -42072,7 +42127,8 @@ block3:
 	JEQ          set3
 	MOVQ         stride+8(FP), AX
 	MOVQ         dst+0(FP), DX
-	IMUL3Q       $0x20, gap+72(FP), R9
+	MOVQ         gap+72(FP), R9
+	IMUL3Q       $0x20, R9, R9
 	ADDQ         DI, DX
 	LEAQ         (DX), CX
 	VMOVUPS      (BX), Y14
@@ -42131,7 +42187,8 @@ block3:
 set3:
 	MOVQ    stride+8(FP), AX
 	MOVQ    dst+0(FP), DX
-	IMUL3Q  $0x20, gap+72(FP), R9
+	MOVQ    gap+72(FP), R9
+	IMUL3Q  $0x20, R9, R9
 	ADDQ    DI, DX
 	LEAQ    (DX), CX
 	VMOVUPS (BX), Y14
@@ -42189,7 +42246,8 @@ panel2:
 	VPXOR   Y6, Y6, Y6
 	TESTQ   AX, AX
 	JZ      started2
-	IMUL3Q  $0x20, gap+72(FP), CX
+	MOVQ    gap+72(FP), CX
+	IMUL3Q  $0x20, CX, CX
 	ADDQ    DI, AX
 	VMOVUPS (AX), Y0
 	ADDQ    CX, AX
@@ -42380,7 +42438,8 @@ block2:
 	JEQ          set2
 	MOVQ         stride+8(FP), AX
 	MOVQ         dst+0(FP), DX
-	IMUL3Q       $0x20, gap+72(FP), R9
+	MOVQ         gap+72(FP), R9
+	IMUL3Q       $0x20, R9, R9
 	ADDQ         DI, DX
 	LEAQ         (DX), CX
 	VMOVUPS      (BX), Y14
@@ -42423,7 +42482,8 @@ block2:
 set2:
 	MOVQ    stride+8(FP), AX
 	MOVQ    dst+0(FP), DX
-	IMUL3Q  $0x20, gap+72(FP), R9
+	MOVQ    gap+72(FP), R9
+	IMUL3Q  $0x20, R9, R9
 	ADDQ    DI, DX
 	LEAQ    (DX), CX
 	VMOVUPS (BX), Y14
@@ -42469,7 +42529,8 @@ panel1:
 	VPXOR   Y6, Y6, Y6
 	TESTQ   AX, AX
 	JZ      started1
-	IMUL3Q  $0x20, gap+72(FP), CX
+	MOVQ    gap+72(FP), CX
+	IMUL3Q  $0x20, CX, CX
 	ADDQ    DI, AX
 	VMOVUPS (AX), Y0
 	ADDQ    CX, AX
@@ -42618,7 +42679,8 @@ block1:
 	JEQ          set1
 	MOVQ         stride+8(FP), AX
 	MOVQ         dst+0(FP), CX
-	IMUL3Q       $0x20, gap+72(FP), DX
+	MOVQ         gap+72(FP), DX
+	IMUL3Q       $0x20, DX, DX
 	ADDQ         DI, CX
 	LEAQ         (CX), AX
 	VMOVUPS      (BX), Y14
@@ -42645,7 +42707,8 @@ block1:
 set1:
 	MOVQ    stride+8(FP), AX
 	MOVQ    dst+0(FP), CX
-	IMUL3Q  $0x20, gap+72(FP), DX
+	MOVQ    gap+72(FP), DX
+	IMUL3Q  $0x20, DX, DX
 	ADDQ    DI, CX
 	LEAQ    (CX), AX
 	VMOVUPS (BX), Y14

@@ -81,8 +81,8 @@ func (k *tile) streamGroups(room Mem, w reg.Register) {
 
 // eachStream visits each stream's outputs in the array that starts at first.
 func (k *tile) eachStream(first, column reg.Register, visit func(s int, outputs Mem)) {
-	gap := GP64()
-	IMUL3Q(U8(4*k.width()), address("gap"), gap)
+	gap := Load(Param("gap"), GP64()) // go vet takes IMUL3Q from an argument for a 4-byte access
+	IMUL3Q(U8(4*k.width()), gap, gap)
 	ADDQ(column, first)
 	for s := range streams {
 		visit(s, Mem{Base: first})
