@@ -165,6 +165,7 @@ func (w *Workspace) newEntry(from record.Provenance, text string) (*entry, error
 			e.State, e.Note = record.Quarantined, "it holds: "+strings.Join(kinds, ", ")
 		}
 	}
+	e.Digest = store.Digest(e.text)
 	return e, nil
 }
 
@@ -219,7 +220,7 @@ func (w *Workspace) admit(ctx context.Context, tx *store.Store, e *entry) (recor
 	// An export may not displace what was added here.
 	versions = slices.DeleteFunc(versions, func(v record.Record) bool { return e.Imported && !v.Imported })
 	// Adding a revoked text again is the user's own choice, which they are told of.
-	if e.Digest = store.Digest(e.text); e.Turn == 0 {
+	if e.Turn == 0 {
 		if again, err := tx.SetRevoked(ctx, store.Marks(e.Record), false); err != nil {
 			return record.Record{}, err
 		} else if again {

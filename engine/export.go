@@ -236,7 +236,7 @@ func (w *Workspace) importEntry(ctx context.Context, line exportLine) (*entry, e
 		line.Time = now // or it would outrank every later version
 	}
 	if line.State == record.Collected {
-		stub := record.Record{UID: line.UID, Provenance: line.Provenance, Tenant: w.settings.Tenant, Tier: record.L3, State: line.State, Imported: true}
+		stub := record.Record{UID: line.UID, Digest: store.Digest(""), Provenance: line.Provenance, Tenant: w.settings.Tenant, Tier: record.L3, State: line.State, Imported: true}
 		return &entry{Record: stub}, line.Check()
 	}
 	e, err := w.newEntry(line.Provenance, line.Text)

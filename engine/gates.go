@@ -10,6 +10,7 @@ import (
 
 	"github.com/divkv/divkv/engine/grammar"
 	"github.com/divkv/divkv/engine/internal/prose"
+	"github.com/divkv/divkv/engine/internal/store"
 	"github.com/divkv/divkv/engine/record"
 )
 
@@ -144,6 +145,7 @@ func (w *Workspace) gate(ctx context.Context, e *entry) (wording *entry, err err
 	default:
 		wording = &entry{Record: e.Record, text: s.Wording}
 		wording.Tier, wording.Source, wording.Note = record.L1, "", "the summary that strict triage admitted"
+		wording.Digest = store.Digest(wording.text)
 		w.cut(ctx, wording)
 	}
 	return wording, nil

@@ -40,7 +40,7 @@ func (w *Workspace) keepLabels(ctx context.Context, e *entry, given record.Prove
 	v := versions[len(versions)-1]
 	e.Owner, e.Purpose, e.Scope = cmp.Or(e.Owner, v.Owner), cmp.Or(e.Purpose, v.Purpose), cmp.Or(e.Scope, v.Scope)
 	e.Sensitivity, e.Confidence, e.Pinned = cmp.Or(e.Sensitivity, v.Sensitivity), cmp.Or(given.Confidence, v.Confidence), v.Pinned
-	e.Trusted = e.Trusted || v.Trusted && v.Digest == store.Digest(e.text)
+	e.Trusted = e.Trusted || v.Trusted && v.Digest == e.Digest
 	if e.Expires.IsZero() && v.Expires.After(time.Now()) {
 		e.Expires = v.Expires
 	}
@@ -49,7 +49,7 @@ func (w *Workspace) keepLabels(ctx context.Context, e *entry, given record.Prove
 
 // duplicate returns the record that an entry repeats in all but its name and an unstated time, if any.
 func (w *Workspace) duplicate(ctx context.Context, s *store.Store, e *entry) (record.Record, error) {
-	records, err := s.WithDigest(ctx, store.Digest(e.text))
+	records, err := s.WithDigest(ctx, e.Digest)
 	for _, r := range records {
 		p := e.Provenance
 		dated := p.Time.UnixMilli() == r.Time.UnixMilli()

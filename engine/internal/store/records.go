@@ -143,11 +143,6 @@ func (s *Store) InTier(ctx context.Context, tier record.Tier) ([]record.Record, 
 	return s.find(ctx, `tier = ?`, tier)
 }
 
-// Since returns the messages and replies of the turns after one.
-func (s *Store) Since(ctx context.Context, turn int) ([]record.Record, error) {
-	return s.find(ctx, `turn > ?`, turn)
-}
-
 // LastTurn returns the number of the latest turn that is kept, or 0.
 func (s *Store) LastTurn(ctx context.Context) (turn int, err error) {
 	err = s.use(ctx, "count turns", func() error { return s.scan(`SELECT max(turn) FROM records`, nil, &turn) })
