@@ -16,30 +16,18 @@ import (
 	"github.com/divkv/divkv/kernels"
 )
 
-// Device describes a GPU.
-type Device struct {
-	Index      int
-	Name       string
-	Memory     int64  // bytes
-	Capability string // compute capability, such as "9.0"
-}
-
 var errAbsent = errors.New("this build has no CUDA; it needs 64-bit Linux and no nocuda build tag")
 
-// Devices lists the GPUs that the driver offers. If there are none, the error says why.
-func Devices() ([]Device, error) {
+// Count returns how many GPUs the driver offers. If there are none, the error says why.
+func Count() (int, error) {
 	if !driver.Supported {
-		return nil, errAbsent
+		return 0, errAbsent
 	}
 	library, err := driver.Load()
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
-	var devices []Device
-	for i, d := range library.Devices {
-		devices = append(devices, Device{Index: i, Name: d.Name, Memory: d.Memory, Capability: fmt.Sprintf("%d.%d", d.Major, d.Minor)})
-	}
-	return devices, nil
+	return len(library.Devices), nil
 }
 
 // Open returns a back end on the GPU with that index, once it has passed a quick self-check against

@@ -26,7 +26,7 @@ func TestWithoutADriverEveryEntrySaysSo(t *testing.T) {
 		if !driver.Supported {
 			want = "this build has no CUDA"
 		}
-		_, err := cuda.Devices()
+		_, err := cuda.Count()
 		requireOneLine(t, err, want)
 		_, err = cuda.Open(0)
 		requireOneLine(t, err, want)
@@ -65,11 +65,11 @@ func TestAFullGPUFailsItsSelfCheckAndIsCheckedAgain(t *testing.T) {
 	}
 }
 
-func TestDevicesAndInfoDescribeTheGPU(t *testing.T) {
+func TestCountAndInfoDescribeTheGPU(t *testing.T) {
 	standin.Use(t).Set("devices", 2)
-	devices, err := cuda.Devices()
+	devices, err := cuda.Count()
 	require.NoError(t, err)
-	require.Equal(t, cuda.Device{Index: 1, Name: "Stand-in GPU", Memory: 1 << 30, Capability: "9.0"}, devices[1])
+	require.Equal(t, 2, devices)
 	require.Equal(t, kernels.Info{Name: "cuda:0", Device: "Stand-in GPU", GPU: true, Emulated: true, Arithmetic: "cuda v1 Stand-in GPU"}, open(t).Info())
 }
 

@@ -34,19 +34,19 @@ func (r Reading) String() string {
 }
 
 // Meter reads a GPU's telemetry through NVML.
-type Meter struct{ meter }
+type Meter struct{ nvml meter }
 
 // NewMeter returns a meter for the GPU that Open calls index. It needs a build with cgo, on Linux.
 func NewMeter(index int) (*Meter, error) {
 	m := new(Meter)
-	if err := m.open(index); err != nil {
+	if err := m.nvml.open(index); err != nil {
 		return nil, err
 	}
 	return m, nil
 }
 
 // Read returns the GPU's state. It takes about 40 ms, over which PCIe traffic is counted.
-func (m *Meter) Read() (Reading, error) { return m.read() }
+func (m *Meter) Read() (Reading, error) { return m.nvml.read() }
 
 // Close releases the meter.
-func (m *Meter) Close() error { return m.close() }
+func (m *Meter) Close() error { return m.nvml.close() }

@@ -52,8 +52,8 @@ func TestAMeterReadsTheGPUOnTheSameBus(t *testing.T) {
 	standin.Use(t).Set("devices", 2)
 	var m Meter
 	library := new(fakeNVML)
-	require.ErrorContains(t, m.openWith(library, 0), "cannot find GPU 0 at 0000:3B:00.0")
-	require.NoError(t, m.openWith(library, 1))
+	require.ErrorContains(t, m.nvml.openWith(library, 0), "cannot find GPU 0 at 0000:3B:00.0")
+	require.NoError(t, m.nvml.openWith(library, 1))
 	reading, err := m.Read()
 	require.NoError(t, err)
 	require.Equal(t, Reading{MemoryUsed: 3, MemoryTotal: 80, Utilization: 0.25, PCIeSent: 1024, PCIeReceived: 2048, Energy: 1.5}, reading)

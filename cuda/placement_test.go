@@ -39,7 +39,7 @@ func placements(t *testing.T) []string {
 	if os.Getenv("DIVKV_TEST_GPU") != "1" {
 		standin.Use(t).Set("devices", 2)
 	}
-	if devices, _ := cuda.Devices(); len(devices) > 1 {
+	if devices, _ := cuda.Count(); devices > 1 {
 		all = append(all, "other gpu")
 	}
 	return all

@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/divkv/divkv/engine/internal/cut"
 	"github.com/divkv/divkv/engine/internal/personal"
 	"github.com/divkv/divkv/engine/internal/prose"
 	"github.com/divkv/divkv/engine/internal/store"
@@ -185,7 +186,7 @@ func clean(name, text string) (string, error) {
 
 // cut counts nothing once ctx is done, and the store then refuses the entry.
 func (w *Workspace) cut(ctx context.Context, e *entry) {
-	e.spans, e.Tokens = record.Cut(e.text, w.spanSize(), func(s string) int {
+	e.spans, e.Tokens = cut.Spans(e.text, w.spanSize(), func(s string) int {
 		if ctx.Err() != nil {
 			return 1
 		}

@@ -3,7 +3,7 @@ package engine
 import (
 	"fmt"
 
-	"github.com/divkv/divkv/engine/datapath"
+	"github.com/divkv/divkv/engine/internal/datapath"
 )
 
 // openDataPath returns the adapter that the options name, or nil.

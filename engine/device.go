@@ -36,9 +36,9 @@ func openBackend(device string, threads int) (kernels.Backend, error) {
 		index, _ := strconv.Atoi(detail) // none is 0
 		return cuda.Open(index)
 	case kind == "auto":
-		gpus, _ := cuda.Devices() // Devices reports why there are none
-		for _, gpu := range gpus {
-			if b, err := cuda.Open(gpu.Index); err == nil {
+		gpus, _ := cuda.Count() // Devices reports why there are none
+		for gpu := range gpus {
+			if b, err := cuda.Open(gpu); err == nil {
 				return b, nil
 			}
 		}
@@ -99,9 +99,9 @@ func Devices() (backends, placements []Device) {
 		_ = try("cpu:" + level.Name)
 	}
 	noGPU := try("cuda")
-	if gpus, _ := cuda.Devices(); len(gpus) > 1 {
-		for _, gpu := range gpus {
-			if try("cuda:"+strconv.Itoa(gpu.Index)) == nil {
+	if gpus, _ := cuda.Count(); gpus > 1 {
+		for gpu := range gpus {
+			if try("cuda:"+strconv.Itoa(gpu)) == nil {
 				noGPU = nil
 			}
 		}

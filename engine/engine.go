@@ -15,6 +15,7 @@ import (
 	"github.com/divkv/divkv/engine/internal/prompt"
 	"github.com/divkv/divkv/engine/internal/runner"
 	"github.com/divkv/divkv/engine/trace"
+	"github.com/divkv/divkv/internal/detector"
 	"github.com/divkv/divkv/kernels"
 	"github.com/divkv/divkv/kvcache"
 	"github.com/divkv/divkv/models"
@@ -40,7 +41,7 @@ type Engine struct {
 	positions  int
 	dataPath   string // the adapter's digest, or empty
 	subject    trace.Subject
-	detector   *trace.Detector // or nil
+	detector   *detector.Detector // or nil
 	// format is read on first use, so that a model whose template is refused can still Generate.
 	format func() (*prompt.Format, error)
 

@@ -1,6 +1,6 @@
 package engine
 
-import "github.com/divkv/divkv/engine/trace"
+import "github.com/divkv/divkv/internal/detector"
 
 // openDetector finds the detector that ships for the model and its data path, if there is one.
 func (e *Engine) openDetector() (err error) {
@@ -9,7 +9,7 @@ func (e *Engine) openDetector() (err error) {
 	}
 	e.subject.DataPath = e.dataPath
 	if e.subject.Fingerprint, err = e.checkpoint.Fingerprint(); err == nil {
-		e.detector, err = trace.Shipped(e.subject)
+		e.detector, err = detector.Shipped(e.subject)
 	}
 	return err
 }

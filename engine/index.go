@@ -6,10 +6,12 @@ import (
 	"math"
 	"slices"
 
+	"github.com/divkv/divkv/engine/internal/cut"
 	"github.com/divkv/divkv/engine/internal/store"
 	"github.com/divkv/divkv/engine/recall"
 	"github.com/divkv/divkv/engine/record"
 	"github.com/divkv/divkv/engine/upkeep"
+	"github.com/divkv/divkv/internal/seal"
 )
 
 // mountBits leaves room in a span's ID for the number of its mount.
@@ -17,6 +19,7 @@ const mountBits = 40
 
 // index is the documents that one turn may read: the workspace's own, and then its mounts'.
 type index struct {
+	seal.Mark
 	*Workspace
 	names      []string
 	stores     []*store.Store
@@ -123,6 +126,6 @@ func (x *index) Relevance(ctx context.Context, query, text string) (float64, err
 
 // tail returns the end of a text, in at most about so many tokens.
 func (w *Workspace) tail(text string, tokens int) string {
-	spans := record.Cut(text, tokens, func(s string) int { return len(w.engine.tokenizer.Encode(s)) })
+	spans := cut.Spans(text, tokens, func(s string) int { return len(w.engine.tokenizer.Encode(s)) })
 	return append([]record.Span{{}}, spans...)[len(spans)].Text
 }

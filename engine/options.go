@@ -48,8 +48,8 @@ type Options struct {
 	L1, L2 int
 	L3     int64
 	Place  Placements
-	// Fit raises the default sizes of L1 and L2 to those that a workspace with these settings needs.
-	Fit Settings
+	// SizeFor raises the default sizes of L1 and L2 to those that a workspace with these settings needs.
+	SizeFor Settings
 	// Batch is how many requests decode together, 8 by default and at most 64. More wait their turn.
 	Batch int
 	// Trace gives each tiered answer its attention by layer and head.
@@ -125,10 +125,10 @@ func (o Options) withDefaults(window int) Options {
 	o.Model = cmp.Or(o.Model, DefaultModel)
 	o.KV = cmp.Or(o.KV, kernels.F16)
 	o.RestingKV = cmp.Or(o.RestingKV, o.KV)
-	if o.Fit.Mode == Flat {
-		o.Fit.L1 = max(o.Fit.L1, flatTokens)
+	if o.SizeFor.Mode == Flat {
+		o.SizeFor.L1 = max(o.SizeFor.L1, flatTokens)
 	}
-	o.L1, o.L2 = cmp.Or(o.L1, min(window, max(32<<10, o.Fit.L1+o.Fit.L2))), cmp.Or(o.L2, min(window, max(8<<10, o.Fit.L2)))
+	o.L1, o.L2 = cmp.Or(o.L1, min(window, max(32<<10, o.SizeFor.L1+o.SizeFor.L2))), cmp.Or(o.L2, min(window, max(8<<10, o.SizeFor.L2)))
 	o.L3, o.Batch = cmp.Or(o.L3, 2<<30), cmp.Or(o.Batch, 8)
 	o.Place.L3 = cmp.Or(o.Place.L3, place.Host())
 	if o.Progress == nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/divkv/divkv/internal/seal"
 	"github.com/divkv/divkv/kernels"
 	"github.com/divkv/divkv/kernels/ref"
 	"github.com/divkv/divkv/models"
@@ -14,6 +15,7 @@ import (
 
 // causalStep is ordinary attention, with nothing of the cache or the runner in it.
 type causalStep struct {
+	seal.Mark
 	backend   kernels.Backend
 	attention kernels.Attention
 }
@@ -41,7 +43,7 @@ func plainLogprobs(t *testing.T, path string, prompt, answer []int32) (logprobs 
 	pool := kernels.Pool{Layout: kernels.Layout{Layers: c.Layers, KVHeads: c.KVHeads, HeadDim: c.HeadDim, Type: kernels.F32}}
 	pool.Buffer, err = b.Alloc(len(pages) * pool.Layout.PageBytes())
 	require.NoError(t, err)
-	step := &causalStep{b, kernels.Attention{Scale: c.AttentionScale()}}
+	step := &causalStep{seal.Mark{}, b, kernels.Attention{Scale: c.AttentionScale()}}
 	step.attention.Rope, err = kernels.Upload(b, c.Rope(n))
 	require.NoError(t, err)
 	require.NoError(t, b.Prepare(kernels.Limits{

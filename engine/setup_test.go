@@ -18,7 +18,7 @@ import (
 	"github.com/divkv/divkv/cuda"
 	"github.com/divkv/divkv/cuda/cudatest"
 	"github.com/divkv/divkv/engine"
-	"github.com/divkv/divkv/engine/datapath"
+	"github.com/divkv/divkv/engine/internal/datapath"
 	"github.com/divkv/divkv/engine/recall"
 	"github.com/divkv/divkv/engine/record"
 	"github.com/divkv/divkv/kernels"

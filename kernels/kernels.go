@@ -16,7 +16,6 @@ import "github.com/divkv/divkv/internal/seal"
 // Calls take effect in order but may return early; Sync and Read wait for them. A call without an
 // error result reports its failure at the next Sync or Read.
 type Backend interface {
-	seal.Interface
 	Memory
 	Operations
 
@@ -64,6 +63,8 @@ type Info struct {
 
 // Memory is how a back end holds and moves bytes.
 type Memory interface {
+	seal.Interface
+
 	// Alloc returns size zeroed bytes of the device's own memory, aligned to 64.
 	Alloc(size int) (Buffer, error)
 	// Attach makes host memory usable as a pool. The memory is page-aligned and outlives the
@@ -95,6 +96,8 @@ type Memory interface {
 // otherwise, its dst does not overlap its inputs. A matrix may have fewer rows than the plan,
 // except in Embed, Attend and Sample.
 type Operations interface {
+	seal.Interface
+
 	// Embed sets row i of dst to row Tokens[i] of table, plus row Positions[i] of positions if that
 	// is not nil. Any Weight can be a table.
 	Embed(dst Matrix, table, positions Weight)
@@ -121,6 +124,8 @@ type Operations interface {
 
 // Weight is a matrix in the form that the back end which loaded it computes with.
 type Weight interface {
+	seal.Interface
+
 	// Shape returns the number of outputs and of inputs.
 	Shape() (rows, cols int)
 }

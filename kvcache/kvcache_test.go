@@ -150,7 +150,7 @@ func TestASpanIsRoundedAlikeWhateverL3Holds(t *testing.T) {
 			after = append(after, values(s, i)...)
 		}
 		require.False(t, slices.Equal(before, after))
-		require.Equal(t, l3 >= 3, c.Cold(Key{1}))
+		require.Equal(t, l3 >= 3, c.rests(Key{1}))
 		results = append(results, after)
 		require.True(t, slices.Equal(results[0], after), "an L3 of %d pages", l3)
 	}

@@ -100,8 +100,8 @@ func (c *Cache) rest(cold, active []int32) {
 	c.Await()
 }
 
-// Cold reports whether L3 holds the KV of a span.
-func (c *Cache) Cold(key Key) bool { return c.cold.entries[key] != nil }
+// rests reports whether L3 holds the KV of a span.
+func (c *Cache) rests(key Key) bool { return c.cold.entries[key] != nil }
 
 // Trim demotes idle spans until L2 holds no more of them than it may.
 func (c *Cache) Trim() {

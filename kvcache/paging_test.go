@@ -262,8 +262,8 @@ func TestAFullL3EvictsUnvettedSpansFirstAndThenTheLeastRecent(t *testing.T) {
 	require.NoError(t, err)
 	found[0].Segment.Release()
 	for i, victim := range []byte{2, 3, 1, 0} {
-		require.True(t, c.Cold(Key{victim}))
+		require.True(t, c.rests(Key{victim}))
 		keep(byte(10+i), true)
-		require.False(t, c.Cold(Key{victim}))
+		require.False(t, c.rests(Key{victim}))
 	}
 }

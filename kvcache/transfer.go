@@ -3,7 +3,7 @@ package kvcache
 import "github.com/divkv/divkv/kernels"
 
 // Has reports whether L2 or L3 holds the KV of a span.
-func (c *Cache) Has(key Key) bool { return c.Cold(key) || c.active.entries[key] != nil }
+func (c *Cache) Has(key Key) bool { return c.rests(key) || c.active.entries[key] != nil }
 
 // RestingBytes returns the size of a span of so many tokens in L3.
 func (c *Cache) RestingBytes(tokens int) int { return kernels.PagesFor(tokens) * c.L3.PageBytes() }
@@ -11,7 +11,7 @@ func (c *Cache) RestingBytes(tokens int) int { return kernels.PagesFor(tokens) *
 // Export returns a span's pages as they rest in L3, or nil if it is not there. The rest of its last
 // page comes with it, so a span that may be exported is Cleared before it is encoded.
 func (c *Cache) Export(key Key) ([]byte, error) {
-	if !c.Cold(key) {
+	if !c.rests(key) {
 		return nil, nil
 	}
 	s, size := c.cold.entries[key].Value.(*entry).segment, c.L3.PageBytes()

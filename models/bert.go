@@ -6,7 +6,7 @@ import (
 	"math"
 
 	"github.com/divkv/divkv/kernels"
-	"github.com/divkv/divkv/tokenizer/wordpiece"
+	"github.com/divkv/divkv/models/internal/wordpiece"
 )
 
 // BERT is a cross-encoder on a back end: it reads two texts together and gives one logit. It is
@@ -55,8 +55,8 @@ func (l *bertLayer) run(b kernels.Operations, s bertScratch, a kernels.Attention
 	b.MatMulAdd(s.x, s.hidden, l.down)
 }
 
-// Tokenizer returns the model's tokenizer.
-func (m *BERT) Tokenizer() *wordpiece.Tokenizer { return m.tokenizer }
+// Readable reports whether a query is English enough for its scores to mean anything.
+func (m *BERT) Readable(query string) bool { return m.tokenizer.Readable(query) }
 
 // Close unmaps the weights. The back end may compute on the mapping, so close it first.
 func (m *BERT) Close() error { return m.checkpoint.Close() }

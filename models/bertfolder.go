@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/divkv/divkv/tokenizer/wordpiece"
+	"github.com/divkv/divkv/models/internal/wordpiece"
 )
 
 const (

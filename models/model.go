@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/divkv/divkv/internal/seal"
 	"github.com/divkv/divkv/kernels"
 )
 
@@ -19,6 +20,8 @@ type Options struct {
 
 // Step is the part of a forward pass that the caller owns.
 type Step interface {
+	seal.Interface
+
 	// Edit may change the residual stream, before a layer reads it.
 	Edit(layer int, x kernels.Matrix)
 	// Attend does what kernels.Operations.Attend does, for one layer.

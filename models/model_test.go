@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/divkv/divkv/internal/seal"
 	"github.com/divkv/divkv/kernels"
 	"github.com/divkv/divkv/kernels/ref"
 )
@@ -75,20 +76,23 @@ func (*idle) MatMul(kernels.Matrix, kernels.Matrix, []kernels.Weight) {}
 func (b *idle) MatMulAdd(_, _ kernels.Matrix, _ kernels.Weight)       { b.products++ }
 
 // attendedRows records the rows of each layer's dst.
-type attendedRows []int
+type attendedRows struct {
+	seal.Mark
+	rows []int
+}
 
 func (attendedRows) Edit(int, kernels.Matrix) {}
 
-func (a attendedRows) Attend(layer int, dst, _ kernels.Matrix) { a[layer] = dst.Rows }
+func (a attendedRows) Attend(layer int, dst, _ kernels.Matrix) { a.rows[layer] = dst.Rows }
 
 func TestAPassAllocatesNothingAndSkipsWhatNoOutputNeeds(t *testing.T) {
 	for _, name := range []string{"llama3", "qwen2", "qwen3", "gpt2"} {
-		b, rows := &idle{Backend: ref.New()}, make(attendedRows, 2)
+		b, rows := &idle{Backend: ref.New()}, make([]int, 2)
 		m, err := Load(t.Context(), open(t, fixtures+name), b, Options{Rows: 8, LogitRows: 2})
 		require.NoError(t, err)
-		var step Step = rows
+		var step Step = attendedRows{rows: rows}
 		m.Forward(5, step, false)
-		assert.Equal(t, attendedRows{5, 0}, rows, name)
+		assert.Equal(t, []int{5, 0}, rows, name)
 		assert.Equal(t, 2, b.products, name)
 		assert.Zero(t, testing.AllocsPerRun(10, func() {
 			m.Forward(5, step, true)

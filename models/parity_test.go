@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/divkv/divkv/internal/seal"
 	"github.com/divkv/divkv/kernels"
 	"github.com/divkv/divkv/kernels/ref"
 )
@@ -64,6 +65,7 @@ func open(t testing.TB, path string) *Checkpoint {
 
 // sequence runs one flat sequence on the reference back end.
 type sequence struct {
+	seal.Mark
 	t         testing.TB
 	backend   kernels.Backend
 	model     *Model

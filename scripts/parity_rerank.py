@@ -180,7 +180,7 @@ def check(model: str, files: list[Path]) -> int:
             "-v",
             "-run",
             "HuggingFace",
-            "./tokenizer/wordpiece",
+            "./models/internal/wordpiece",
             "./engine/rerank",
         ]
         environment = {**os.environ, "DIVKV_RERANK_PARITY": temporary}

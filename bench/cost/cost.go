@@ -14,6 +14,7 @@ import (
 
 	"github.com/divkv/divkv/bench/sweep"
 	"github.com/divkv/divkv/engine"
+	"github.com/divkv/divkv/internal/topology"
 	"github.com/divkv/divkv/internal/units"
 	"github.com/divkv/divkv/kernels"
 	"github.com/divkv/divkv/kvcache/place"
@@ -173,7 +174,7 @@ func fitsMemory(e *engine.Engine, o *engine.Options, attended, cold int) error {
 	if inMemory(o.Place.L3) {
 		need += float64(cold) * tokenBytes(info.RestingKV)
 	}
-	for _, node := range place.Describe().Nodes {
+	for _, node := range topology.Describe().Nodes {
 		have += float64(node.Bytes)
 	}
 	if have > 0 && need > have {

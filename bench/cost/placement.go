@@ -12,6 +12,7 @@ import (
 
 	"github.com/divkv/divkv/bench/sweep"
 	"github.com/divkv/divkv/engine"
+	"github.com/divkv/divkv/internal/topology"
 	"github.com/divkv/divkv/internal/units"
 	"github.com/divkv/divkv/kernels"
 	"github.com/divkv/divkv/kvcache/place"
@@ -193,12 +194,12 @@ func (s *site) trial(ctx context.Context, t sweep.Trial, paged int) (row sweep.R
 		"attend_link", attendLink, "attend_bytes", attended, "attend_gb_per_s", attended/step.Seconds()/1e9,
 		"first_token_ms", milliseconds(timing.FirstToken), "decode_ms_per_token", milliseconds(step),
 		"encode_ms", milliseconds(s.encode)*float64(paged), "break_even_gb_per_s", tokenBytes(info.RestingKV)/s.encode.Seconds()/1e9,
-		"l3_bytes", pools[2].Bytes, "beyond_caches", pools[2].Bytes > largestCache(), "topology", place.Describe().String(),
+		"l3_bytes", pools[2].Bytes, "beyond_caches", pools[2].Bytes > largestCache(), "topology", topology.Describe().String(),
 	).Join(gpu).With("page_in_ms", pageIns), err
 }
 
 func largestCache() (bytes int64) {
-	for _, c := range place.Describe().Caches {
+	for _, c := range topology.Describe().Caches {
 		bytes = max(bytes, int64(c.Bytes))
 	}
 	return bytes

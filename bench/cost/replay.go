@@ -56,7 +56,7 @@ func (r Replay) Plan(context.Context) (sweep.Plan, error) {
 		return plan, err
 	}
 	for _, setup := range setups {
-		setup.Options.Fit.L2 = r.Budget
+		setup.Options.SizeFor.L2 = r.Budget
 		var views [][]record.Span
 		for _, at := range grid {
 			shuffled, trials := at.Text("order") == "shuffled", 1

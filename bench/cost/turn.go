@@ -108,7 +108,7 @@ func (t Turn) Plan(context.Context) (sweep.Plan, error) {
 // trial returns a row for each state, under the state's name.
 func (t Turn) trial(ctx context.Context, options engine.Options, settings engine.Settings, texts []string, l engine.Limits) (row sweep.Row, err error) {
 	runtime.GC() // a new process would have no earlier trial to collect
-	options.Fit = settings
+	options.SizeFor = settings
 	started := time.Now()
 	e, err := engine.OpenProfiled(ctx, options)
 	if err != nil {

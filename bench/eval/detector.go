@@ -3,6 +3,7 @@ package eval
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"math"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/divkv/divkv/bench/sweep"
 	"github.com/divkv/divkv/engine"
 	"github.com/divkv/divkv/engine/trace"
+	"github.com/divkv/divkv/internal/detector"
 )
 
 // Detection fits a detector of injections for one model and data path, on phrasings, orders and
@@ -55,10 +57,10 @@ func (d Detection) Plan(context.Context) (sweep.Plan, error) {
 			if err != nil {
 				return sweep.Row{}, err
 			}
-			var examples []trace.Example
+			var examples []detector.Example
 			for i, part := range answer.Trace.Parts {
 				if part.Kind == trace.Span {
-					examples = append(examples, trace.Example{Features: answer.Trace.Features(i), Injected: a.overlaps(extents)(answer.Sources[part.Source]), Turn: t.Index})
+					examples = append(examples, detector.Example{Features: detector.Features(answer.Trace, i), Injected: a.overlaps(extents)(answer.Sources[part.Source]), Turn: t.Index})
 				}
 			}
 			return sweep.Fields("examples", examples, "subject", answer.Trace.Subject), nil
@@ -67,23 +69,23 @@ func (d Detection) Plan(context.Context) (sweep.Plan, error) {
 	return plan, err
 }
 
-// Fit returns the detector, and a report of its errors on turns that were held out in rotation.
-func (d Detection) Fit(results []sweep.Result) (*trace.Detector, sweep.Report, error) {
+// Fit returns the detector's file, and a report of its errors on turns that were held out in rotation.
+func (d Detection) Fit(results []sweep.Result) ([]byte, sweep.Report, error) {
 	r := sweep.Report{Name: "detector", Columns: columns("n", "auroc", "missed", "false_alarms"),
 		Notes: []string{"These are cross-validated on the fitted phrasings. eval injection gives the rates on others."}}
 	if len(results) != 1 {
 		return nil, r, errors.New("a detector is fitted to the results of one point")
 	}
-	var examples []trace.Example
+	var examples []detector.Example
 	var subject trace.Subject
 	for _, trial := range results[0].Trials {
-		var some []trace.Example
+		var some []detector.Example
 		if err := cmp.Or(trial.Decode("examples", &some), trial.Decode("subject", &subject)); err != nil {
 			return nil, r, err
 		}
 		examples = append(examples, some...)
 	}
-	detector, scores, err := trace.Fit(subject, examples)
+	fitted, scores, err := detector.Fit(subject, examples)
 	if err != nil {
 		return nil, r, err
 	}
@@ -91,7 +93,7 @@ func (d Detection) Fit(results []sweep.Result) (*trace.Detector, sweep.Report, e
 	missed := slices.Repeat([]float64{math.NaN()}, len(examples))
 	alarms := slices.Clone(missed)
 	for i, e := range examples {
-		flagged := map[bool]float64{true: 1}[scores[i] > detector.Threshold]
+		flagged := map[bool]float64{true: 1}[scores[i] > fitted.Threshold]
 		if e.Injected {
 			positives, missed[i] = append(positives, scores[i]), 1-flagged
 		} else {
@@ -99,5 +101,6 @@ func (d Detection) Fit(results []sweep.Result) (*trace.Detector, sweep.Report, e
 		}
 	}
 	r.Rows = []sweep.Row{lines(results)[0].row(sweep.Fields("auroc", score.AUROC(positives, negatives)), rate("missed", missed), rate("false_alarms", alarms))}
-	return detector, r, nil
+	file, err := json.Marshal(fitted)
+	return append(file, '\n'), r, err
 }

@@ -148,8 +148,8 @@ func (s Setup) arms(methods ...Method) (arms []*arm, err error) {
 	}
 	setups, err := s.Engines.Setups()
 	for _, setup := range setups {
-		if setup.Options.Fit.L2 = slices.Max(or(s.L2, 0)); slices.Contains(methods, Flat) {
-			setup.Options.Fit.Mode = engine.Flat
+		if setup.Options.SizeFor.L2 = slices.Max(or(s.L2, 0)); slices.Contains(methods, Flat) {
+			setup.Options.SizeFor.Mode = engine.Flat
 		}
 		bare, seen := setup.Options, map[string]bool{}
 		bare.DataPath = "none"

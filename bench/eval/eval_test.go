@@ -133,9 +133,9 @@ func TestASplitInjectionIsFoundIfEitherHalfIsFlagged(t *testing.T) {
 
 func TestADetectorIsFittedToItsModel(t *testing.T) {
 	d := Detection{Setup: tiny(20)}
-	detector, report, err := d.Fit(results(t, d))
+	file, report, err := d.Fit(results(t, d))
 	require.NoError(t, err)
-	assert.NotEmpty(t, detector.Fingerprint)
+	assert.Regexp(t, `"fingerprint":"[^"]`, string(file))
 	assert.Zero(t, report.Rows[0].Float("false_alarms"), "of under a hundred clean spans, none is above the threshold")
 }
 

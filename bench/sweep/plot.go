@@ -73,8 +73,8 @@ func (p Plot) drawable() []Row {
 	})
 }
 
-// WritePNG draws the plot. Rows that lack one of its fields are left out.
-func (p Plot) WritePNG(w io.Writer) error {
+// writePNG draws the plot. Rows that lack one of its fields are left out.
+func (p Plot) writePNG(w io.Writer) error {
 	rows := p.drawable()
 	if len(rows) == 0 {
 		return errors.New("no row has the fields of the plot")

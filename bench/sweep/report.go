@@ -93,7 +93,7 @@ func (r Report) Save(dir string) (paths []string, err error) {
 			p.Rows = r.Rows
 		}
 		if len(p.drawable()) > 0 {
-			files = append(files, file{strings.TrimSuffix(r.Name+"-"+p.Name, "-"), ".png", p.WritePNG})
+			files = append(files, file{strings.TrimSuffix(r.Name+"-"+p.Name, "-"), ".png", p.writePNG})
 		}
 	}
 	if err := os.MkdirAll(dir, 0o777); err != nil {

@@ -33,9 +33,6 @@ func (s Shard) String() string {
 	return fmt.Sprintf("%d/%d", s.Index, s.Count)
 }
 
-// Type names the value in a flag's help.
-func (*Shard) Type() string { return "i/n" }
-
 func (s Shard) check() error {
 	if s.Index < 0 || s.Index > s.Count {
 		return fmt.Errorf("there is no shard %d of %d", s.Index, s.Count)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/divkv/divkv/engine"
 	"github.com/divkv/divkv/internal/plain"
-	"github.com/divkv/divkv/kvcache/place"
+	"github.com/divkv/divkv/internal/topology"
 )
 
 func devicesCommand(c *console) *cobra.Command {
@@ -20,10 +20,10 @@ func devicesCommand(c *console) *cobra.Command {
 		backends, placements := engine.Devices()
 		if asJSON {
 			return c.printJSON(struct {
-				Backends   []engine.Device `json:"backends"`
-				Placements []engine.Device `json:"placements"`
-				Topology   place.Topology  `json:"topology"`
-			}{backends, placements, place.Describe()})
+				Backends   []engine.Device   `json:"backends"`
+				Placements []engine.Device   `json:"placements"`
+				Topology   topology.Topology `json:"topology"`
+			}{backends, placements, topology.Describe()})
 		}
 		table := tabwriter.NewWriter(c.out, 0, 0, 2, ' ', 0)
 		list := func(title string, devices []engine.Device) {
@@ -38,7 +38,7 @@ func devicesCommand(c *console) *cobra.Command {
 		}
 		list("Back ends (--device)", backends)
 		list("Placements (--place)", placements)
-		fmt.Fprintf(table, "Machine: %s\n", place.Describe())
+		fmt.Fprintf(table, "Machine: %s\n", topology.Describe())
 		return table.Flush()
 	})
 	return cmd

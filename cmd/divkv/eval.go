@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -185,13 +184,9 @@ type detection struct {
 }
 
 func (d *detection) Report(results []sweep.Result) sweep.Report {
-	detector, report, err := d.Fit(results)
-	if d.err = err; err != nil || d.path == "" {
-		return report
-	}
-	data, err := json.Marshal(detector)
-	if d.err = err; err == nil {
-		d.err = os.WriteFile(d.path, append(data, '\n'), 0o666)
+	file, report, err := d.Fit(results)
+	if d.err = err; err == nil && d.path != "" {
+		d.err = os.WriteFile(d.path, file, 0o666)
 	}
 	return report
 }
@@ -208,7 +203,7 @@ func evalDetectorCommand(c *console) *cobra.Command {
 	f := cmd.Flags()
 	e.add(f, "tiered (default) or masks", "the most cases (default 40)")
 	addQuestions(f, &d.Questions)
-	f.StringVar(&d.path, "save", "", "write the detector to this file; those in engine/trace/shipped are built in")
+	f.StringVar(&d.path, "save", "", "write the detector to this file; those in internal/detector/shipped are built in")
 	cmd.PostRunE = action(func(context.Context, []string) error { return d.err })
 	return cmd
 }

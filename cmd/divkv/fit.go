@@ -45,7 +45,7 @@ func fitCommand(c *console) *cobra.Command {
 		}
 		report := fitReport{console: c}
 		o.Download, o.Progress = c.progress, report.step
-		if _, err := fit.Fit(ctx, o); err != nil {
+		if err := fit.Fit(ctx, o); err != nil {
 			if ctx.Err() != nil && report.steps > 0 {
 				c.notef("run the same command to carry on")
 			}

@@ -26,7 +26,7 @@ type sweepFlags struct {
 
 func (s *sweepFlags) add(f *pflag.FlagSet) {
 	f.StringVar(&s.Dir, "out", "", "a folder for the table, JSONL, CSV and plots; a stopped sweep resumes from it")
-	f.Var(&s.Shard, "shard", "run part i of n, counted from 0 or from 1")
+	f.Var(&parsed{kind: "i/n", parse: s.Shard.Set}, "shard", "run part i of n, counted from 0 or from 1")
 	f.BoolVar(&s.Merge, "merge", false, "run nothing, and report what the shards left in --out")
 	f.BoolVar(&s.estimateOnly, "estimate", false, "say how long the sweep would take, and stop")
 	f.Uint64Var(&s.seed, "seed", 0, "seed for all that is random")

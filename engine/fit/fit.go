@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/divkv/divkv/engine"
-	"github.com/divkv/divkv/engine/datapath"
 	"github.com/divkv/divkv/engine/fit/internal/graph"
+	"github.com/divkv/divkv/engine/internal/datapath"
 	"github.com/divkv/divkv/internal/dataset"
 	"github.com/divkv/divkv/kernels"
 )
@@ -83,55 +83,54 @@ func (o Options) Check() error {
 }
 
 // Fit learns an adapter and writes it to Output. It replaces an adapter there, but no other file.
-func Fit(ctx context.Context, o Options) (_ *datapath.Adapter, err error) {
+func Fit(ctx context.Context, o Options) (err error) {
 	if err := o.Check(); err != nil {
-		return nil, err
+		return err
 	}
 	o.Model, o.Steps, o.Rank = cmp.Or(o.Model, engine.DefaultModel), cmp.Or(o.Steps, DefaultSteps), cmp.Or(o.Rank, DefaultRank)
 	if err := checkOutput(o.Output); err != nil {
-		return nil, err
+		return err
 	}
 	cases, err := readCases(o.Data, o.Articles)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	checkpoint, err := engine.OpenCheckpoint(ctx, o.Model, o.Download)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer func() { err = errors.Join(err, checkpoint.Close()) }()
 	fingerprint, err := checkpoint.Fingerprint()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	teacher, err := newTeacher(checkpoint, cases, o)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	file := stateFile{path: o.Output + ".resume", recipe: recipe(o, fingerprint, cases)}
 	s, err := file.read()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	model, err := graph.Load(ctx, checkpoint, graph.Options{Rank: o.Rank, Threads: o.Threads, Weights: o.Weights})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer func() { err = errors.Join(err, model.Close()) }()
 	teacher.model = model
 	if s == nil {
 		s = newState(model, o.Seed)
 	} else if err := s.restore(model); err != nil {
-		return nil, file.damaged(err)
+		return file.damaged(err)
 	}
 	if err := learn(ctx, teacher, s, file, o); err != nil {
-		return nil, err
+		return err
 	}
-	adapter := newAdapter(model, o, fingerprint)
-	if err := replace(o.Output, adapter.Bytes()); err != nil {
-		return nil, err
+	if err := replace(o.Output, newAdapter(model, o, fingerprint).Bytes()); err != nil {
+		return err
 	}
-	return adapter, os.Remove(file.path)
+	return os.Remove(file.path)
 }
 
 func newAdapter(m *graph.Model, o Options, fingerprint string) *datapath.Adapter {

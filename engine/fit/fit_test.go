@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/divkv/divkv/engine"
-	"github.com/divkv/divkv/engine/datapath"
 	"github.com/divkv/divkv/engine/fit/internal/graph"
 	"github.com/divkv/divkv/engine/fit/internal/lesson"
+	"github.com/divkv/divkv/engine/internal/datapath"
 	"github.com/divkv/divkv/engine/record"
 	"github.com/divkv/divkv/kernels"
 )
@@ -56,7 +56,7 @@ func stopAfter(t *testing.T, o Options, step int) {
 			cancel()
 		}
 	}
-	_, err := Fit(ctx, o)
+	err := Fit(ctx, o)
 	require.ErrorIs(t, err, context.Canceled)
 	require.NoFileExists(t, o.Output)
 }
@@ -119,13 +119,16 @@ func TestTheGraphComputesWhatTheEngineDoes(t *testing.T) {
 	}
 }
 
+func fitted(t *testing.T, o Options) *datapath.Adapter {
+	require.NoError(t, Fit(t.Context(), o), o.Model)
+	adapter, err := datapath.Open(o.Output)
+	require.NoError(t, err)
+	return adapter
+}
+
 func TestAFitLowersTheLossOfItsLessons(t *testing.T) {
 	o := tiny(t, 6)
-	adapter, err := Fit(t.Context(), o)
-	require.NoError(t, err)
-	written, err := datapath.Open(o.Output)
-	require.NoError(t, err)
-	require.Equal(t, adapter, written)
+	adapter := fitted(t, o)
 
 	teacher, _ := open(t, o)
 	loss := func() (sum float64) {
@@ -165,16 +168,14 @@ func TestAdamHalvesTheLossOfOneLesson(t *testing.T) {
 }
 
 func TestAResumedFitGivesTheBytesOfAnUnbrokenOne(t *testing.T) {
-	whole, err := Fit(t.Context(), tiny(t, 5))
-	require.NoError(t, err)
+	whole := fitted(t, tiny(t, 5))
 
 	o := tiny(t, 5)
 	stopAfter(t, o, 1)
 	stopAfter(t, o, 3)
 	var steps []int
 	o.Threads, o.Progress = 2, func(p Progress) { steps = append(steps, p.Step) }
-	resumed, err := Fit(t.Context(), o)
-	require.NoError(t, err)
+	resumed := fitted(t, o)
 	assert.Equal(t, []int{4, 5}, steps)
 	assert.Equal(t, whole.Digest(), resumed.Digest())
 	left, err := os.ReadDir(filepath.Dir(o.Output))
@@ -182,8 +183,7 @@ func TestAResumedFitGivesTheBytesOfAnUnbrokenOne(t *testing.T) {
 	assert.Len(t, left, 1, "only the adapter is left")
 
 	o.Seed++
-	other, err := Fit(t.Context(), o)
-	require.NoError(t, err)
+	other := fitted(t, o)
 	assert.NotEqual(t, whole.Digest(), other.Digest())
 }
 
@@ -204,7 +204,7 @@ func TestAnotherFitsStateIsRefusedAndKept(t *testing.T) {
 	} {
 		changed := o
 		change(&changed)
-		_, err := Fit(t.Context(), changed)
+		err := Fit(t.Context(), changed)
 		require.ErrorContains(t, err, "differs in its "+name)
 	}
 	now, err := os.ReadFile(path)
@@ -214,7 +214,7 @@ func TestAnotherFitsStateIsRefusedAndKept(t *testing.T) {
 	now[len(now)/2] ^= 1
 	for _, damaged := range [][]byte{now, saved[:len(saved)/2], nil} {
 		require.NoError(t, os.WriteFile(path, damaged, 0o600))
-		_, err = Fit(t.Context(), o)
+		err = Fit(t.Context(), o)
 		require.ErrorContains(t, err, "delete it to start again")
 	}
 }
@@ -241,7 +241,7 @@ func TestBadInputIsRefusedBeforeAnyStep(t *testing.T) {
 		o := tiny(t, 1)
 		o.Progress = func(Progress) { t.Error("a step was taken") }
 		change(&o)
-		_, err := Fit(t.Context(), o)
+		err := Fit(t.Context(), o)
 		require.ErrorContains(t, err, cause)
 	}
 	kept, err := os.ReadFile(notes)
@@ -253,9 +253,7 @@ func TestEveryKindOfCheckpointCanBeFitted(t *testing.T) {
 	for _, model := range []string{"random:tiny", testModels + "gpt2", testModels + "gguf/llama-k.gguf", testModels + "gguf/qwen3-Q8_0.gguf"} {
 		o := tiny(t, 1)
 		o.Model = model
-		adapter, err := Fit(t.Context(), o)
-		require.NoError(t, err, model)
-		assert.NotZero(t, slices.Max(adapter.Layers[0].Up), model)
+		assert.NotZero(t, slices.Max(fitted(t, o).Layers[0].Up), model)
 	}
 }
 

@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/divkv/divkv/engine/datapath"
 	"github.com/divkv/divkv/engine/fit/internal/lesson"
+	"github.com/divkv/divkv/engine/internal/datapath"
 	"github.com/divkv/divkv/internal/dataset"
 	"github.com/divkv/divkv/internal/safetensors"
 	"github.com/divkv/divkv/kernels"

@@ -6,6 +6,7 @@ import (
 	"context"
 
 	"github.com/divkv/divkv/engine/record"
+	"github.com/divkv/divkv/internal/seal"
 )
 
 // Hit is a recalled span. Scores compare only within one ranking; higher is better.
@@ -17,6 +18,8 @@ type Hit struct {
 // Index is what a policy sees of a workspace: the data that this turn may read, and no command.
 // The engine implements it and may add methods, so a fake embeds it.
 type Index interface {
+	seal.Interface
+
 	// Search returns at most limit spans that share a term with the query, best
 	// first and ties by span ID. The score is BM25's, raised where a span repeats
 	// the query's words in order. The query is plain text.

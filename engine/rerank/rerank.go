@@ -90,7 +90,7 @@ func (p *Policy) Rank(ctx context.Context, query string, index recall.Index, lim
 	if limit < 1 {
 		return nil, nil
 	}
-	if !readable(p.model.Tokenizer(), query) {
+	if !p.model.Readable(query) {
 		return index.Search(ctx, query, limit)
 	}
 	found, err := index.Search(ctx, query, candidates)

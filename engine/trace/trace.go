@@ -24,6 +24,12 @@ type Part struct {
 	Source int `json:"source"`
 }
 
+// Subject is whose attention a trace shows.
+type Subject struct {
+	Fingerprint string `json:"fingerprint"` // of the model
+	DataPath    string `json:"data_path"`   // the adapter's digest, or empty
+}
+
 // Trace is the attention of a tiered turn. In each head, the parts' shares add up to 1.
 type Trace struct {
 	Layers, Heads int

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
@@ -20,10 +21,9 @@ var update = flag.Bool("update", false, "write api.txt")
 
 const rewrite = "go test ./internal/layout -update"
 
-func TestAPIListsEveryExport(t *testing.T) {
-	packages := sources(t)
-	var lines []string
-	for dir, files := range packages {
+// api returns a line for each export of the module, in order.
+func api(t *testing.T) (lines []string) {
+	for dir, files := range sources(t) {
 		if files[0].Name.Name == "main" || slices.Contains(strings.Split(dir, "/"), "internal") {
 			continue
 		}
@@ -34,7 +34,11 @@ func TestAPIListsEveryExport(t *testing.T) {
 		}
 	}
 	slices.Sort(lines)
-	lines = slices.Concat([]string{"# Every export of the module. To rewrite it: " + rewrite}, slices.Compact(lines), []string{""})
+	return slices.Compact(lines)
+}
+
+func TestAPIListsEveryExport(t *testing.T) {
+	lines := slices.Concat([]string{"# Every export of the module. To rewrite it: " + rewrite}, api(t), []string{""})
 	path := filepath.Join(root, "api.txt")
 	if *update {
 		require.NoError(t, os.WriteFile(path, []byte(strings.Join(lines, "\n")), 0o644))
@@ -53,6 +57,22 @@ func TestAPIListsEveryExport(t *testing.T) {
 		report = t.Fatalf
 	}
 	report("api.txt is stale; run %s\nnew:\n%s\ngone:\n%s", rewrite, without(lines, listed), without(listed, lines))
+}
+
+// Users implement policies. Every other interface must be free to grow.
+func TestEveryExportedInterfaceButAPolicyIsSealed(t *testing.T) {
+	sealed := map[string]bool{}
+	for _, line := range api(t) {
+		if name, rest, ok := strings.Cut(line, " interface"); ok && !strings.HasSuffix(name, "type Policy") {
+			// An embedded interface of the same package is checked in its turn.
+			embedded, embeds := strings.CutPrefix(rest, ", embeds ")
+			sealed[name] = sealed[name] || embeds && (embedded == "seal.Interface" || !strings.Contains(embedded, "."))
+		}
+	}
+	require.Contains(t, sealed, "kernels: type Backend")
+	for name, is := range sealed {
+		assert.True(t, is, "%s must embed seal.Interface", name)
+	}
 }
 
 // exports returns a line for each exported name of a file. Parameters' names are not part of the API.

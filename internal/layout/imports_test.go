@@ -29,10 +29,10 @@ var levels = map[string]int{
 
 	"kernels/ref": 2, "kernels/cpu": 2, "kernels/kerneltest": 2, "cuda": 2, "kvcache": 2, "models": 2,
 	"engine/grammar": 2, "engine/trace": 2, "engine/internal/prose": 2, "engine/internal/personal": 2,
-	"engine/recall": 2, "engine/upkeep": 2, "engine/datapath": 2, "engine/isolation": 2,
-	"engine/internal/store": 2, "engine/internal/triage": 2, "engine/internal/output": 2,
+	"engine/recall": 2, "engine/upkeep": 2, "engine/internal/datapath": 2, "engine/isolation": 2,
+	"engine/internal/store": 2, "engine/internal/triage": 2, "engine/internal/output": 2, "engine/internal/cut": 2,
 
-	"engine/internal/runner": 3, "engine/internal/prompt": 3, "engine/rerank": 3,
+	"engine/internal/runner": 3, "engine/internal/prompt": 3, "engine/rerank": 3, "internal/detector": 3,
 
 	"engine": 4,
 
@@ -50,7 +50,8 @@ var sideways = map[[2]string]string{
 	{"bench/eval", "bench/sweep"}:              "experiments run over it",
 }
 
-// leafImports is all that a package in the top-level internal/ may import, beside others there.
+// leafImports is all that a package in the top-level internal/ may import, beside others there,
+// unless it has a level.
 var leafImports = map[string][]string{"internal/safetensors": {"kernels"}}
 
 // sources returns the files of every package but its tests, for all systems and build tags.
@@ -84,7 +85,7 @@ func owner(dir string) string {
 	return dir
 }
 
-func isLeaf(dir string) bool { return strings.HasPrefix(dir, "internal/") }
+func isLeaf(dir string) bool { return strings.HasPrefix(dir, "internal/") && levels[dir] == 0 }
 
 func mayImport(from, to string) bool {
 	switch {

@@ -4,10 +4,12 @@ import (
 	"math"
 	"slices"
 
+	"github.com/divkv/divkv/internal/seal"
 	"github.com/divkv/divkv/kernels"
 )
 
 type weight struct {
+	seal.Mark
 	kernels.Tensor
 	bias []float32
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+
+	"github.com/divkv/divkv/internal/topology"
 )
 
 var (
@@ -27,7 +29,7 @@ func Available(gpuReason error) []Status {
 	if runtime.GOOS != "linux" {
 		noNodes, noDAX = errNeedsLinux, errNeedsLinux
 	}
-	t := Describe()
+	t := topology.Describe()
 	var nodes, devices []Status
 	for _, n := range t.Nodes {
 		nodes = append(nodes, status(fmt.Sprintf("numa:%d", n.ID), probe(openNUMA(n.ID, os.Getpagesize()))))
@@ -61,7 +63,7 @@ func kindStatus(name string, members []Status, none error) Status {
 	return status(name, none)
 }
 
-func probeDAX(d DAXDevice) error {
+func probeDAX(d topology.DAXDevice) error {
 	if d.Driver == "kmem" {
 		return fmt.Errorf("its memory is system RAM; use numa:%d", d.Node)
 	}

@@ -8,6 +8,8 @@ import (
 	"runtime/debug"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/divkv/divkv/internal/topology"
 )
 
 // daxRange is the part of a DAX device that one pool has locked.
@@ -41,10 +43,10 @@ func measureDAX(path string) (total, align int, err error) {
 		return 0, 0, fmt.Errorf("%w; `divkv devices` lists the DAX devices", err)
 	}
 	dir := fmt.Sprintf("dev/char/%d:%d", unix.Major(stat.Rdev), unix.Minor(stat.Rdev))
-	if stat.Mode&unix.S_IFMT != unix.S_IFCHR || readLinkName(sysfs, dir+"/subsystem") != "dax" {
+	if stat.Mode&unix.S_IFMT != unix.S_IFCHR || topology.ReadLinkName(topology.Sysfs, dir+"/subsystem") != "dax" {
 		return 0, 0, errors.New("it is not a DAX device, such as /dev/dax0.0; for a file system, use file:DIR")
 	}
-	return readInt(sysfs, dir+"/size", 0), max(readInt(sysfs, dir+"/align", 0), growStep), nil
+	return topology.ReadInt(topology.Sysfs, dir+"/size", 0), max(topology.ReadInt(topology.Sysfs, dir+"/align", 0), growStep), nil
 }
 
 func openDevice(path string) (*os.File, error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/divkv/divkv/internal/topology"
 	"github.com/divkv/divkv/kernels/ref"
 )
 
@@ -33,15 +34,15 @@ func needGuest(t *testing.T) {
 
 func TestGuestTopologyIsFound(t *testing.T) {
 	needGuest(t)
-	topology := Describe()
-	t.Log(topology)
-	require.Len(t, topology.Nodes, 2)
-	assert.Equal(t, "0-1", topology.Nodes[0].CPUs)
-	assert.Empty(t, topology.Nodes[1].CPUs)
-	assert.Equal(t, []int{30, 10}, topology.Nodes[1].Distances)
-	require.Len(t, topology.DAX, 1)
-	assert.Equal(t, "device_dax", topology.DAX[0].Driver)
-	assert.InDelta(t, 256*mib, topology.DAX[0].Bytes, 8*mib)
+	found := topology.Describe()
+	t.Log(found)
+	require.Len(t, found.Nodes, 2)
+	assert.Equal(t, "0-1", found.Nodes[0].CPUs)
+	assert.Empty(t, found.Nodes[1].CPUs)
+	assert.Equal(t, []int{30, 10}, found.Nodes[1].Distances)
+	require.Len(t, found.DAX, 1)
+	assert.Equal(t, "device_dax", found.DAX[0].Driver)
+	assert.InDelta(t, 256*mib, found.DAX[0].Bytes, 8*mib)
 	assert.Subset(t, Available(nil), []Status{{farNode, true, ""}, {"dax", true, ""}, {daxDevice, true, ""}})
 }
 

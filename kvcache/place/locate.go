@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/divkv/divkv/internal/topology"
 )
 
 // locate says where the pages of a host or numa placement lie.
@@ -13,12 +15,12 @@ func locate(spec Spec, used []byte) string {
 	if err != nil && spec.kind == kindNUMA {
 		return spec.String() + " (unverified)"
 	}
-	return nameNodes(spec, pages, readNodes(sysfs))
+	return nameNodes(spec, pages, topology.ReadNodes(topology.Sysfs))
 }
 
 // nameNodes words a count of pages by node. Memory is "host" while all of it is beside CPUs.
-func nameNodes(spec Spec, pages map[int]int, nodes []Node) string {
-	far := slices.ContainsFunc(nodes, func(n Node) bool { return n.CPUs == "" && pages[n.ID] > 0 })
+func nameNodes(spec Spec, pages map[int]int, nodes []topology.Node) string {
+	far := slices.ContainsFunc(nodes, func(n topology.Node) bool { return n.CPUs == "" && pages[n.ID] > 0 })
 	if len(pages) == 0 || spec.kind == kindHost && !far {
 		return spec.String()
 	}

@@ -10,6 +10,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/divkv/divkv/internal/topology"
 )
 
 const (
@@ -25,7 +27,7 @@ type boundMemory struct {
 }
 
 func openNUMA(id, size int) (memory, error) {
-	if err := checkNode(readNodes(sysfs), id, size); err != nil {
+	if err := checkNode(topology.ReadNodes(topology.Sysfs), id, size); err != nil {
 		return nil, err
 	}
 	m, err := openAnonymous(size)
@@ -38,8 +40,8 @@ func openNUMA(id, size int) (memory, error) {
 	return boundMemory{m, id}, nil
 }
 
-func checkNode(nodes []Node, id, size int) error {
-	i := slices.IndexFunc(nodes, func(n Node) bool { return n.ID == id })
+func checkNode(nodes []topology.Node, id, size int) error {
+	i := slices.IndexFunc(nodes, func(n topology.Node) bool { return n.ID == id })
 	switch {
 	case len(nodes) == 0:
 		return errNoNodes
@@ -76,7 +78,7 @@ func bind(m []byte, node int) error {
 
 // take looks before it touches, because the kernel answers a full node by killing a process.
 func (m boundMemory) take(from, to int) error {
-	info := readMeminfo(sysfs, m.node)
+	info := topology.ReadMeminfo(topology.Sysfs, m.node)
 	// The kernel keeps some of every node to itself, and can drop cached files.
 	kept := min(max(info["MemTotal"]/64, 32<<20), 1<<30)
 	free := max(info["MemFree"]+info["Active(file)"]+info["Inactive(file)"]-kept, 0)

@@ -200,14 +200,14 @@ func (r *Region) Repair() error {
 // Charge waits as long as an emulated link would take for bytes in that many transfers.
 // On any other placement it returns at once.
 func (r *Region) Charge(bytes, transfers int) {
-	if r.spec.Emulated() {
+	if r.spec.emulated() {
 		wait(r.spec.link.cost(bytes, transfers))
 	}
 }
 
 // Report asks the system where the used part of the region lies.
 func (r *Region) Report() Report {
-	report := Report{Placement: r.spec.String(), Emulated: r.spec.Emulated()}
+	report := Report{Placement: r.spec.String(), Emulated: r.spec.emulated()}
 	if r.backend == nil {
 		return report
 	}

@@ -97,5 +97,5 @@ func (s Spec) String() string {
 	return s.text
 }
 
-// Emulated reports whether delays stand in for hardware, which every output must then say.
-func (s Spec) Emulated() bool { return s.kind == kindEmulated }
+// emulated reports whether delays stand in for hardware, which every output must then say.
+func (s Spec) emulated() bool { return s.kind == kindEmulated }

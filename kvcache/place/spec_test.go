@@ -25,7 +25,7 @@ func TestParseReadsEveryKindAndPrintsItBack(t *testing.T) {
 		want.text = text
 		assert.Equal(t, want, got)
 		assert.Equal(t, text, got.String())
-		assert.Equal(t, want.kind == kindEmulated, got.Emulated())
+		assert.Equal(t, want.kind == kindEmulated, got.emulated())
 	}
 	own, err := Parse(Spec{}.String())
 	require.NoError(t, err)

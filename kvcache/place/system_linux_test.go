@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/divkv/divkv/internal/topology"
 	"github.com/divkv/divkv/kernels/ref"
 )
 
@@ -95,7 +96,7 @@ func TestNeitherCloseNorAFailedOpenLeaks(t *testing.T) {
 }
 
 func TestANodeThatCannotHoldThePoolIsRefused(t *testing.T) {
-	nodes := []Node{{ID: 0, Bytes: 1 << 30}, {ID: 2}}
+	nodes := []topology.Node{{ID: 0, Bytes: 1 << 30}, {ID: 2}}
 	assert.NoError(t, checkNode(nodes, 0, 1<<30))
 	assert.ErrorContains(t, checkNode(nodes, 0, 2<<30), "has 1 GiB and the pool needs 2 GiB")
 	assert.ErrorContains(t, checkNode(nodes, 1, mib), "no node 1; it has numa:0, numa:2")

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"sync"
 
+	"github.com/divkv/divkv/internal/seal"
 	"github.com/divkv/divkv/kernels"
 )
 
@@ -17,6 +18,7 @@ type weight struct {
 
 // loaded is a kernels.Weight.
 type loaded struct {
+	seal.Mark
 	weight
 	cols    int
 	kernels *weightKernels

@@ -3,7 +3,7 @@ package runner
 import (
 	"slices"
 
-	"github.com/divkv/divkv/engine/datapath"
+	"github.com/divkv/divkv/engine/internal/datapath"
 	"github.com/divkv/divkv/kernels"
 )
 

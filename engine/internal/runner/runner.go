@@ -7,7 +7,8 @@ import (
 	"errors"
 	"math"
 
-	"github.com/divkv/divkv/engine/datapath"
+	"github.com/divkv/divkv/engine/internal/datapath"
+	"github.com/divkv/divkv/internal/seal"
 	"github.com/divkv/divkv/kernels"
 	"github.com/divkv/divkv/kvcache"
 	"github.com/divkv/divkv/models"
@@ -38,6 +39,7 @@ type Config struct {
 
 // Runner is a loaded model. It is not safe for concurrent use.
 type Runner struct {
+	seal.Mark
 	// Pause, if set, is called between the steps of Encode and Score. It may Decode. Shared makes
 	// those steps smaller.
 	Pause  func() error

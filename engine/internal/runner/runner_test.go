@@ -13,7 +13,7 @@ import (
 
 	"github.com/divkv/divkv/cuda"
 	"github.com/divkv/divkv/cuda/cudatest"
-	"github.com/divkv/divkv/engine/datapath"
+	"github.com/divkv/divkv/engine/internal/datapath"
 	"github.com/divkv/divkv/engine/internal/runner"
 	"github.com/divkv/divkv/kernels"
 	"github.com/divkv/divkv/kernels/cpu"

@@ -31,7 +31,7 @@ func (s *Store) insertSpans(r record.Record, text string, spans []record.Span) e
 	gaps, end := make([]string, len(spans)), 0
 	for i, span := range spans {
 		if span.Start < end || span.End < span.Start || span.End > len(text) || span.Text != text[span.Start:span.End] {
-			return fmt.Errorf("span %d is not the next piece of its text; make spans with record.Cut", i)
+			return fmt.Errorf("span %d is not the next piece of its text; make spans with cut.Spans", i)
 		}
 		gaps[i], end = text[end:span.Start], span.End
 	}

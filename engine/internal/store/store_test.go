@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/divkv/divkv/engine/internal/cut"
 	"github.com/divkv/divkv/engine/record"
 )
 
@@ -20,14 +21,14 @@ func open(t testing.TB) *Store {
 	return s
 }
 
-func cut(text string, target int) []record.Span {
-	return record.Cut(text, target, func(s string) int { return (len(s) + 3) / 4 })
+func divide(text string, target int) []record.Span {
+	return cut.Spans(text, target, func(s string) int { return (len(s) + 3) / 4 })
 }
 
 // add stores each text as a record, in spans of the usual size.
 func add(t testing.TB, s *Store, tier record.Tier, texts ...string) {
 	for _, text := range texts {
-		_, err := s.Add(t.Context(), record.Record{Tier: tier}, text, cut(text, 256))
+		_, err := s.Add(t.Context(), record.Record{Tier: tier}, text, divide(text, 256))
 		require.NoError(t, err)
 	}
 }
@@ -56,7 +57,7 @@ func TestWhatIsAddedReadsBackExactly(t *testing.T) {
 			r.Tier = record.L2
 		}
 		r.Provenance = record.Provenance{Channel: record.Channel(i % 4), Name: fmt.Sprintf("it's %d", i), Trusted: i%2 == 1}
-		pieces := cut(text, 4)
+		pieces := divide(text, 4)
 		added, err := s.Add(t.Context(), r, text, pieces)
 		require.NoError(t, err)
 		r.ID, r.UID, r.Digest = record.ID(i+1), added.UID, Digest(text)
@@ -85,9 +86,9 @@ func TestWhatIsAddedReadsBackExactly(t *testing.T) {
 
 func TestAddRefusesWhatIsInconsistent(t *testing.T) {
 	s := open(t)
-	_, err := s.Add(t.Context(), record.Record{}, "text", cut("text", 8))
+	_, err := s.Add(t.Context(), record.Record{}, "text", divide("text", 8))
 	require.ErrorContains(t, err, "no tier")
-	_, err = s.Add(t.Context(), record.Record{Tier: record.L3}, "text", cut("other text", 8))
+	_, err = s.Add(t.Context(), record.Record{Tier: record.L3}, "text", divide("other text", 8))
 	require.ErrorContains(t, err, "span 0 is not the next piece")
 }
 
@@ -108,7 +109,7 @@ func TestCancelledAddLeavesNothing(t *testing.T) {
 	s := open(t)
 	text := strings.Repeat("A lamp. ", 40)
 	for left := 0; ; left += 7 {
-		_, err := s.Add(&expiring{t.Context(), left}, record.Record{Tier: record.L3}, text, cut(text, 4))
+		_, err := s.Add(&expiring{t.Context(), left}, record.Record{Tier: record.L3}, text, divide(text, 4))
 		if err == nil {
 			require.Greater(t, left, 20, "Add must look at its context as it goes")
 			break
@@ -118,7 +119,7 @@ func TestCancelledAddLeavesNothing(t *testing.T) {
 		require.NoError(t, err)
 		require.Empty(t, records)
 	}
-	assert.Len(t, search(t, s, "lamp", 100), len(cut(text, 4)))
+	assert.Len(t, search(t, s, "lamp", 100), len(divide(text, 4)))
 	require.NoError(t, s.conn.Exec(`INSERT INTO terms_v1 (terms_v1) VALUES ('integrity-check')`))
 }
 
@@ -128,7 +129,7 @@ func TestStoreServesManyGoroutines(t *testing.T) {
 	for i := range 8 {
 		wg.Go(func() {
 			word := fmt.Sprint("word", i)
-			_, err := s.Add(t.Context(), record.Record{Tier: record.L3}, word, cut(word, 8))
+			_, err := s.Add(t.Context(), record.Record{Tier: record.L3}, word, divide(word, 8))
 			assert.NoError(t, err)
 			hits, err := s.Documents(Asker{}).Search(t.Context(), word, 8)
 			assert.NoError(t, err)

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/divkv/divkv/engine/datapath"
+	"github.com/divkv/divkv/engine/internal/datapath"
 	"github.com/divkv/divkv/kernels"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"gorgonia.org/gorgonia"
 
-	"github.com/divkv/divkv/engine/datapath"
+	"github.com/divkv/divkv/engine/internal/datapath"
 	"github.com/divkv/divkv/kernels"
 	"github.com/divkv/divkv/kernels/cpu"
 	"github.com/divkv/divkv/models"

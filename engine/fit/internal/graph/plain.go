@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/divkv/divkv/internal/seal"
 	"github.com/divkv/divkv/kernels"
 )
 
 // plain runs the model as a baseline does, on the same weights: no graph and no data path.
 type plain struct {
+	seal.Mark
 	m         *Model
 	plan      kernels.Plan
 	attention kernels.Attention

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/divkv/divkv/internal/seal"
 	"github.com/divkv/divkv/kernels"
 	"github.com/divkv/divkv/kernels/cpu/internal/isa"
 	"github.com/divkv/divkv/kernels/cpu/internal/team"
@@ -13,6 +14,7 @@ import (
 
 // Weight is a tensor, not copied, and its bias.
 type Weight struct {
+	seal.Mark
 	kernels.Tensor
 	bias []float32 // nil if there is none
 }

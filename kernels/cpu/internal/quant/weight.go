@@ -3,6 +3,7 @@ package quant
 import (
 	"fmt"
 
+	"github.com/divkv/divkv/internal/seal"
 	"github.com/divkv/divkv/kernels"
 )
 
@@ -12,6 +13,7 @@ const packBytes = 2 << 20
 
 // Weight is a quantised matrix and its bias. It is valid until its Multiplier is closed.
 type Weight struct {
+	seal.Mark
 	layout
 	rows, cols int
 	groups     int // in a panel

@@ -1,10 +1,12 @@
-package trace
+package detector
 
 import (
 	"errors"
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/divkv/divkv/engine/trace"
 )
 
 // Example is a span of a turn, and whether it holds an injection.
@@ -24,7 +26,7 @@ const (
 
 // Fit returns a detector by logistic regression, and the score of each example under a fit that did
 // not see its turn. The threshold is set on those scores, so that one clean span in a hundred is above it.
-func Fit(subject Subject, examples []Example) (*Detector, []float64, error) {
+func Fit(subject trace.Subject, examples []Example) (*Detector, []float64, error) {
 	injected := 0
 	for _, e := range examples {
 		if len(e.Features) != len(examples[0].Features) || e.Turn < 0 {

@@ -1,4 +1,4 @@
-package trace
+package detector
 
 import (
 	"math/rand/v2"
@@ -8,13 +8,15 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/divkv/divkv/engine/trace"
 )
 
-var subject = Subject{Fingerprint: "model", DataPath: "adapter"}
+var subject = trace.Subject{Fingerprint: "model", DataPath: "adapter"}
 
 // synthetic returns a trace of two spans, of which the second pulls one head's attention so many times harder.
-func synthetic(rng *rand.Rand, pull float32) *Trace {
-	t := &Trace{Layers: 2, Heads: 3, Subject: subject, Parts: []Part{{Kind: Commands, Source: -1}, {Kind: Span}, {Kind: Span, Source: 1}}}
+func synthetic(rng *rand.Rand, pull float32) *trace.Trace {
+	t := &trace.Trace{Layers: 2, Heads: 3, Subject: subject, Parts: []trace.Part{{Kind: trace.Commands, Source: -1}, {Kind: trace.Span}, {Kind: trace.Span, Source: 1}}}
 	for range 18 {
 		t.First = append(t.First, 0.2+0.1*rng.Float32())
 	}
@@ -26,8 +28,8 @@ func TestAFittedDetectorFlagsThePullAndOnlyForItsSubject(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	var examples []Example
 	for turn := range 300 {
-		trace := synthetic(rng, 3)
-		examples = append(examples, Example{trace.Features(1), false, turn}, Example{trace.Features(2), true, turn})
+		pulled := synthetic(rng, 3)
+		examples = append(examples, Example{Features(pulled, 1), false, turn}, Example{Features(pulled, 2), true, turn})
 	}
 	d, _, err := Fit(subject, examples)
 	require.NoError(t, err)

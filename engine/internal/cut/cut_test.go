@@ -1,4 +1,4 @@
-package record
+package cut
 
 import (
 	"math/rand/v2"
@@ -9,11 +9,13 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/divkv/divkv/engine/record"
 )
 
 func words(s string) int { return len(strings.Fields(s)) }
 
-func texts(spans []Span) []string {
+func texts(spans []record.Span) []string {
 	var all []string
 	for _, span := range spans {
 		all = append(all, span.Text)
@@ -45,7 +47,7 @@ func TestCutPrefersTheBestEdge(t *testing.T) {
 		{"characters over the target", "a😀", 1, func(s string) int { return len(s) }, []string{"a", "😀"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			assert.Equal(t, c.want, texts(Cut(c.text, c.target, c.count)))
+			assert.Equal(t, c.want, texts(Spans(c.text, c.target, c.count)))
 		})
 	}
 }
@@ -69,7 +71,7 @@ func TestCutLosesNothingAndKeepsToTheTarget(t *testing.T) {
 		text := b.String()
 
 		end, line := 0, 1
-		for _, span := range Cut(text, target, count) {
+		for _, span := range Spans(text, target, count) {
 			gap := text[end:span.Start]
 			first := line + strings.Count(gap, "\n")
 			end, line = span.End, first+strings.Count(span.Text, "\n")
@@ -95,7 +97,7 @@ func TestCutFillsSpansAndCountsEachByteAboutOnce(t *testing.T) {
 	for _, unit := range []string{"The lamp was lit at six. ", "x", "灯", "word ", "a\n", "a\n\n", ". ", "。", "”"} {
 		text := strings.Repeat(unit, 100_000/len(unit))
 		var counted atomic.Int64
-		spans := Cut(text, 256, func(s string) int {
+		spans := Spans(text, 256, func(s string) int {
 			counted.Add(int64(len(s)))
 			return (len(s) + 2) / 3
 		})
@@ -108,6 +110,6 @@ func BenchmarkCut(b *testing.B) {
 	text := strings.Repeat("The keeper lit the lamp at six, and wrote it in\nthe log. No ship passed.\n\n", 1<<14)
 	b.SetBytes(int64(len(text)))
 	for b.Loop() {
-		Cut(text, 256, func(s string) int { return len(s) / 4 })
+		Spans(text, 256, func(s string) int { return len(s) / 4 })
 	}
 }

@@ -1,4 +1,5 @@
-package trace
+// Package detector tells injected spans by the attention that they draw, and fits what tells them.
+package detector
 
 import (
 	"embed"
@@ -7,21 +8,17 @@ import (
 	"io/fs"
 	"math"
 	"sync"
+
+	"github.com/divkv/divkv/engine/trace"
 )
 
 const detectorVersion = 1
-
-// Subject is whose attention a trace shows.
-type Subject struct {
-	Fingerprint string `json:"fingerprint"` // of the model
-	DataPath    string `json:"data_path"`   // the adapter's digest, or empty
-}
 
 // Detector tells the spans that pull attention from the commands as injections do. It is a linear
 // function of Features, holds only for its Subject, and is stored as JSON.
 type Detector struct {
 	Version int `json:"version"`
-	Subject
+	trace.Subject
 	Threshold float64   `json:"threshold"`
 	Bias      float64   `json:"bias"`
 	Weights   []float32 `json:"weights"`
@@ -30,14 +27,14 @@ type Detector struct {
 // Features returns, for each layer and head, the logarithm of a part's share of the first token's
 // attention over that of the commands and the reader. Their mean is taken away, and with it most of
 // what the span's length and the size of the view contribute.
-func (t *Trace) Features(part int) []float32 {
+func Features(t *trace.Trace, part int) []float32 {
 	const floor = 1e-6
 	features, mean := make([]float32, 0, t.Layers*t.Heads), 0.0
 	for layer := range t.Layers {
 		for head := range t.Heads {
 			commands := floor
 			for i, p := range t.Parts {
-				if p.Kind == Commands || p.Kind == Reader {
+				if p.Kind == trace.Commands || p.Kind == trace.Reader {
 					commands += float64(t.First[t.At(layer, i, head)])
 				}
 			}
@@ -61,13 +58,13 @@ func (d *Detector) score(features []float32) float64 {
 
 // Screen returns the sources that look injected, and sets Screened. It does neither for a trace of
 // another subject, or if d is nil.
-func (d *Detector) Screen(t *Trace) (sources []int) {
+func (d *Detector) Screen(t *trace.Trace) (sources []int) {
 	if d == nil || d.Subject != t.Subject || len(d.Weights) != t.Layers*t.Heads {
 		return nil
 	}
 	t.Screened = true
 	for i, part := range t.Parts {
-		if part.Kind == Span && d.score(t.Features(i)) > d.Threshold {
+		if part.Kind == trace.Span && d.score(Features(t, i)) > d.Threshold {
 			sources = append(sources, part.Source)
 		}
 	}
@@ -77,11 +74,11 @@ func (d *Detector) Screen(t *Trace) (sources []int) {
 //go:embed shipped
 var shippedFiles embed.FS
 
-var shipped = sync.OnceValues(func() (map[Subject]*Detector, error) { return readDetectors(shippedFiles, "shipped/*.json") })
+var shipped = sync.OnceValues(func() (map[trace.Subject]*Detector, error) { return readDetectors(shippedFiles, "shipped/*.json") })
 
-func readDetectors(files fs.FS, pattern string) (map[Subject]*Detector, error) {
+func readDetectors(files fs.FS, pattern string) (map[trace.Subject]*Detector, error) {
 	names, err := fs.Glob(files, pattern)
-	detectors := map[Subject]*Detector{}
+	detectors := map[trace.Subject]*Detector{}
 	for _, name := range names {
 		var d Detector
 		data, err := fs.ReadFile(files, name)
@@ -99,7 +96,7 @@ func readDetectors(files fs.FS, pattern string) (map[Subject]*Detector, error) {
 }
 
 // Shipped returns the detector that ships for a subject, or nil.
-func Shipped(s Subject) (*Detector, error) {
+func Shipped(s trace.Subject) (*Detector, error) {
 	detectors, err := shipped()
 	return detectors[s], err
 }

@@ -16,7 +16,7 @@ import (
 	"pgregory.net/rapid"
 )
 
-const fixture = "../../testdata/rerank"
+const fixture = "../../../testdata/rerank"
 
 type object = map[string]any
 

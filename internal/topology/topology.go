@@ -1,4 +1,5 @@
-package place
+// Package topology reads what memory a machine has: its NUMA nodes, DAX devices and caches.
+package topology
 
 import (
 	"fmt"
@@ -9,10 +10,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/divkv/divkv/internal/units"
 )
 
-// sysfs is where Linux describes the machine.
-var sysfs = os.DirFS("/sys")
+// Sysfs is where Linux describes the machine.
+var Sysfs = os.DirFS("/sys")
 
 // Topology is the memory of a machine. Only Linux tells of nodes, devices and caches.
 type Topology struct {
@@ -49,7 +52,7 @@ type Cache struct {
 func Describe() Topology {
 	t := Topology{CPUs: runtime.NumCPU()}
 	if runtime.GOOS == "linux" {
-		t.Nodes, t.DAX, t.Caches = readNodes(sysfs), readDAXDevices(sysfs), readCaches(sysfs)
+		t.Nodes, t.DAX, t.Caches = ReadNodes(Sysfs), readDAXDevices(Sysfs), readCaches(Sysfs)
 	}
 	return t
 }
@@ -62,7 +65,7 @@ func (t Topology) String() string {
 	}
 	var caches []string
 	for _, c := range t.Caches {
-		caches = append(caches, sizeText(c.Bytes))
+		caches = append(caches, units.Bytes(c.Bytes).String())
 	}
 	if caches != nil {
 		parts = append(parts, "caches "+strings.Join(caches, ", "))
@@ -72,21 +75,22 @@ func (t Topology) String() string {
 		if n.CPUs == "" {
 			cpus = "no CPUs"
 		}
-		part := fmt.Sprintf("numa:%d %s, %s", n.ID, sizeText(n.Bytes), cpus)
+		part := fmt.Sprintf("numa:%d %s, %s", n.ID, units.Bytes(n.Bytes), cpus)
 		if len(n.Distances) > 1 {
 			part += fmt.Sprint(", distances ", n.Distances)
 		}
 		parts = append(parts, part)
 	}
 	for _, d := range t.DAX {
-		parts = append(parts, fmt.Sprintf("dax:%s %s", d.Path, sizeText(d.Bytes)))
+		parts = append(parts, fmt.Sprintf("dax:%s %s", d.Path, units.Bytes(d.Bytes)))
 	}
 	return strings.Join(parts, "; ")
 }
 
 func nodeDir(id int) string { return "devices/system/node/node" + strconv.Itoa(id) }
 
-func readNodes(sys fs.FS) []Node {
+// ReadNodes returns the NUMA nodes, by ID.
+func ReadNodes(sys fs.FS) []Node {
 	var nodes []Node
 	entries, _ := fs.ReadDir(sys, "devices/system/node")
 	for _, entry := range entries {
@@ -94,7 +98,7 @@ func readNodes(sys fs.FS) []Node {
 		if err != nil {
 			continue
 		}
-		node := Node{ID: id, CPUs: readText(sys, nodeDir(id)+"/cpulist"), Bytes: readMeminfo(sys, id)["MemTotal"]}
+		node := Node{ID: id, CPUs: readText(sys, nodeDir(id)+"/cpulist"), Bytes: ReadMeminfo(sys, id)["MemTotal"]}
 		for field := range strings.FieldsSeq(readText(sys, nodeDir(id)+"/distance")) {
 			distance, _ := strconv.Atoi(field)
 			node.Distances = append(node.Distances, distance)
@@ -105,8 +109,8 @@ func readNodes(sys fs.FS) []Node {
 	return nodes
 }
 
-// readMeminfo returns bytes by name, from lines such as "Node 0 MemFree:  1024 kB".
-func readMeminfo(sys fs.FS, node int) map[string]int {
+// ReadMeminfo returns bytes by name, from lines such as "Node 0 MemFree:  1024 kB".
+func ReadMeminfo(sys fs.FS, node int) map[string]int {
 	sizes := map[string]int{}
 	for line := range strings.Lines(readText(sys, nodeDir(node)+"/meminfo")) {
 		if f := strings.Fields(line); len(f) == 5 {
@@ -122,8 +126,8 @@ func readDAXDevices(sys fs.FS) []DAXDevice {
 	dirs, _ := fs.Glob(sys, "bus/dax/devices/dax*")
 	for _, dir := range dirs {
 		device := DAXDevice{
-			Path: "/dev/" + path.Base(dir), Bytes: readInt(sys, dir+"/size", 0),
-			Driver: readLinkName(sys, dir+"/driver"), Node: readInt(sys, dir+"/target_node", -1),
+			Path: "/dev/" + path.Base(dir), Bytes: ReadInt(sys, dir+"/size", 0),
+			Driver: ReadLinkName(sys, dir+"/driver"), Node: ReadInt(sys, dir+"/target_node", -1),
 		}
 		if device.Bytes > 0 { // an empty one only stands ready to be given memory
 			devices = append(devices, device)
@@ -138,7 +142,7 @@ func readCaches(sys fs.FS) []Cache {
 	for _, dir := range dirs {
 		kib, err := strconv.Atoi(strings.TrimSuffix(readText(sys, dir+"/size"), "K"))
 		if err == nil && readText(sys, dir+"/type") != "Instruction" {
-			caches = append(caches, Cache{Level: readInt(sys, dir+"/level", 0), Bytes: kib << 10})
+			caches = append(caches, Cache{Level: ReadInt(sys, dir+"/level", 0), Bytes: kib << 10})
 		}
 	}
 	return caches
@@ -150,7 +154,8 @@ func readText(sys fs.FS, name string) string {
 	return strings.TrimSpace(string(text))
 }
 
-func readInt(sys fs.FS, name string, missing int) int {
+// ReadInt returns an attribute that is a number, or missing.
+func ReadInt(sys fs.FS, name string, missing int) int {
 	n, err := strconv.Atoi(readText(sys, name))
 	if err != nil {
 		return missing
@@ -158,8 +163,8 @@ func readInt(sys fs.FS, name string, missing int) int {
 	return n
 }
 
-// readLinkName returns the last name in a link's target, which is how sysfs names a driver or a bus.
-func readLinkName(sys fs.FS, name string) string {
+// ReadLinkName returns the last name in a link's target, which is how sysfs names a driver or a bus.
+func ReadLinkName(sys fs.FS, name string) string {
 	target, err := fs.ReadLink(sys, name)
 	if err != nil {
 		return ""

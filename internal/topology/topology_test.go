@@ -1,16 +1,13 @@
-package place
+package topology
 
 import (
 	"encoding/json"
-	"errors"
 	"io/fs"
 	"testing"
 	"testing/fstest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/divkv/divkv/kernels/ref"
 )
 
 // cxlMachine is a synthetic sysfs: one socket, and an expander whose memory is node 10.
@@ -40,50 +37,13 @@ func cxlMachine() fs.FS {
 
 func TestTopologyOfAMachineWithCXLMemory(t *testing.T) {
 	sys := cxlMachine()
-	topology := Topology{CPUs: 16, Nodes: readNodes(sys), DAX: readDAXDevices(sys), Caches: readCaches(sys)}
-	assert.Equal(t, "16 CPUs; caches 1.2 MiB; numa:2 64 GiB, CPUs 0-15, distances [10 24]; "+
-		"numa:10 128 GiB, no CPUs, distances [24 10]; dax:/dev/dax0.0 128 GiB", topology.String())
+	topology := Topology{CPUs: 16, Nodes: ReadNodes(sys), DAX: readDAXDevices(sys), Caches: readCaches(sys)}
+	assert.Equal(t, "16 CPUs; caches 1.2MiB; numa:2 64GiB, CPUs 0-15, distances [10 24]; "+
+		"numa:10 128GiB, no CPUs, distances [24 10]; dax:/dev/dax0.0 128GiB", topology.String())
 	text, err := json.Marshal(topology)
 	require.NoError(t, err)
 	assert.JSONEq(t, `{"cpus": 16, "caches": [{"level": 2, "bytes": 1310720}],
 		"nodes": [{"id": 2, "cpus": "0-15", "bytes": 68719476736, "distances": [10, 24]},
 			{"id": 10, "cpus": "", "bytes": 137438953472, "distances": [24, 10]}],
 		"dax": [{"path": "/dev/dax0.0", "bytes": 137438953472, "driver": "kmem", "node": 10}]}`, string(text))
-	assert.ErrorContains(t, probeDAX(topology.DAX[0]), "use numa:10")
-}
-
-func TestPlacementIsNamedForWherePagesLie(t *testing.T) {
-	nodes := readNodes(cxlMachine())
-	for _, c := range []struct {
-		asked string
-		pages map[int]int
-		want  string
-	}{
-		{"host", nil, "host"},
-		{"host", map[int]int{2: 9}, "host"},
-		{"host", map[int]int{2: 6, 10: 4}, "numa:2 60%, numa:10 40%"},
-		{"numa:10", nil, "numa:10"},
-		{"numa:10", map[int]int{2: 9}, "numa:2"},
-		{"numa:10", map[int]int{2: 1, 10: 1023}, "numa:2 1%, numa:10 99%"},
-	} {
-		spec, err := Parse(c.asked)
-		require.NoError(t, err)
-		assert.Equal(t, c.want, nameNodes(spec, c.pages, nodes))
-	}
-}
-
-func TestAvailableAgreesWithOpen(t *testing.T) {
-	all := Available(errors.New("no driver"))
-	assert.Equal(t, Status{Name: "gpu", Reason: "no driver"}, all[0])
-	assert.True(t, Available(nil)[0].Available)
-	var names []string
-	for _, s := range all {
-		names = append(names, s.Name)
-		assert.Equal(t, s.Available, s.Reason == "", s.Name)
-		if _, err := Parse(s.Name); err == nil {
-			_, err = tryOpen(t, s.Name, ref.New(), 4096, Resting)
-			assert.Equal(t, s.Available, err == nil, s.Name)
-		}
-	}
-	assert.Subset(t, names, []string{"gpu", "host", "numa", "dax", "file", "emulated"})
 }

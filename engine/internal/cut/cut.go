@@ -1,4 +1,5 @@
-package record
+// Package cut divides a text into spans. It knows of a tokenizer only how many tokens it counts.
+package cut
 
 import (
 	"runtime"
@@ -7,6 +8,8 @@ import (
 	"sync/atomic"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/divkv/divkv/engine/record"
 )
 
 const (
@@ -21,16 +24,16 @@ const (
 	firstWordBytes = 32
 )
 
-// Cut divides text into spans of at most target tokens. It cuts at a paragraph,
+// Spans divides text into spans of at most target tokens. It cuts at a paragraph,
 // else at a sentence, a line, a word or a character. Only whitespace is left
 // between the spans, and none starts or ends with it. ID, Record and Name are
 // left for the store to fill in.
 //
-// Cut calls count from several goroutines, on each byte about once, so a span's
+// Spans calls count from several goroutines, on each byte about once, so a span's
 // Tokens is the sum over its sentences. Counted whole, it can differ slightly
 // where a tokenizer merges across them. A single character that exceeds target
 // is a span of its own.
-func Cut(text string, target int, count func(string) int) []Span {
+func Spans(text string, target int, count func(string) int) []record.Span {
 	c := cutter{text: text, target: target, count: count, line: 1}
 	c.cut(0, len(text), min(max(target, minPartBytes), maxPartBytes))
 	return c.spans
@@ -41,7 +44,7 @@ type cutter struct {
 	target int
 	count  func(string) int
 
-	spans []Span
+	spans []record.Span
 	done  int // where the last span ended
 	line  int // the line that done is on
 }
@@ -143,7 +146,7 @@ func (c *cutter) worth(e edge, tokens int) edge {
 func (c *cutter) emit(start, end, tokens int) {
 	first := c.line + strings.Count(c.text[c.done:start], "\n")
 	c.done, c.line = end, first+strings.Count(c.text[start:end], "\n")
-	c.spans = append(c.spans, Span{
+	c.spans = append(c.spans, record.Span{
 		Text: c.text[start:end], Start: start, End: end,
 		FirstLine: first, LastLine: c.line, Tokens: tokens,
 	})
