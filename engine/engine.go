@@ -72,6 +72,9 @@ func Open(ctx context.Context, options Options) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
+	if p := options.Probe; p != nil && p.Wrap != nil {
+		backend = p.Wrap(backend)
+	}
 	return open(ctx, options, backend)
 }
 
@@ -132,7 +135,7 @@ func (e *Engine) load(ctx context.Context) (err error) {
 		return err
 	}
 	e.positions = min(c.Window, o.L1+active*kernels.PageTokens)
-	if o.Synthetic && !c.AbsolutePositions {
+	if o.Probe != nil && o.Probe.Synthetic && !c.AbsolutePositions {
 		e.positions = max(e.positions, o.L1, o.L2)
 	}
 	adapter, err := e.openDataPath()

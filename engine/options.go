@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/divkv/divkv/internal/probe"
 	"github.com/divkv/divkv/kernels"
 	"github.com/divkv/divkv/kvcache/place"
 )
@@ -54,10 +55,10 @@ type Options struct {
 	Batch int
 	// Trace gives each tiered answer its attention by layer and head.
 	Trace bool
-	// Synthetic lets a Probe, and nothing else, go past the model's window.
-	Synthetic bool
 	// Progress, if set, hears of downloads and of Workspace.Encode.
 	Progress func(Progress)
+	// Probe is for this module's benchmarks. Leave it nil.
+	Probe *probe.Options
 }
 
 // Placements says where each pool lives. By default L1 and L2 are in the back end's own memory, and

@@ -10,29 +10,34 @@ import (
 	"time"
 
 	"github.com/divkv/divkv/engine/internal/runner"
+	"github.com/divkv/divkv/internal/probe"
 	"github.com/divkv/divkv/kernels"
 	"github.com/divkv/divkv/kvcache"
 )
 
-// Scene is a state of the cache to measure. Its KV is synthetic: one real page, copied. That costs
-// what real KV costs to read and move, and takes no hours to make.
-type Scene struct {
-	// Mode is Tiered, with Active tokens in L1 and L2 and Cold ones in L3, or Flat, with both in one
-	// segment of L1.
-	Mode         Mode
-	Active, Cold int
-	// Room is the most tokens that Prefill or Decode will add.
-	Room int
-	// Sequences, 1 by default, each have Active tokens of their own, and decode together.
-	Sequences int
-	Seed      uint64
+func init() { probe.Inside = func(e any) probe.Engine { return inside{e.(*Engine)} } }
+
+// inside implements probe.Engine.
+type inside struct{ *Engine }
+
+func (e inside) WithBackend(ctx context.Context, use func(kernels.Backend) error) error {
+	return e.locked(ctx, func() error { return use(e.backend) })
 }
 
-// Probe times the steps that turns are made of, on a Scene. Each measurement starts from the scene
-// as it was built. A Probe is not safe for concurrent use, and is closed before its engine.
-type Probe struct {
+func (e inside) Demote(ctx context.Context) error {
+	return e.locked(ctx, func() error {
+		// Making room for more than the pool holds evicts all that can go, and reserves nothing.
+		if _, err := e.cache.Reserve(kvcache.Data, (e.cache.L2.Pages()+1)*kernels.PageTokens); !errors.Is(err, kvcache.ErrFull) {
+			return err
+		}
+		return nil
+	})
+}
+
+// sceneProbe implements probe.Probe.
+type sceneProbe struct {
 	engine *Engine
-	scene  Scene
+	scene  probe.Scene
 	rng    *rand.Rand
 	rows   []*runner.Row
 	depth  int // of each row's own segment
@@ -40,22 +45,21 @@ type Probe struct {
 	held   holds
 }
 
-// NewProbe builds a scene. The engine's Options must make room for all of it, the cold part too.
-func (e *Engine) NewProbe(ctx context.Context, scene Scene) (*Probe, error) {
+func (e inside) NewProbe(ctx context.Context, scene probe.Scene) (probe.Probe, error) {
 	scene.Sequences = cmp.Or(scene.Sequences, 1)
 	reach := scene.Active + scene.Room
-	if scene.Mode == Flat {
+	if scene.Mode == probe.Flat {
 		reach += scene.Cold
 	}
 	switch {
-	case scene.Mode != Tiered && scene.Mode != Flat:
+	case scene.Mode != probe.Tiered && scene.Mode != probe.Flat:
 		return nil, fmt.Errorf("a scene is tiered or flat, not %q", scene.Mode)
 	case scene.Active < 0 || scene.Cold < 0 || scene.Room < 1 || scene.Sequences < 1 || scene.Sequences > e.options.Batch:
 		return nil, fmt.Errorf("no scene has %+v, in batches of %d", scene, e.options.Batch)
 	case reach > e.positions:
 		return nil, fmt.Errorf("the scene reaches position %d, and the engine has %d", reach, e.positions)
 	}
-	p := &Probe{engine: e, scene: scene, rng: rand.New(rand.NewPCG(scene.Seed, 1))}
+	p := &sceneProbe{engine: e.Engine, scene: scene, rng: rand.New(rand.NewPCG(scene.Seed, 1))}
 	err := e.locked(ctx, func() error {
 		err := p.build(ctx)
 		if err != nil {
@@ -69,7 +73,7 @@ func (e *Engine) NewProbe(ctx context.Context, scene Scene) (*Probe, error) {
 	return p, nil
 }
 
-func (p *Probe) build(ctx context.Context) error {
+func (p *sceneProbe) build(ctx context.Context) error {
 	e, scene := p.engine, p.scene
 	// A real page is encoded where each row will be written anyway, so the scene needs no extra room.
 	seed := func(role kvcache.Role, own *kvcache.Segment, tokens int) error {
@@ -87,7 +91,7 @@ func (p *Probe) build(ctx context.Context) error {
 		p.rows = append(p.rows, row)
 		s := &row.Sequence
 		var err error
-		if scene.Mode == Flat {
+		if scene.Mode == probe.Flat {
 			s.Role, p.depth = kvcache.Command, scene.Active+scene.Cold
 			if s.Own, err = p.held.reserve(e.cache, s.Role, p.depth+scene.Room); err != nil {
 				return err
@@ -123,7 +127,7 @@ func (p *Probe) build(ctx context.Context) error {
 		}
 		row.Mass = make([]float64, len(s.View))
 	}
-	if scene.Mode == Tiered {
+	if scene.Mode == probe.Tiered {
 		if err := p.buildCold(ctx, page); err != nil {
 			return err
 		}
@@ -132,7 +136,7 @@ func (p *Probe) build(ctx context.Context) error {
 }
 
 // buildCold sends spans to L3 the way that real ones go there.
-func (p *Probe) buildCold(ctx context.Context, page *kvcache.Segment) error {
+func (p *sceneProbe) buildCold(ctx context.Context, page *kvcache.Segment) error {
 	cache := p.engine.cache
 	if need, room := kernels.PagesFor(p.scene.Cold), cache.L3.Pages()-cache.L3.Used(); need > room {
 		return fmt.Errorf("the L3 %w: it has room for %d more tokens, and %d are needed", kvcache.ErrFull, room*kernels.PageTokens, p.scene.Cold)
@@ -156,7 +160,7 @@ func (p *Probe) buildCold(ctx context.Context, page *kvcache.Segment) error {
 	return ctx.Err()
 }
 
-func (p *Probe) tokens(n int) []int32 {
+func (p *sceneProbe) tokens(n int) []int32 {
 	tokens := make([]int32, n)
 	for i := range tokens {
 		tokens[i] = p.rng.Int32N(int32(p.engine.config.Vocabulary))
@@ -165,7 +169,7 @@ func (p *Probe) tokens(n int) []int32 {
 }
 
 // measure times work, on rows that stand where the scene left them.
-func (p *Probe) measure(ctx context.Context, work func() error) (took time.Duration, err error) {
+func (p *sceneProbe) measure(ctx context.Context, work func() error) (took time.Duration, err error) {
 	if p.rows == nil {
 		return 0, errors.New("the probe is closed")
 	}
@@ -181,15 +185,14 @@ func (p *Probe) measure(ctx context.Context, work func() error) (took time.Durat
 	return took, err
 }
 
-func (p *Probe) fits(tokens int) error {
+func (p *sceneProbe) fits(tokens int) error {
 	if tokens < 1 || tokens > p.scene.Room {
 		return fmt.Errorf("the scene has room for 1 to %d tokens, not %d", p.scene.Room, tokens)
 	}
 	return nil
 }
 
-// Prefill returns the time from a prompt of random tokens, after the first sequence, to its next token.
-func (p *Probe) Prefill(ctx context.Context, tokens int) (time.Duration, error) {
+func (p *sceneProbe) Prefill(ctx context.Context, tokens int) (time.Duration, error) {
 	if err := p.fits(tokens); err != nil {
 		return 0, err
 	}
@@ -203,8 +206,7 @@ func (p *Probe) Prefill(ctx context.Context, tokens int) (time.Duration, error) 
 	})
 }
 
-// Decode returns the time of so many steps, each of which gives every sequence a token.
-func (p *Probe) Decode(ctx context.Context, steps int) (time.Duration, error) {
+func (p *sceneProbe) Decode(ctx context.Context, steps int) (time.Duration, error) {
 	if err := p.fits(steps); err != nil {
 		return 0, err
 	}
@@ -218,9 +220,7 @@ func (p *Probe) Decode(ctx context.Context, steps int) (time.Duration, error) {
 	})
 }
 
-// PageIn returns the time to bring cold spans, chosen at random, into L2, and the bytes that left
-// L3. It takes whole spans of 256 tokens, as many as hold the tokens.
-func (p *Probe) PageIn(ctx context.Context, tokens int) (took time.Duration, bytes int64, err error) {
+func (p *sceneProbe) PageIn(ctx context.Context, tokens int) (took time.Duration, bytes int64, err error) {
 	err = p.withCold(ctx, tokens, func(view kvcache.View, paging time.Duration) error {
 		took = paging
 		for _, part := range view {
@@ -231,9 +231,7 @@ func (p *Probe) PageIn(ctx context.Context, tokens int) (took time.Duration, byt
 	return took, bytes, err
 }
 
-// Turn times a turn of the first sequence whose spans are all in L3. It pages in as PageIn does,
-// adds the spans to the view, reads so many random tokens, and decodes so many more steps.
-func (p *Probe) Turn(ctx context.Context, paged, read, steps int) (t Timing, err error) {
+func (p *sceneProbe) Turn(ctx context.Context, paged, read, steps int) (t probe.Timing, err error) {
 	if err := cmp.Or(p.fits(read), p.fits(steps), p.fits(read+steps)); err != nil {
 		return t, err
 	}
@@ -247,19 +245,20 @@ func (p *Probe) Turn(ctx context.Context, paged, read, steps int) (t Timing, err
 		row.Token, row.Mass = prompt[read-1], make([]float64, len(row.Sequence.View))
 		rows, started := []*runner.Row{&row}, time.Now()
 		err := r.Encode(ctx, runner.Job{Sequence: &row.Sequence, Tokens: prompt[:read-1]})
+		var reading time.Duration
 		for step := 0; step <= steps && err == nil; step++ {
 			if err = cmp.Or(ctx.Err(), r.Decode(rows)); step == 0 {
-				t.Read = time.Since(started)
+				reading = time.Since(started)
 			}
 		}
-		t.PageIn, t.FirstToken, t.Decode = paging, paging+t.Read, time.Since(started)-t.Read
+		t.FirstToken, t.Decode = paging+reading, time.Since(started)-reading
 		return err
 	})
 	return t, err
 }
 
 // withCold pages spans in for the time of use, and tells it how long that took.
-func (p *Probe) withCold(ctx context.Context, tokens int, use func(kvcache.View, time.Duration) error) error {
+func (p *sceneProbe) withCold(ctx context.Context, tokens int, use func(kvcache.View, time.Duration) error) error {
 	spans, cache := (tokens+spanTokens-1)/spanTokens, p.engine.cache
 	if spans < 1 || spans > len(p.cold) {
 		return fmt.Errorf("cannot page in %d tokens from %d cold spans", tokens, len(p.cold))
@@ -295,14 +294,13 @@ func (p *Probe) withCold(ctx context.Context, tokens int, use func(kvcache.View,
 	return err
 }
 
-// Close frees the scene's pages.
-func (p *Probe) Close() {
+func (p *sceneProbe) Close() {
 	p.engine.mu.Lock()
 	defer p.engine.mu.Unlock()
 	p.release()
 }
 
-func (p *Probe) release() {
+func (p *sceneProbe) release() {
 	p.held.release()
 	for _, key := range p.cold {
 		p.engine.cache.Forget(key)

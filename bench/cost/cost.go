@@ -1,6 +1,6 @@
 // Package cost measures what an engine costs: its speed, cold context, placements and the parts of a
 // turn. Each experiment gives a plan for package sweep, and makes a report of its results. It knows
-// nothing of the engine's internals, or of whether answers are right.
+// of the engine's internals only what package probe shows, and nothing of whether answers are right.
 package cost
 
 import (
@@ -14,6 +14,7 @@ import (
 
 	"github.com/divkv/divkv/bench/sweep"
 	"github.com/divkv/divkv/engine"
+	"github.com/divkv/divkv/internal/probe"
 	"github.com/divkv/divkv/internal/topology"
 	"github.com/divkv/divkv/internal/units"
 	"github.com/divkv/divkv/kernels"
@@ -25,6 +26,9 @@ const spanTokens = 256
 
 // setupFields are the settings of a sweep.Setup.
 var setupFields = []string{"model", "device", "threads", "weights", "kv"}
+
+// synthetic lets an engine's probes pass the model's window.
+var synthetic = &probe.Options{Synthetic: true}
 
 const syntheticNote = "synthetic: the KV in depth is one real page, copied. It costs what real KV costs, and may pass the model's window."
 
@@ -53,59 +57,6 @@ func atLeast(least int, name string, values ...int) error {
 		return fmt.Errorf("%s needs one or more values, each at least %d", name, least)
 	}
 	return nil
-}
-
-// limits holds the best that each engine has measured. Another process can only lower a measurement,
-// which would flatter every share of it, so it is taken again in each of the first rounds.
-type limits map[*engine.Engine]*measuredLimits
-
-type measuredLimits struct {
-	engine.Limits
-	rounds []int
-}
-
-const (
-	limitRounds = 3
-	// limitsTime is about what they take in all.
-	limitsTime = limitRounds * 400 * time.Millisecond
-)
-
-func (l limits) of(ctx context.Context, t sweep.Trial) (engine.Limits, error) {
-	m := l[t.Engine]
-	if m == nil {
-		m = &measuredLimits{}
-		l[t.Engine] = m
-		t.Cleanup(func() { delete(l, t.Engine) })
-	}
-	if len(m.rounds) == limitRounds || slices.Contains(m.rounds, t.Index) {
-		return m.Limits, nil
-	}
-	now, err := t.Engine.MeasureLimits(ctx)
-	m.ReadBytes, m.FLOPs, m.UploadBytes = max(m.ReadBytes, now.ReadBytes), max(m.FLOPs, now.FLOPs), max(m.UploadBytes, now.UploadBytes)
-	m.rounds = append(m.rounds, t.Index)
-	return m.Limits, err
-}
-
-func limitFields(l engine.Limits) sweep.Row {
-	return sweep.Fields("read_limit_gb_per_s", known(l.ReadBytes)/1e9, "fp32_limit_gflops", known(l.FLOPs)/1e9)
-}
-
-// limitNotes gives the limits of each back end.
-func limitNotes(rows []sweep.Row) (notes []string) {
-	seen := map[string]bool{}
-	for _, row := range rows {
-		key, read := row.Text("backend")+" "+row.Text("threads"), row.Float("read_limit_gb_per_s")
-		if seen[key] || math.IsNaN(read) {
-			continue
-		}
-		seen[key] = true
-		note := fmt.Sprintf("measured limits of %s: memory %.1f GB/s", strings.TrimSpace(key), read)
-		if flops := row.Float("fp32_limit_gflops"); !math.IsNaN(flops) {
-			note += fmt.Sprintf(", float32 %.0f GFLOP/s", flops)
-		}
-		notes = append(notes, note)
-	}
-	return notes
 }
 
 // ratio returns the median of a field in one result over that in another, round by round.

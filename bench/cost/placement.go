@@ -12,6 +12,7 @@ import (
 
 	"github.com/divkv/divkv/bench/sweep"
 	"github.com/divkv/divkv/engine"
+	"github.com/divkv/divkv/internal/probe"
 	"github.com/divkv/divkv/internal/topology"
 	"github.com/divkv/divkv/internal/units"
 	"github.com/divkv/divkv/kernels"
@@ -74,7 +75,7 @@ func (p Placement) Plan(ctx context.Context) (sweep.Plan, error) {
 				continue
 			}
 			o := setup.Options
-			o.Synthetic, o.DataPath, o.Batch = true, "none", 1
+			o.Probe, o.DataPath, o.Batch = synthetic, "none", 1
 			o.L1, o.L2 = spanTokens, slices.Max(paged)+3*spanTokens
 			if err := cmp.Or(o.Check(), fitCold(ctx, &o, cold)); err != nil {
 				return plan, err
@@ -115,7 +116,7 @@ type site struct {
 	limits        limits
 	plain         *plainCopy
 
-	probe *engine.Probe
+	probe probe.Probe
 	// encode is the time to encode a token again, measured once in each round.
 	encode time.Duration
 	round  int
@@ -131,8 +132,8 @@ func (s *site) prepare(ctx context.Context, t sweep.Trial) (err error) {
 		if err := fitsMemory(t.Engine, &s.options, s.cold, s.cold); err != nil { // the plain copy takes as much again
 			return err
 		}
-		scene := engine.Scene{Mode: engine.Tiered, Active: commandTokens, Cold: s.cold, Room: encoded, Seed: t.Seed}
-		if s.probe, err = t.Engine.NewProbe(ctx, scene); err != nil {
+		scene := probe.Scene{Mode: probe.Tiered, Active: commandTokens, Cold: s.cold, Room: encoded, Seed: t.Seed}
+		if s.probe, err = probe.Inside(t.Engine).NewProbe(ctx, scene); err != nil {
 			return err
 		}
 		s.round = -1
@@ -150,7 +151,7 @@ func (s *site) prepare(ctx context.Context, t sweep.Trial) (err error) {
 
 func (s *site) trial(ctx context.Context, t sweep.Trial, paged int) (row sweep.Row, err error) {
 	e, info := t.Engine, t.Engine.Info()
-	var l engine.Limits
+	var l peaks
 	if info.Backend.GPU {
 		l, err = s.limits.of(ctx, t)
 	}

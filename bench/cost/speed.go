@@ -10,6 +10,7 @@ import (
 
 	"github.com/divkv/divkv/bench/sweep"
 	"github.com/divkv/divkv/engine"
+	"github.com/divkv/divkv/internal/probe"
 )
 
 // Speed measures flat prefill and decode, for every combination of its lists.
@@ -46,14 +47,14 @@ func (s Speed) Plan(context.Context) (sweep.Plan, error) {
 	measured := limits{}
 	for _, setup := range setups {
 		o := &setup.Options
-		o.Synthetic, o.DataPath, o.Batch = true, "none", slices.Max(s.Sequences)
+		o.Probe, o.DataPath, o.Batch = synthetic, "none", slices.Max(s.Sequences)
 		o.L1 = o.Batch * whole(slices.Max(s.Depth)+max(slices.Max(s.Prefill), slices.Max(s.Decode)))
 		for _, at := range grid {
 			prefill, decode, depth := at.Int("prefill"), at.Int("decode"), at.Int("depth")
 			if prefill+decode == 0 {
 				continue
 			}
-			scene := engine.Scene{Mode: engine.Flat, Active: depth, Room: max(prefill, decode), Sequences: at.Int("sequences")}
+			scene := probe.Scene{Mode: probe.Flat, Active: depth, Room: max(prefill, decode), Sequences: at.Int("sequences")}
 			plan.Points = append(plan.Points, sweep.Point{
 				Settings: setup.Settings.Join(at).With("synthetic", depth > 0), Trials: s.Repeats, Engine: o, Group: o.Model,
 				Work: sweep.Work{
@@ -74,16 +75,16 @@ func (s Speed) Plan(context.Context) (sweep.Plan, error) {
 	return plan, nil
 }
 
-func speedTrial(ctx context.Context, e *engine.Engine, scene engine.Scene, prefill, decode int, l engine.Limits) (row sweep.Row, _ error) {
-	probe, err := e.NewProbe(ctx, scene)
+func speedTrial(ctx context.Context, e *engine.Engine, scene probe.Scene, prefill, decode int, l peaks) (row sweep.Row, _ error) {
+	timer, err := probe.Inside(e).NewProbe(ctx, scene)
 	if err != nil {
 		return row, err
 	}
-	defer probe.Close()
+	defer timer.Close()
 	info := e.Info()
 	row = sweep.Fields("prefill_tokens_per_s", nil, "decode_tokens_per_s", nil, "weight_types", info.Cost.Types)
 	if prefill > 0 {
-		took, err := probe.Prefill(ctx, prefill)
+		took, err := timer.Prefill(ctx, prefill)
 		if err != nil {
 			return row, err
 		}
@@ -93,12 +94,12 @@ func speedTrial(ctx context.Context, e *engine.Engine, scene engine.Scene, prefi
 		row = row.With("prefill_tokens_per_s", rate, "prefill_gflops", flops/1e9, "prefill_of_fp32_limit", flops/known(l.FLOPs))
 	}
 	if decode > 0 {
-		if _, err := probe.Decode(ctx, 1); err != nil { // a GPU records its graph
+		if _, err := timer.Decode(ctx, 1); err != nil { // a GPU records its graph
 			return row, err
 		}
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		took, err := probe.Decode(ctx, decode)
+		took, err := timer.Decode(ctx, decode)
 		runtime.ReadMemStats(&after)
 		if err != nil {
 			return row, err
@@ -106,7 +107,7 @@ func speedTrial(ctx context.Context, e *engine.Engine, scene engine.Scene, prefi
 		steps := float64(decode) / took.Seconds()
 		bytes := steps * (float64(info.Cost.WeightBytes) + float64(scene.Sequences*(scene.Active+decode/2))*tokenBytes(info.KV))
 		gpu, err := telemetry(e, decode*scene.Sequences, func() error {
-			_, err := probe.Decode(ctx, decode)
+			_, err := timer.Decode(ctx, decode)
 			return err
 		})
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/divkv/divkv/bench/sweep"
 	"github.com/divkv/divkv/engine"
+	"github.com/divkv/divkv/internal/probe"
 )
 
 // Tiers measures what stored context costs a decoded token. For each pair of sizes it has three
@@ -34,28 +35,28 @@ func (t Tiers) Plan(ctx context.Context) (sweep.Plan, error) {
 	if err := cmp.Or(t.Check(), noSetups, noGrid); err != nil {
 		return plan, err
 	}
-	var scenes []engine.Scene
+	var scenes []probe.Scene
 	for _, at := range grid {
 		active, cold := at.Int("active"), at.Int("cold")
-		scenes = append(scenes, engine.Scene{Mode: engine.Flat, Active: active}, engine.Scene{Mode: engine.Tiered, Active: active, Cold: cold},
-			engine.Scene{Mode: engine.Flat, Active: active + cold})
+		scenes = append(scenes, probe.Scene{Mode: probe.Flat, Active: active}, probe.Scene{Mode: probe.Tiered, Active: active, Cold: cold},
+			probe.Scene{Mode: probe.Flat, Active: active + cold})
 	}
-	slices.SortFunc(scenes, func(a, b engine.Scene) int {
+	slices.SortFunc(scenes, func(a, b probe.Scene) int {
 		return cmp.Or(a.Active+a.Cold-b.Active-b.Cold, a.Active-b.Active, cmp.Compare(a.Mode, b.Mode))
 	})
 	scenes = slices.Compact(scenes)
 	active, cold, measured := slices.Max(t.Active), slices.Max(t.Cold), limits{}
 	for _, setup := range setups {
 		o := &setup.Options
-		o.Synthetic, o.DataPath, o.Batch = true, "none", 1
+		o.Probe, o.DataPath, o.Batch = synthetic, "none", 1
 		o.L1, o.L2 = whole(active+cold+1)+whole(active+1), active+spanTokens
 		if err := cmp.Or(o.Check(), fitCold(ctx, o, cold)); err != nil {
 			return plan, err
 		}
 		for _, scene := range scenes {
 			// A tiered row is compared with flat at its own size, and a flat one with the smallest.
-			base := engine.Scene{Mode: engine.Flat, Active: scene.Active}
-			if scene.Mode == engine.Flat {
+			base := probe.Scene{Mode: probe.Flat, Active: scene.Active}
+			if scene.Mode == probe.Flat {
 				base.Active = t.leastActive()
 			}
 			const fillRate = 2 * time.Microsecond // a token
@@ -79,25 +80,25 @@ func (t Tiers) Plan(ctx context.Context) (sweep.Plan, error) {
 func (t Tiers) leastActive() int { return slices.Min(append([]int{1 << 30}, t.Active...)) }
 
 // trial alternates single steps of a scene and of its base, so that both meet the same machine.
-func (t Tiers) trial(ctx context.Context, trial sweep.Trial, scene, base engine.Scene, l engine.Limits) (row sweep.Row, _ error) {
+func (t Tiers) trial(ctx context.Context, trial sweep.Trial, scene, base probe.Scene, l peaks) (row sweep.Row, _ error) {
 	e := trial.Engine
-	var probes []*engine.Probe
+	var probes []probe.Probe
 	var pools []engine.PoolUsage
-	for _, s := range slices.Compact([]engine.Scene{scene, base}) {
+	for _, s := range slices.Compact([]probe.Scene{scene, base}) {
 		s.Room, s.Seed = 1, trial.Seed+uint64(trial.Index)
-		probe, err := e.NewProbe(ctx, s)
+		timer, err := probe.Inside(e).NewProbe(ctx, s)
 		if err != nil {
 			return row, err
 		}
-		defer probe.Close()
-		if probes = append(probes, probe); pools == nil {
+		defer timer.Close()
+		if probes = append(probes, timer); pools == nil {
 			pools = e.Pools()
 		}
 	}
 	times := make([][]float64, len(probes))
 	for step := -1; step < t.Steps; step++ { // the first only warms
-		for i, probe := range probes {
-			took, err := probe.Decode(ctx, 1)
+		for i, timer := range probes {
+			took, err := timer.Decode(ctx, 1)
 			if err != nil {
 				return row, err
 			}

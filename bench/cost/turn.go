@@ -14,6 +14,7 @@ import (
 	"github.com/divkv/divkv/bench/sweep"
 	"github.com/divkv/divkv/engine"
 	"github.com/divkv/divkv/engine/record"
+	"github.com/divkv/divkv/internal/probe"
 )
 
 // The states in which a question is asked, in the order that a trial goes through them.
@@ -106,11 +107,11 @@ func (t Turn) Plan(context.Context) (sweep.Plan, error) {
 }
 
 // trial returns a row for each state, under the state's name.
-func (t Turn) trial(ctx context.Context, options engine.Options, settings engine.Settings, texts []string, l engine.Limits) (row sweep.Row, err error) {
+func (t Turn) trial(ctx context.Context, options engine.Options, settings engine.Settings, texts []string, l peaks) (row sweep.Row, err error) {
 	runtime.GC() // a new process would have no earlier trial to collect
 	options.SizeFor = settings
 	started := time.Now()
-	e, err := engine.OpenProfiled(ctx, options)
+	e, err := openProfiled(ctx, options)
 	if err != nil {
 		return row, err
 	}
@@ -142,7 +143,7 @@ func (t Turn) trial(ctx context.Context, options engine.Options, settings engine
 	var firstRow sweep.Row
 	for _, state := range states {
 		if state == inL3 {
-			if err := e.Demote(ctx); err != nil {
+			if err := probe.Inside(e.Engine).Demote(ctx); err != nil {
 				return row, err
 			}
 		}
@@ -152,7 +153,10 @@ func (t Turn) trial(ctx context.Context, options engine.Options, settings engine
 			return row, err
 		}
 		took := time.Since(asked)
-		prefill, decode := e.TakeWork()
+		prefill, decode, err := e.takeWork(ctx)
+		if err != nil {
+			return row, err
+		}
 		figures := sweep.Fields("stored", stored).Join(breakDown(answer, took, prefill, decode, info)).Join(limitFields(l))
 		if row = row.With(state, figures); state == cold {
 			first, firstRow = answer, figures
@@ -172,23 +176,23 @@ func (t Turn) trial(ctx context.Context, options engine.Options, settings engine
 
 // viewPrefill times a flat prompt as long as the view.
 func viewPrefill(ctx context.Context, e *engine.Engine, tokens int) (time.Duration, error) {
-	probe, err := e.NewProbe(ctx, engine.Scene{Mode: engine.Flat, Room: tokens})
+	timer, err := probe.Inside(e).NewProbe(ctx, probe.Scene{Mode: probe.Flat, Room: tokens})
 	if err != nil {
 		return 0, err
 	}
-	defer probe.Close()
-	return probe.Prefill(ctx, tokens)
+	defer timer.Close()
+	return timer.Prefill(ctx, tokens)
 }
 
 // breakDown divides the time of an Ask into parts that add up to it.
-func breakDown(a *engine.Answer, took time.Duration, prefill, decode engine.Work, info engine.Info) sweep.Row {
+func breakDown(a *engine.Answer, took time.Duration, prefill, decode work, info engine.Info) sweep.Row {
 	t, u := a.Timing, a.Usage
 	// The step that gives the first token is a decode step, and is taken to last as long as the others.
 	decoding, perToken := time.Duration(0), math.NaN()
 	if later := len(a.Tokens) - 1; later > 0 {
 		perToken, decoding = milliseconds(t.Decode)/float64(later), t.Decode+min(t.Decode/time.Duration(later), t.Read)
 	} else {
-		prefill, decode = sum(prefill, decode), engine.Work{}
+		prefill, decode = sum(prefill, decode), work{}
 	}
 	encoding := t.Encode + t.Read + t.Decode - decoding
 	row := sweep.Fields("attended", u.Attended, "encoded", u.Encoded, "reused", u.Reused, "generated", len(a.Tokens),
@@ -197,7 +201,7 @@ func breakDown(a *engine.Answer, took time.Duration, prefill, decode engine.Work
 	for _, phase := range []struct {
 		name string
 		took time.Duration
-		work engine.Work
+		work work
 	}{{"encode", encoding, prefill}, {"decode", decoding, decode}} {
 		w, attention := phase.work, phase.name+"_attention"
 		row = row.With(phase.name+"_ms", milliseconds(phase.took-w.Attention), phase.name+"_bytes", w.WeightBytes, phase.name+"_flops", w.WeightFLOPs,
@@ -206,8 +210,8 @@ func breakDown(a *engine.Answer, took time.Duration, prefill, decode engine.Work
 	return row.With("attention_ms", known(milliseconds(prefill.Attention+decode.Attention)), "rest_ms", milliseconds(took-t.Recall-t.PageIn-encoding-decoding))
 }
 
-func sum(a, b engine.Work) engine.Work {
-	return engine.Work{
+func sum(a, b work) work {
+	return work{
 		Steps: a.Steps + b.Steps, Attention: a.Attention + b.Attention,
 		AttentionFLOPs: a.AttentionFLOPs + b.AttentionFLOPs, AttentionBytes: a.AttentionBytes + b.AttentionBytes,
 		WeightFLOPs: a.WeightFLOPs + b.WeightFLOPs, WeightBytes: a.WeightBytes + b.WeightBytes,

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/divkv/divkv/engine"
+	"github.com/divkv/divkv/internal/probe"
 	"github.com/divkv/divkv/kernels"
 )
 
@@ -39,19 +40,19 @@ func measurePace(ctx context.Context, e *engine.Engine) (pace, error) {
 	const steps = 3
 	info := e.Info()
 	tokens := min(kernels.PageTokens, info.Config.Window)
-	probe, err := e.NewProbe(ctx, engine.Scene{Mode: engine.Flat, Room: tokens})
+	timer, err := probe.Inside(e).NewProbe(ctx, probe.Scene{Mode: probe.Flat, Room: tokens})
 	if err != nil {
 		return pace{}, err
 	}
-	defer probe.Close()
-	if _, err := probe.Decode(ctx, 1); err != nil {
+	defer timer.Close()
+	if _, err := timer.Decode(ctx, 1); err != nil {
 		return pace{}, err
 	}
-	encode, err := probe.Prefill(ctx, tokens)
+	encode, err := timer.Prefill(ctx, tokens)
 	if err != nil {
 		return pace{}, err
 	}
-	decode, err := probe.Decode(ctx, steps)
+	decode, err := timer.Decode(ctx, steps)
 	p, c := pace{encode: encode.Seconds() / float64(tokens), decode: decode.Seconds() / steps}, info.Config
 	p.encodeDepth = p.encode * float64(4*c.Layers*c.Heads*c.HeadDim) / float64(info.Cost.LayerFLOPs)
 	p.decodeDepth = p.decode * float64(info.KV.PageBytes()/kernels.PageTokens) / float64(info.Cost.WeightBytes)

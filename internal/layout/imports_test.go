@@ -52,7 +52,7 @@ var sideways = map[[2]string]string{
 
 // leafImports is all that a package in the top-level internal/ may import, beside others there,
 // unless it has a level.
-var leafImports = map[string][]string{"internal/safetensors": {"kernels"}}
+var leafImports = map[string][]string{"internal/safetensors": {"kernels"}, "internal/probe": {"kernels"}}
 
 // sources returns the files of every package but its tests, for all systems and build tags.
 func sources(t *testing.T) map[string][]*ast.File {

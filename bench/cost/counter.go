@@ -1,16 +1,16 @@
-package engine
+package cost
 
 import (
 	"context"
-	"errors"
 	"time"
 
+	"github.com/divkv/divkv/engine"
+	"github.com/divkv/divkv/internal/probe"
 	"github.com/divkv/divkv/kernels"
-	"github.com/divkv/divkv/kvcache"
 )
 
-// Work is what the steps of one phase did. Bytes count each weight and each page once a step.
-type Work struct {
+// work is what the steps of one phase did. Bytes count each weight and each page once a step.
+type work struct {
 	Steps int
 	// Attention is the time spent in it. A GPU's calls return early, so there it stays 0.
 	Attention                      time.Duration
@@ -18,69 +18,55 @@ type Work struct {
 	WeightFLOPs, WeightBytes       int64
 }
 
-// Profiled is an engine that counts the work of its steps.
-type Profiled struct {
-	*Engine
+// profiled is an engine that counts the work of its steps.
+type profiled struct {
+	*engine.Engine
 	counter *counter
 }
 
-// OpenProfiled is Open for a Profiled engine.
-func OpenProfiled(ctx context.Context, options Options) (*Profiled, error) {
-	if err := options.Check(); err != nil {
-		return nil, err
+func openProfiled(ctx context.Context, options engine.Options) (profiled, error) {
+	c := new(counter)
+	options.Probe = &probe.Options{Wrap: c.wrap}
+	e, err := engine.Open(ctx, options)
+	if err == nil {
+		c.info = e.Info()
 	}
-	backend, err := openBackend(options.Device, options.Threads)
-	if err != nil {
-		return nil, err
-	}
-	c := &counter{Backend: backend, timed: !backend.Info().GPU}
-	switch b := backend.(type) {
-	case kernels.GPU:
-		backend = gpuCounter{c, b}
-	case repacker:
-		backend = repackingCounter{c, b}
-	default:
-		backend = c
-	}
-	e, err := open(ctx, options, backend)
-	if err != nil {
-		return nil, err
-	}
-	c.info = e.Info()
-	return &Profiled{e, c}, nil
+	return profiled{e, c}, err
 }
 
-// TakeWork returns the work since it was last called.
-func (p *Profiled) TakeWork() (prefill, decode Work) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	c := p.counter
-	prefill, decode, c.prefill, c.decode = c.prefill, c.decode, Work{}, Work{}
-	return prefill, decode
-}
-
-// Demote takes every idle span out of L2, so that the next turn pages its view in from L3.
-func (p *Profiled) Demote(ctx context.Context) error {
-	return p.locked(ctx, func() error {
-		// Making room for more than the pool holds evicts all that can go, and reserves nothing.
-		if _, err := p.cache.Reserve(kvcache.Data, (p.cache.L2.Pages()+1)*kernels.PageTokens); !errors.Is(err, kvcache.ErrFull) {
-			return err
-		}
+// takeWork returns the work since it was last called.
+func (p profiled) takeWork(ctx context.Context) (prefill, decode work, err error) {
+	err = probe.Inside(p.Engine).WithBackend(ctx, func(kernels.Backend) error {
+		c := p.counter
+		prefill, decode, c.prefill, c.decode = c.prefill, c.decode, work{}, work{}
 		return nil
 	})
+	return prefill, decode, err
 }
 
 // counter is a back end that counts what passes through it.
 type counter struct {
 	kernels.Backend
-	info            Info
+	info            engine.Info
 	timed           bool
-	prefill, decode Work
+	prefill, decode work
 
 	// Of the step that is running.
-	work *Work
+	work *work
 	// idle counts the layers that only stored their keys and values.
 	idle int64
+}
+
+// wrap returns the counter as a back end that can do all that backend can.
+func (c *counter) wrap(backend kernels.Backend) kernels.Backend {
+	c.Backend, c.timed = backend, !backend.Info().GPU
+	switch b := backend.(type) {
+	case kernels.GPU:
+		return gpuCounter{c, b}
+	case repacker:
+		return repackingCounter{c, b}
+	}
+	return c
 }
 
 func (c *counter) Run(plan *kernels.Plan, body func()) error {

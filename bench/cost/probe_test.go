@@ -1,4 +1,4 @@
-package engine
+package cost
 
 import (
 	"strings"
@@ -6,37 +6,46 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/divkv/divkv/cuda"
 	"github.com/divkv/divkv/cuda/cudatest"
+	"github.com/divkv/divkv/engine"
 	"github.com/divkv/divkv/engine/record"
+	"github.com/divkv/divkv/internal/probe"
 )
 
-func profiled(t *testing.T, device string, test func(*testing.T, *Profiled)) {
+func onEngine(t *testing.T, device string, test func(*testing.T, profiled)) {
 	t.Run(device, func(t *testing.T) {
 		if device == "cuda" {
 			cudatest.Driver(t)
 		}
-		p, err := OpenProfiled(t.Context(), Options{Model: "random:tiny", Device: device, Threads: 1, L1: 512, L2: 1024, Batch: 2})
+		p, err := openProfiled(t.Context(), engine.Options{Model: "random:tiny", Device: device, Threads: 1, L1: 512, L2: 1024, Batch: 2})
 		require.NoError(t, err)
 		defer func() { require.NoError(t, p.Close()) }()
 		test(t, p)
 	})
 }
 
+func take(t *testing.T, p profiled) (prefill, decode work) {
+	prefill, decode, err := p.takeWork(t.Context())
+	require.NoError(t, err)
+	return prefill, decode
+}
+
 func TestAProfiledEngineCountsWhatItsStepsDo(t *testing.T) {
 	for _, device := range []string{"cpu", "cuda"} {
-		profiled(t, device, func(t *testing.T, p *Profiled) {
-			probe, err := p.NewProbe(t.Context(), Scene{Mode: Flat, Active: 70, Room: 11, Sequences: 2})
+		onEngine(t, device, func(t *testing.T, p profiled) {
+			timer, err := probe.Inside(p.Engine).NewProbe(t.Context(), probe.Scene{Mode: probe.Flat, Active: 70, Room: 11, Sequences: 2})
 			require.NoError(t, err)
-			defer probe.Close()
-			p.TakeWork()
-			_, err = probe.Prefill(t.Context(), 11)
+			defer timer.Close()
+			take(t, p)
+			_, err = timer.Prefill(t.Context(), 11)
 			require.NoError(t, err)
-			_, err = probe.Decode(t.Context(), 3)
+			_, err = timer.Decode(t.Context(), 3)
 			require.NoError(t, err)
 
 			// The model has 2 layers of 4 heads of 32. Prefill skips the last layer's attention.
 			const pair = 4 * 4 * 32
-			prefill, decode := p.TakeWork()
+			prefill, decode := take(t, p)
 			cost := p.Info().Cost
 			require.Equal(t, []int{1, 4}, []int{prefill.Steps, decode.Steps})
 			require.EqualValues(t, pair*(71+80)*5, prefill.AttentionFLOPs)
@@ -45,7 +54,7 @@ func TestAProfiledEngineCountsWhatItsStepsDo(t *testing.T) {
 			require.Equal(t, 7*(cost.LayerFLOPs+cost.HeadFLOPs), decode.WeightFLOPs)
 			require.Equal(t, 4*cost.WeightBytes, decode.WeightBytes)
 			require.Equal(t, device == "cpu", decode.Attention > 0)
-			_, repacks := p.backend.(repacker)
+			_, repacks := new(counter).wrap(p.counter.Backend).(repacker)
 			require.Equal(t, device == "cpu", repacks)
 		})
 	}
@@ -53,27 +62,27 @@ func TestAProfiledEngineCountsWhatItsStepsDo(t *testing.T) {
 
 func TestAProbesTurnAttendsToWhatItPagesInAndLeavesNoTrace(t *testing.T) {
 	for _, device := range []string{"cpu", "cuda"} {
-		profiled(t, device, func(t *testing.T, p *Profiled) {
-			probe, err := p.NewProbe(t.Context(), Scene{Mode: Tiered, Active: 64, Cold: 1024, Room: 4})
+		onEngine(t, device, func(t *testing.T, p profiled) {
+			timer, err := probe.Inside(p.Engine).NewProbe(t.Context(), probe.Scene{Mode: probe.Tiered, Active: 64, Cold: 1024, Room: 4})
 			require.NoError(t, err)
 			before := p.Pools()
 			require.EqualValues(t, 1024*512, before[2].Bytes)
-			_, bytes, err := probe.PageIn(t.Context(), 257)
+			_, bytes, err := timer.PageIn(t.Context(), 257)
 			require.NoError(t, err)
 			require.EqualValues(t, 512*512, bytes)
 
-			p.TakeWork()
-			_, err = probe.Turn(t.Context(), 256, 2, 1)
+			take(t, p)
+			_, err = timer.Turn(t.Context(), 256, 2, 1)
 			require.NoError(t, err)
-			_, decode := p.TakeWork()
+			_, decode := take(t, p)
 			require.EqualValues(t, 512*(2*(64+256)+2+3), decode.AttentionBytes)
-			_, err = probe.Turn(t.Context(), 256, 3, 2)
+			_, err = timer.Turn(t.Context(), 256, 3, 2)
 			require.ErrorContains(t, err, "room for 1 to 4")
-			_, _, err = probe.PageIn(t.Context(), 1025)
+			_, _, err = timer.PageIn(t.Context(), 1025)
 			require.ErrorContains(t, err, "4 cold spans")
 			require.Equal(t, before, p.Pools())
 
-			probe.Close()
+			timer.Close()
 			for _, pool := range p.Pools() {
 				require.Zero(t, pool.Bytes)
 			}
@@ -82,8 +91,8 @@ func TestAProbesTurnAttendsToWhatItPagesInAndLeavesNoTrace(t *testing.T) {
 }
 
 func TestPreviewNamesTheViewAndDemoteSendsItToL3(t *testing.T) {
-	profiled(t, "cpu", func(t *testing.T, p *Profiled) {
-		w, err := p.NewWorkspace(t.Context(), Settings{L2: 400})
+	onEngine(t, "cpu", func(t *testing.T, p profiled) {
+		w, err := p.NewWorkspace(t.Context(), engine.Settings{L2: 400})
 		require.NoError(t, err)
 		defer w.Close()
 		_, err = w.Add(t.Context(), record.Provenance{}, strings.Repeat("The tide rose. ", 80)+"The lamp is green.")
@@ -93,9 +102,9 @@ func TestPreviewNamesTheViewAndDemoteSendsItToL3(t *testing.T) {
 		require.NotEmpty(t, spans)
 		for _, demote := range []bool{false, false, true} {
 			if demote {
-				require.NoError(t, p.Demote(t.Context()))
+				require.NoError(t, probe.Inside(p.Engine).Demote(t.Context()))
 			}
-			answer, err := w.Ask(t.Context(), "Which lamp?", Generation{MaxTokens: 1})
+			answer, err := w.Ask(t.Context(), "Which lamp?", engine.Generation{MaxTokens: 1})
 			require.NoError(t, err)
 			require.Equal(t, demote, answer.Usage.PagedIn > 0)
 			require.Len(t, answer.Sources, len(spans))
@@ -108,10 +117,10 @@ func TestPreviewNamesTheViewAndDemoteSendsItToL3(t *testing.T) {
 
 func TestTheLimitsOfAGPUAreCopiesThatLeakNothing(t *testing.T) {
 	cudatest.Driver(t)
-	b, err := openBackend("cuda", 0)
+	b, err := cuda.Open(0)
 	require.NoError(t, err)
 	defer b.Close()
-	l, err := copyLimits(b, 1<<20)
+	l, err := copyPeaks(b, 1<<20)
 	require.NoError(t, err)
 	require.Positive(t, l.ReadBytes)
 	require.Positive(t, l.UploadBytes)
