@@ -2,13 +2,15 @@
 package dataset
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/divkv/divkv/internal/textfile"
 )
@@ -51,8 +53,20 @@ type value struct {
 }
 
 // Read reads SQuAD JSON, less its unanswerable questions, or JSONL whose lines have question,
-// answers, and ctxs of text and optionally title and isgold. A file is at most 256 MiB.
-func Read(path string) ([]Case, error) {
+// answers, and ctxs of text and optionally title and isgold. Such lines may be one JSON array
+// instead. A file is at most 256 MiB.
+func Read(path string) ([]Case, error) { return readFile(path, true) }
+
+// ReadBare is Read for questions about texts that are given apart: it needs no passages, and returns none.
+func ReadBare(path string) ([]Case, error) {
+	cases, err := readFile(path, false)
+	for i := range cases {
+		cases[i].Passages, cases[i].Gold = nil, nil
+	}
+	return cases, err
+}
+
+func readFile(path string, needsPassages bool) ([]Case, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -62,37 +76,65 @@ func Read(path string) ([]Case, error) {
 	if err != nil {
 		return nil, err
 	}
-	var cases []Case
-	for decoder := json.NewDecoder(strings.NewReader(text)); ; {
-		var v value
-		start := int(decoder.InputOffset())
-		err := decoder.Decode(&v)
-		if errors.Is(err, io.EOF) {
+	return parse(path, text, needsPassages)
+}
+
+const whitespace = " \t\r\n"
+
+func parse(name, text string, needsPassages bool) (cases []Case, err error) {
+	text = strings.TrimRight(text, whitespace)
+	rest, isArray := strings.CutPrefix(strings.TrimLeft(text, whitespace), "[")
+	for {
+		rest = strings.TrimLeft(rest, whitespace+",")
+		if isArray && rest == "]" || !isArray && rest == "" {
 			break
 		}
-		if err == nil {
-			cases, err = v.appendCases(cases)
+		var v value
+		decoder, at := json.NewDecoder(strings.NewReader(rest)), 0
+		if err = decoder.Decode(&v); err != nil {
+			at, err = explain(err)
+		} else {
+			cases, err = v.appendCases(cases, needsPassages)
 		}
 		if err != nil {
-			before := text[:len(text)-len(strings.TrimLeft(text[start:], " \t\r\n"))]
-			return nil, fmt.Errorf("%s, line %d: %w", path, 1+strings.Count(before, "\n"), err)
+			before := text[:len(text)-len(rest)+at]
+			line := 1 + strings.Count(before, "\n") + strings.Count(before, "\r") - strings.Count(before, "\r\n")
+			return nil, fmt.Errorf("%s, line %d: %w", name, line, err)
 		}
+		rest = rest[decoder.InputOffset():]
 	}
 	if len(cases) == 0 {
-		return nil, fmt.Errorf("%s has no question with an answer", path)
+		return nil, fmt.Errorf("%s has no question with an answer", name)
 	}
 	return cases, nil
 }
 
+// explain returns where in a value decoding failed, and why in the file's terms.
+func explain(err error) (at int, _ error) {
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return int(syntax.Offset) - 1, fmt.Errorf("it is not JSON: %w", err)
+	}
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		field := strings.ToLower(wrong.Field[strings.LastIndexByte(wrong.Field, '.')+1:])
+		return int(wrong.Offset) - 1, fmt.Errorf("a JSON %.32s is out of place in %s", wrong.Value, cmp.Or(field, "the list of questions"))
+	}
+	return 0, errors.New("it is cut short")
+}
+
+// fold is what two spellings of an answer have in common.
+func fold(s string) string {
+	return strings.Join(strings.Fields(strings.ToLower(norm.NFC.String(s))), " ")
+}
+
 func blank(s string) bool { return strings.TrimSpace(s) == "" }
 
-func (v *value) appendCases(cases []Case) ([]Case, error) {
+func (v *value) appendCases(cases []Case, needsPassages bool) ([]Case, error) {
 	first := 0
 	if len(cases) > 0 {
 		first = cases[len(cases)-1].Article + 1
 	}
 	if v.Data == nil {
-		c, err := v.line(first)
+		c, err := v.line(first, needsPassages)
 		return append(cases, c), err
 	}
 	for a, article := range v.Data {
@@ -121,27 +163,41 @@ func (v *value) appendCases(cases []Case) ([]Case, error) {
 	return cases, nil
 }
 
-func (v *value) line(article int) (Case, error) {
+func (v *value) line(article int, needsPassages bool) (Case, error) {
 	c := Case{Question: v.Question, Answers: slices.DeleteFunc(v.Answers, blank), Article: article}
-	var containing []int
-	for _, ctx := range v.Ctxs {
-		if blank(ctx.Text) {
+	for i, ctx := range v.Ctxs {
+		if blank(ctx.Text) && ctx.IsGold {
+			return c, fmt.Errorf(`passage %d has "isgold" and no "text"`, i+1)
+		} else if blank(ctx.Text) {
 			continue
 		}
 		if ctx.IsGold {
 			c.Gold = append(c.Gold, len(c.Passages))
 		}
-		text := strings.ToLower(ctx.Text)
-		if slices.ContainsFunc(c.Answers, func(a string) bool { return strings.Contains(text, strings.ToLower(a)) }) {
-			containing = append(containing, len(c.Passages))
-		}
 		c.Passages = append(c.Passages, ctx.Passage)
 	}
-	if blank(c.Question) || len(c.Answers) == 0 || len(c.Passages) == 0 {
-		return c, errors.New(`it needs "question", "answers" and "ctxs" with "text", or else SQuAD's "data"`)
-	}
-	if c.Gold == nil {
-		c.Gold = containing
+	switch {
+	case blank(c.Question) || len(c.Answers) == 0:
+		return c, errors.New(`it needs "question" and "answers", or else SQuAD's "data"`)
+	case needsPassages && len(c.Passages) == 0:
+		return c, errors.New(`it needs "ctxs" with "text"`)
+	case c.Gold == nil:
+		c.Gold = c.containing()
 	}
 	return c, nil
+}
+
+// containing indexes the passages that have one of the answers in them.
+func (c Case) containing() (indexes []int) {
+	var answers []string
+	for _, answer := range c.Answers {
+		answers = append(answers, fold(answer))
+	}
+	for i, p := range c.Passages {
+		text := fold(p.Text)
+		if slices.ContainsFunc(answers, func(answer string) bool { return strings.Contains(text, answer) }) {
+			indexes = append(indexes, i)
+		}
+	}
+	return indexes
 }

@@ -32,7 +32,10 @@ func TestBothFormatsAreReadHoweverTheyAreSaved(t *testing.T) {
 		},
 		squad: {{Question: "Which?", Answers: []string{"Two"}, Passages: []Passage{{"T", "One."}, {"T", "Two."}}, Gold: []int{1}}},
 	} {
-		for _, saved := range []string{text, "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n\r\n")} {
+		for _, saved := range []string{
+			text, "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n\r\n"), strings.ReplaceAll(text, "\n", "\r"),
+			"[\n" + strings.Replace(text, "}\n{", "},\n{", 1) + "]\n",
+		} {
 			got, err := read(t, saved)
 			require.NoError(t, err)
 			assert.Equal(t, want, got)
@@ -40,14 +43,52 @@ func TestBothFormatsAreReadHoweverTheyAreSaved(t *testing.T) {
 	}
 }
 
+func TestAnAnswerIsFoundInAnySpellingOfItsAccentsAndSpaces(t *testing.T) {
+	got, err := read(t, `{"question": "Who?", "answers": [" Zo\u00eb Li"], "ctxs": [{"text": "Zoe Li"}, {"text": "Zoe\u0308\u00a0Li."}]}`)
+	require.NoError(t, err)
+	assert.Equal(t, []int{1}, got[0].Gold)
+}
+
+func TestBareQuestionsNeedNoPassagesAndKeepNone(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "set")
+	require.NoError(t, os.WriteFile(path, []byte(`{"question": "Why?", "answers": ["So"]}`+"\r"+lines), 0o600))
+	got, err := ReadBare(path)
+	require.NoError(t, err)
+	require.Len(t, got, 3)
+	assert.Equal(t, Case{Question: "Who?", Answers: []string{"Ann"}, Article: 1}, got[1])
+	_, err = Read(path)
+	assert.ErrorContains(t, err, `line 1: it needs "ctxs"`)
+}
+
 func TestABadSetNamesItsLine(t *testing.T) {
-	for text, want := range map[string]string{
-		"":                                "no question",
-		lines + "\n{\"question\": \"?\"}": `line 4: it needs "question"`,
-		lines + `{"question": "cut`:       "line 3: unexpected EOF",
-		"[1]":                             "line 1: json: cannot unmarshal array",
+	for _, c := range [][2]string{
+		{"", "no question"},
+		{lines + "\n{\"question\": \"?\"}", `line 4: it needs "question"`},
+		{lines + `{"question": "cut`, "line 3: it is cut short"},
+		{"[" + lines, "line 2: it is cut short"},
+		{"[1]", "line 1: a JSON number is out of place in the list of questions"},
+		{strings.Replace(lines, `"oslo"`, "1987", 1), "line 2: a JSON number is out of place in answers"},
+		{strings.Replace(lines, `"Yes."`, "null", 1), `line 1: passage 2 has "isgold" and no "text"`},
+		{strings.Replace(squad, `"Two."`, "NaN", 1), "line 2: it is not JSON: invalid character 'N'"},
 	} {
-		_, err := read(t, text)
-		assert.ErrorContains(t, err, want)
+		for _, end := range []string{"\n", "\r\n", "\r"} {
+			_, err := read(t, strings.ReplaceAll(c[0], "\n", end))
+			assert.ErrorContains(t, err, c[1])
+		}
 	}
+}
+
+func FuzzParse(f *testing.F) {
+	for _, text := range []string{lines, squad, "[" + lines + "]"} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		cases, _ := parse("set", text, true)
+		for _, c := range cases {
+			require.False(t, blank(c.Question) || len(c.Answers) == 0 || len(c.Passages) == 0)
+			for _, i := range c.Gold {
+				require.False(t, blank(c.Passages[i].Text))
+			}
+		}
+	})
 }
