@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/divkv/divkv/internal/textfile"
 )
 
 // configJSON is config.json. A size that it lacks is refused; other settings default as in transformers.
@@ -67,15 +69,17 @@ func (ids *tokenIDs) UnmarshalJSON(data []byte) error {
 }
 
 func parseJSON(data []byte, into any) error {
-	err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), into)
+	text, err := textfile.Decode("its text", bytes.NewReader(data))
+	if err != nil {
+		return err
+	}
+	err = json.Unmarshal([]byte(text), into)
 	var wrong *json.UnmarshalTypeError
 	switch {
 	case err == nil:
 		return nil
 	case errors.As(err, &wrong) && wrong.Field != "":
 		return fmt.Errorf("%.64s cannot be a JSON %.32s; correct it or download it again", wrong.Field, wrong.Value)
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}), bytes.HasPrefix(data, []byte{0xfe, 0xff}):
-		return errors.New("it is UTF-16; save it as UTF-8")
 	}
 	return fmt.Errorf("it is not a JSON object (%w); correct it or download it again", err)
 }

@@ -1,6 +1,7 @@
 package models
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/divkv/divkv/internal/safetensors"
+	"github.com/divkv/divkv/internal/textfile"
 	"github.com/divkv/divkv/models/internal/mapped"
 	"github.com/divkv/divkv/tokenizer"
 )
@@ -181,9 +183,12 @@ func (c *Checkpoint) readChatSettings() error {
 	source, err := c.readFile(templateFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
+	} else if err != nil {
+		return err
 	}
+	text, err := textfile.Decode(templateFile, bytes.NewReader(source))
 	// Jinja reads every line ending as a line feed.
-	c.template.Source = strings.ReplaceAll(strings.TrimPrefix(string(source), "\ufeff"), "\r\n", "\n")
+	c.template.Source = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
 	return err
 }
 

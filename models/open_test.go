@@ -271,6 +271,14 @@ func TestFilesSavedWithBOMAndCRLFGiveTheSameModel(t *testing.T) {
 	assert.Equal(t, clean.Stop(), c.Stop())
 }
 
+func TestATemplateFileIsDecodedAsAnyOtherText(t *testing.T) {
+	dir := clone(t, "llama")
+	write(t, filepath.Join(dir, templateFile), []byte("a\rb\r\n{{ messages[0].content }}"))
+	assert.Equal(t, "a\nb\nHi", render(t, open(t, dir)))
+	write(t, filepath.Join(dir, templateFile), []byte("\xff\xfe{\x00{\x00"))
+	assertRefused(t, dir, templateFile+": binary or UTF-16")
+}
+
 func TestChatSettingsAreReadInEverySpelling(t *testing.T) {
 	dir := clone(t, "llama3")
 	set(t, filepath.Join(dir, generationFile), object{"eos_token_id": []int{7, 511, 9999}})
