@@ -6,7 +6,6 @@ types   writes what llama.cpp's gguf-py makes of each number type to kernels/tes
 check   runs `divkv generate` on those and on real models, and compares it with transformers.
 """
 
-import argparse
 import base64
 import hashlib
 import importlib
@@ -24,6 +23,7 @@ from unittest import mock
 
 import torch
 from huggingface_hub import hf_hub_download
+from parity import Commands
 from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer
 
@@ -422,26 +422,16 @@ def check(divkv: str, real: list[str]) -> bool:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    commands = parser.add_subparsers(dest="command", required=True)
-    recording = commands.add_parser("record")
-    recording.add_argument(
-        "--llama-cpp", type=Path, required=True, help="llama.cpp's source folder"
-    )
-    recording.add_argument(
+    commands = Commands(__doc__)
+    commands.check_program(REAL)
+    for command in commands.record, commands.add("types"):
+        command.add_argument(
+            "--llama-cpp", type=Path, required=True, help="llama.cpp's source folder"
+        )
+    commands.record.add_argument(
         "--quantize", type=Path, required=True, help="its llama-quantize program"
     )
-    commands.add_parser("types").add_argument(
-        "--llama-cpp", type=Path, required=True, help="llama.cpp's source folder"
-    )
-    checking = commands.add_parser("check")
-    checking.add_argument("--divkv", required=True, help="the divkv program")
-    checking.add_argument(
-        "models", nargs="*", default=REAL, help="Hugging Face names (default: %(default)s)"
-    )
-    args = parser.parse_args()
+    args = commands.parse()
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()

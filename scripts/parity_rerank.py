@@ -5,7 +5,6 @@ record  writes the tiny random BERT in testdata/rerank, and what tokenizers and 
 check   runs the same Go tests on a real model, with those cases, every character, and the files given.
 """
 
-import argparse
 import json
 import os
 import random
@@ -19,6 +18,7 @@ from typing import Any
 import torch
 import transformers
 from huggingface_hub import hf_hub_download
+from parity import Commands
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -188,15 +188,10 @@ def check(model: str, files: list[Path]) -> int:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("record")
-    real = commands.add_parser("check")
-    real.add_argument("--model", default=MODEL)
-    real.add_argument("files", nargs="*", type=Path, help="text, or SQuAD JSON")
-    args = parser.parse_args()
+    commands = Commands(__doc__)
+    commands.check.add_argument("--model", default=MODEL)
+    commands.check.add_argument("files", nargs="*", type=Path, help="text, or SQuAD JSON")
+    args = commands.parse()
     return record() if args.command == "record" else check(args.model, args.files)
 
 

@@ -8,7 +8,6 @@ A turn is one dense sequence here. Each span follows a copy of the frame of its 
 before the first span that it sees, so that rotary distances are those of a span encoded alone.
 """
 
-import argparse
 import importlib
 import json
 import random
@@ -19,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from parity import Commands
 
 # The auto classes return whichever model a config names, which their annotations cannot express.
 transformers: Any = importlib.import_module("transformers")
@@ -287,17 +287,9 @@ def check(divkv: str, real: list[str]) -> bool:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("record")
-    checking = commands.add_parser("check")
-    checking.add_argument("--divkv", required=True, help="the divkv program")
-    checking.add_argument(
-        "models", nargs="*", default=REAL, help="Hugging Face names (default: %(default)s)"
-    )
-    args = parser.parse_args()
+    commands = Commands(__doc__)
+    commands.check_program(REAL)
+    args = commands.parse()
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()

@@ -5,7 +5,6 @@ record  trains the small tokenizers in testdata/tokenizer, and stores what token
 check   runs `divkv tokenize` with real models on the same cases and on the files given.
 """
 
-import argparse
 import json
 import random
 import subprocess
@@ -16,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import hf_hub_download
+from parity import Commands
 from tokenizers import (
     Regex,
     Tokenizer,
@@ -355,16 +355,13 @@ def check(divkv: str, names: list[str], files: list[Path]) -> int:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    commands = Commands(__doc__)
+    commands.check_program()
+    commands.check.add_argument(
+        "--model", action="append", help="a Hub name or a folder; may be repeated"
     )
-    commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("record")
-    checker = commands.add_parser("check")
-    checker.add_argument("--divkv", required=True, help="the program to check")
-    checker.add_argument("--model", action="append", help="a Hub name or a folder; may be repeated")
-    checker.add_argument("files", nargs="*", type=Path, metavar="FILE")
-    args = parser.parse_args()
+    commands.check.add_argument("files", nargs="*", type=Path, metavar="FILE")
+    args = commands.parse()
     if args.command == "record":
         record()
         return 0
