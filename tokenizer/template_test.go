@@ -179,3 +179,10 @@ func TestALongConversationIsWithinTheBudget(t *testing.T) {
 	require.NoError(t, err)
 	assert.Len(t, pieces, 2*maxMessages+1)
 }
+
+// apply_chat_template passes None for both when it is given neither.
+func TestATemplateIsGivenNoToolsOrDocuments(t *testing.T) {
+	pieces, err := render(`{{ tools is none }} {{ documents is none }} {% if tools %}{{ tools }}{% endif %}{{ messages[0].content }}`, Message{User, "Hi"})
+	require.NoError(t, err)
+	assert.Equal(t, "True True Hi", join(pieces))
+}
