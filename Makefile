@@ -56,8 +56,8 @@ parity: divkv $(VENV)/parity ## compare with tokenizers and transformers; FILES 
 	$(VENV)/bin/python scripts/parity_rerank.py check $(FILES)
 
 fuzz: ## run every fuzz target for FUZZTIME
-	grep -rEo --include='*_test.go' --exclude-dir=build '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ name; do \
-		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) "$$(dirname "$$file")" || exit 1; \
+	grep -rEo --include='*_test.go' --exclude-dir=build '^func Fuzz[[:alnum:]_]*' . | while IFS=': ' read -r file _ name; do \
+		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s "$$(dirname "$$file")" || exit 1; \
 	done
 
 bench-peer: ## build llama.cpp and run both sides; ARGS go to scripts/bench-peer.sh

@@ -31,3 +31,19 @@ func TestBytesAreReadAndWritten(t *testing.T) {
 	}
 	assert.Equal(t, "2.5MiB 0B 2GiB", Bytes(5<<19).String()+" "+Bytes(0).String()+" "+Bytes(2<<30).String())
 }
+
+func FuzzSet(f *testing.F) {
+	f.Add("1.5K")
+	f.Add("2 GiB")
+	f.Fuzz(func(t *testing.T, text string) {
+		var tokens, again Tokens
+		if tokens.Set(text) == nil {
+			require.NoError(t, again.Set(tokens.String()))
+			require.Equal(t, tokens, again)
+		}
+		if size := Bytes(0); size.Set(text) == nil {
+			require.InDelta(t, 32<<40, int64(size), 32<<40)
+			require.NoError(t, size.Set(size.String()))
+		}
+	})
+}

@@ -168,3 +168,18 @@ func BenchmarkEncode(b *testing.B) {
 		}
 	}
 }
+
+func FuzzNew(f *testing.F) {
+	f.Add([]byte(`{"normalizer":{"type":"BertNormalizer","lowercase":true},"pre_tokenizer":{"type":"BertPreTokenizer"},
+		"post_processor":{"type":"BertProcessing","cls":["C",1],"sep":["S",2]},"added_tokens":[{"content":"b","special":true}],
+		"model":{"unk_token":"U","continuing_subword_prefix":"##","max_input_chars_per_word":9,"vocab":{"U":0,"C":1,"S":2,"a":3,"##b":4}}}`), "Ab b C")
+	f.Fuzz(func(t *testing.T, data []byte, text string) {
+		tok, err := New(data)
+		if err != nil {
+			return
+		}
+		for _, token := range tok.Encode(text) {
+			require.True(t, 0 <= token && int(token) < tok.Size(), "token %d", token)
+		}
+	})
+}

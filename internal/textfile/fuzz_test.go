@@ -1,0 +1,23 @@
+package textfile
+
+import (
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/stretchr/testify/require"
+)
+
+func FuzzDecode(f *testing.F) {
+	f.Add("\ufeffZoë\r\n\ufffd")
+	f.Add("\xff\xfea\x00")
+	f.Fuzz(func(t *testing.T, data string) {
+		text, err := Decode("it", strings.NewReader(data))
+		if utf8.ValidString(data) && !strings.Contains(data, "\x00") {
+			require.NoError(t, err)
+			require.Equal(t, strings.TrimPrefix(data, byteOrderMark), text)
+		} else {
+			require.ErrorContains(t, err, "on line ")
+		}
+	})
+}
