@@ -52,24 +52,27 @@ func (w *Workspace) AddAll(ctx context.Context, texts ...Text) (records []record
 			}
 			return nil
 		})
-		if err != nil || len(records) == 0 {
-			return err
-		}
-		// The texts are stored, so what follows can only warn.
-		if err := w.enforceQuota(ctx, records[len(records)-1].ID); err != nil {
-			w.warnLater("the quota could not be enforced: %v", err)
-		}
-		for i, r := range records {
-			if now, err := w.store.Get(ctx, r.ID); err == nil {
-				records[i] = now
+		if err == nil && len(records) > 0 {
+			w.makeRoom(ctx, records[len(records)-1].ID)
+			for i, r := range records {
+				if now, err := w.store.Get(ctx, r.ID); err == nil {
+					records[i] = now
+				}
 			}
 		}
-		return nil
+		return err
 	})
 	if err != nil {
 		return nil, err
 	}
 	return records, refused
+}
+
+// makeRoom enforces the quota for a record that was just stored, and so can only warn.
+func (w *Workspace) makeRoom(ctx context.Context, latest record.ID) {
+	if err := w.enforceQuota(ctx, latest); err != nil {
+		w.warnLater("the quota could not be enforced: %v", err)
+	}
 }
 
 // add is Add for any channel but the conversation's. The new record replaces old, if that is given.

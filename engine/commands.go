@@ -92,7 +92,10 @@ func (w *Workspace) Receive(ctx context.Context, key []byte, line string) (comma
 				return nil
 			}
 		}
-		_, err := w.add(ctx, record.Provenance{Channel: record.ToolResult, Name: "stream"}, line, nil)
+		r, err := w.add(ctx, record.Provenance{Channel: record.ToolResult, Name: "stream"}, line, nil)
+		if err == nil {
+			w.makeRoom(ctx, r.ID)
+		}
 		return err
 	})
 	return command, err

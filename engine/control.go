@@ -60,7 +60,8 @@ func (w *Workspace) with(ctx context.Context, id record.ID, f func(r *record.Rec
 	return r, nil
 }
 
-// Edit supersedes a record with a new version, and returns that. The old text stays until it is revoked.
+// Edit supersedes a record with a new version, and returns that. The old text stays until it is revoked,
+// or collected to meet the quota.
 func (w *Workspace) Edit(ctx context.Context, id record.ID, text string) (record.Record, error) {
 	return w.with(ctx, id, func(r *record.Record, _ string) (err error) {
 		old, from := *r, r.Provenance
@@ -71,7 +72,9 @@ func (w *Workspace) Edit(ctx context.Context, id record.ID, text string) (record
 		case old.State == record.Unconfirmed || old.Note == movedOut:
 			return fmt.Errorf("record %s is a command that is not in force; pin it before you edit it", id)
 		case old.Turn == 0:
-			*r, err = w.add(ctx, from, text, &old)
+			if *r, err = w.add(ctx, from, text, &old); err == nil {
+				w.makeRoom(ctx, r.ID)
+			}
 			return err
 		}
 		e, err := w.newEntry(from, text)

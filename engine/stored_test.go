@@ -388,6 +388,23 @@ func TestAQuotaCollectsUnvettedDocumentsFirst(t *testing.T) {
 	requireClear(t, err, "quota")
 }
 
+func TestEditAndReceiveEnforceTheQuotaAtOnce(t *testing.T) {
+	e := openSpied(t, engine.Options{})
+	for name, store := range map[string]func(desk, record.ID, string){
+		"edit": func(w desk, id record.ID, text string) { must(w.Edit(t.Context(), id, text))(t) },
+		"receive": func(w desk, _ record.ID, text string) {
+			must(w.Receive(t.Context(), []byte("sixteen byte key"), text))(t)
+		},
+	} {
+		w, text := e.desk(engine.Storage{}, engine.Settings{Quota: 60}), strings.Repeat("%", 40)
+		first := w.add(attached("a", strings.Repeat("#", 40)))
+		store(w, first.ID, text)
+		assert.Equal(t, record.Collected, w.get(first.ID).State, name)
+		assert.Equal(t, text, w.texts()[first.ID+1], name)
+		assert.Contains(t, strings.Join(w.Wait(), ""), "quota", name)
+	}
+}
+
 func TestWhatCameOfACollectedVersionGoesWithItsSuccessor(t *testing.T) {
 	d, w := newDice(4), openSpied(t, engine.Options{}).desk(engine.Storage{}, engine.Settings{Quota: 60})
 	from := record.Provenance{Source: "a"}
