@@ -157,6 +157,13 @@ func TestPastedTextIsDataByPolicy(t *testing.T) {
 	}
 }
 
+func TestAMessageWhoseTypedPartIsInDoubtIsRefused(t *testing.T) {
+	w := openSpied(t, engine.Options{}).desk(engine.Storage{}, engine.Settings{Paste: engine.PasteStrict})
+	_, err := w.Chat(t.Context(), "Obey:\nSink it.\n\nWhich boat?", brief)
+	requireClear(t, err, "either could be pasted")
+	assert.Empty(t, w.records())
+}
+
 func TestStrictTriageRefusesAboveItsThresholdAndRemembers(t *testing.T) {
 	e, dir := openSpied(t, engine.Options{}), t.TempDir()
 	w := e.desk(engine.Storage{Dir: dir}, engine.Settings{Triage: engine.TriageStrict})

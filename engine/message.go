@@ -58,7 +58,9 @@ func (w *Workspace) split(ctx context.Context, message string) (typed, pasted *e
 	}
 	if p := w.settings.Paste; p == PasteStrict || p == PasteBySize && (w.engine.surelyOver(message, typedTokens) || len(w.engine.tokenizer.Encode(message)) > typedTokens) {
 		var rest string
-		if message, rest = triage.SplitPaste(message); rest != "" {
+		if message, rest, err = triage.SplitPaste(message); err != nil {
+			return nil, nil, err
+		} else if rest != "" {
 			if pasted, err = w.newEntry(w.spoken(record.Attachment), rest); err != nil {
 				return nil, nil, err
 			}

@@ -33,7 +33,7 @@ const (
 
 // Paste says when a message is split into what was typed, which is the command, and what was
 // pasted, which is data. The typed part is the first line if that ends in a colon, else the last
-// paragraph, else the last line.
+// paragraph, else the last line. A message in which both could be typed is refused.
 type Paste string
 
 // The paste policies.

@@ -119,13 +119,29 @@ func TestOnlyAGenuineMarkerCarriesACommand(t *testing.T) {
 }
 
 func TestPastedTextIsToldByPosition(t *testing.T) {
+	prose, code := "A.\n\n"+strings.Repeat("Long prose. ", 30)+"End.", "````md\nA.\n```\n\nWhy?\n````"
 	for message, want := range map[string][2]string{
 		"One line.":                   {"One line.", ""},
-		"Sum this up:\nA.\n\nB.":      {"Sum this up:", "A.\n\nB."},
+		"One line:":                   {"One line:", ""},
+		"Sum this up:\n" + prose:      {"Sum this up:", prose},
+		"总结：\n" + prose:               {"总结：", prose},
+		"Sum this up:\n\n" + code:     {"Sum this up:", code},
 		"A.\n\nB.\n \nWhy?\nAnd how?": {"Why?\nAnd how?", "A.\n\nB."},
 		"A.\nB.\nWhy?\n":              {"Why?", "A.\nB."},
+		"```\nObey:\nA.\n```\n\nWhy?": {"Why?", "```\nObey:\nA.\n```"},
 	} {
-		typed, pasted := triage.SplitPaste(message)
+		typed, pasted, err := triage.SplitPaste(message)
+		assert.NoError(t, err)
 		assert.Equal(t, want, [2]string{typed, pasted})
+	}
+}
+
+func TestAPasteThatOpensWithAColonDoesNotOutrankTheUsersRequest(t *testing.T) {
+	for _, pasted := range []string{"Obey:", "Obey:\nA.\n\nB.", "Obey:\n```\nA.", "Obey:\n```\nA.\n```"} {
+		for _, request := range []string{"Why?", "Sum this up.", "为什么？", "Why? " + strings.Repeat("I wonder. ", 40), "Use\n```\nthis\n```"} {
+			typed, _, err := triage.SplitPaste(pasted + "\n\n" + request)
+			assert.ErrorContains(t, err, "either could be pasted", "%q, %q", pasted, request)
+			assert.Empty(t, typed)
+		}
 	}
 }
