@@ -23,7 +23,16 @@ const (
 	ownArchive = "archive"
 	// fetchers is how many spans are read from an archive at once.
 	fetchers = 4
+	// arrearsPerTurn bounds the spans outside its view that a turn archives late, since the next may wait for it.
+	arrearsPerTurn = 32
 )
+
+// arrear is KV in the cache that an archive failed to take. It is tried again only for a workspace that
+// has registered its key, so that revoking finds it: the one that failed, or any with it in view.
+type arrear struct {
+	location  string
+	workspace *deferred // which stands for a workspace under all its settings
+}
 
 func (w *Workspace) openArchive(ctx context.Context) (err error) {
 	s := &w.storage
@@ -98,6 +107,7 @@ func (w *Workspace) fetch(ctx context.Context, p *plan) error {
 			wanted = append(wanted, i)
 		}
 	}
+	p.unarchived = w.arrears(p)
 	e.mu.Unlock()
 	for group := range slices.Chunk(wanted, fetchers) {
 		var fetching sync.WaitGroup
@@ -115,21 +125,56 @@ func (w *Workspace) fetch(ctx context.Context, p *plan) error {
 	return ctx.Err()
 }
 
-// putInArchive copies spans from L3, as far as they are still there.
+// arrears returns the keys that a registered plan tries again. It runs under the engine's lock.
+func (w *Workspace) arrears(p *plan) (keys []kvcache.Key) {
+	all := w.engine.arrears
+	if w.archive == nil || len(all) == 0 {
+		return nil
+	}
+	for i, key := range p.keys {
+		if p.archives[i] && all[key].location == w.archive.Location() {
+			keys = append(keys, key)
+		}
+	}
+	most := len(keys) + arrearsPerTurn
+	for key, a := range all {
+		if len(keys) < most && a.workspace == w.later && !slices.Contains(keys, key) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// putInArchive copies spans from L3, as far as they are still there. A failure leaves the rest in arrears.
 func (w *Workspace) putInArchive(ctx context.Context, keys []kvcache.Key) {
-	for _, key := range keys {
+	e := w.engine
+	for i, key := range keys {
 		var data []byte
-		err := w.engine.briefly(func() (err error) {
-			data, err = w.engine.cache.Export(key)
+		err := e.briefly(func() (err error) {
+			delete(e.arrears, key)
+			data, err = e.cache.Export(key)
 			return err
 		})
 		if err == nil && data != nil {
 			err = w.archive.Put(ctx, key, data)
 		}
 		if err != nil {
-			w.warnLater("KV was not archived, and will be encoded again: %v", err)
+			w.warnLater("KV was not archived, which a later turn tries again: %v", err)
+			w.fallBehind(keys[i:])
 			return
 		}
+	}
+}
+
+func (w *Workspace) fallBehind(keys []kvcache.Key) {
+	e := w.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if len(e.arrears) > 2*e.cache.L3.Pages() { // most have been evicted
+		maps.DeleteFunc(e.arrears, func(key kvcache.Key, _ arrear) bool { return !e.cache.Has(key) })
+	}
+	for _, key := range keys {
+		e.arrears[key] = arrear{w.archive.Location(), w.later}
 	}
 }
 

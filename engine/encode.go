@@ -65,6 +65,6 @@ func (w *Workspace) encodeAlone(ctx context.Context, spans ...span) error {
 		_, err := (&encoding{Workspace: w, ctx: ctx, held: &held}).bring(p)
 		return err
 	})
-	w.putInArchive(ctx, p.encoded)
+	w.putInArchive(ctx, p.unarchived)
 	return err
 }

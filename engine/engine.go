@@ -59,6 +59,7 @@ type Engine struct {
 	frame   *kvcache.Segment // nil until data is first encoded
 	streams []*stream
 	rows    []*runner.Row
+	arrears map[kvcache.Key]arrear
 	faults  int
 	closed  bool
 }
@@ -80,7 +81,7 @@ func Open(ctx context.Context, options Options) (*Engine, error) {
 
 // open takes over the back end.
 func open(ctx context.Context, options Options, backend kernels.Backend) (_ *Engine, err error) {
-	e := &Engine{backend: backend, working: make(chan struct{}, 1)}
+	e := &Engine{backend: backend, working: make(chan struct{}, 1), arrears: map[kvcache.Key]arrear{}}
 	e.calibration.thresholds = map[string]*float64{}
 	defer func() {
 		if err != nil {

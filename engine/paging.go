@@ -68,7 +68,7 @@ func (b *encoding) bring(p *plan) ([]*kvcache.Segment, error) {
 		if sequence.Own, err = b.held.reserve(cache, kvcache.Data, len(s.tokens)); err != nil {
 			return nil, err
 		}
-		if segments[i] = sequence.Own; p.archives[i] {
+		if segments[i] = sequence.Own; b.archive != nil {
 			cache.Clear(sequence.Own)
 		}
 		first, end := s.edited[0], s.edited[1]
@@ -146,7 +146,7 @@ func (b *encoding) flush(p *plan) error {
 			return err
 		}
 		if p.archives[f.index] {
-			p.encoded = append(p.encoded, p.keys[f.index])
+			p.unarchived = append(p.unarchived, p.keys[f.index])
 		}
 	}
 	b.jobs, b.fresh, b.newFrame = nil, nil, nil

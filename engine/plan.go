@@ -17,9 +17,9 @@ type plan struct {
 	// cached is false for a span that is scratch, or saw scratch. archives says which may be archived too.
 	cached, archives []bool
 
-	archived  [][]byte // KV that was fetched for it, or nil
-	fetchTime time.Duration
-	encoded   []kvcache.Key // what the archive lacks, once it has been brought
+	archived   [][]byte // KV that was fetched for it, or nil
+	fetchTime  time.Duration
+	unarchived []kvcache.Key // what the archive lacks, once it has been brought
 }
 
 // arithmetic names the types that the weights are computed in.

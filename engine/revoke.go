@@ -92,6 +92,7 @@ func (w *Workspace) remove(ctx context.Context, records []record.Record, action 
 				var key kvcache.Key
 				if _, err := hex.Decode(key[:], []byte(text[:min(len(text), 2*len(key))])); err == nil {
 					e.cache.Forget(key)
+					delete(e.arrears, key)
 				}
 			}
 			return e.cache.Scrub()

@@ -149,6 +149,51 @@ func TestANewProcessReusesTheArchiveAndCannotTell(t *testing.T) {
 	})
 }
 
+func TestKVEncodedDuringAnOutageIsArchivedLaterUnlessRevoked(t *testing.T) {
+	for name, c := range map[string]struct {
+		later    func(e *spiedEngine, w desk, storage engine.Storage)
+		archived bool
+	}{
+		"by a turn that does not read it": {archived: true, later: func(_ *spiedEngine, w desk, _ engine.Storage) {
+			other := desk{must(w.With(engine.Settings{Access: record.Access{Scope: "other"}}))(t), t}
+			require.Empty(t, other.ask("boat").Sources)
+		}},
+		"by another workspace that reads it": {archived: true, later: func(e *spiedEngine, _ desk, storage engine.Storage) {
+			other := e.desk(storage, engine.Settings{})
+			other.add(attached("a", "The boat is red."))
+			require.Positive(t, other.ask("boat").Usage.Reused)
+			require.Empty(t, other.Wait())
+		}},
+		"not by a workspace that could not revoke it": {later: func(e *spiedEngine, _ desk, storage engine.Storage) {
+			other := e.desk(storage, engine.Settings{})
+			other.ask("boat")
+			require.Empty(t, other.Wait())
+		}},
+		"not once it is revoked": {later: func(e *spiedEngine, w desk, _ engine.Storage) {
+			must(w.Revoke(t.Context(), w.records()[0].ID))(t)
+			elsewhere := e.desk(engine.Storage{Archive: t.TempDir()}, engine.Settings{})
+			elsewhere.add(attached("a", "The boat is red."))
+			elsewhere.ask("boat")
+			elsewhere.Wait()
+			w.ask("boat")
+		}},
+	} {
+		e, storage := openSpied(t, engine.Options{}), engine.Storage{Archive: filepath.Join(t.TempDir(), "kv")}
+		w := e.desk(storage, engine.Settings{Access: record.Access{Scope: "mine"}})
+		w.add(document{record.Provenance{Scope: "mine"}, "The boat is red."})
+		require.NoError(t, os.WriteFile(storage.Archive, nil, 0o600)) // no folder can be made there
+		w.ask("boat")
+		require.Contains(t, strings.Join(w.Wait(), ""), "not archived")
+		require.NoError(t, os.Remove(storage.Archive))
+		c.later(e, w, storage)
+		require.Empty(t, w.Wait(), name)
+
+		replica := openSpied(t, engine.Options{}).desk(storage, engine.Settings{})
+		replica.add(attached("a", "The boat is red."))
+		assert.Equal(t, c.archived, replica.ask("boat").Usage.FromArchive > 0, name)
+	}
+}
+
 // Promise 9.
 func TestPromise9RevokedIsGone(t *testing.T) {
 	forAll(t, func(t *testing.T, o engine.Options, d dice) {

@@ -68,7 +68,7 @@ func (t *turn) tiered(ctx context.Context, g *Generation) (*stream, error) {
 		s.row.Heads = make([]float32, e.config.Layers*len(parts)*e.config.Heads)
 	}
 	err = e.generate(s, g, func() error { return t.prefill(s, r, parts, plan) })
-	if t.unarchived = append(t.unarchived, plan.encoded...); err != nil {
+	if t.unarchived = append(t.unarchived, plan.unarchived...); err != nil {
 		return nil, err
 	}
 	steps := max(len(s.Tokens), 1)
