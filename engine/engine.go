@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/divkv/divkv/engine/internal/prompt"
@@ -57,6 +58,7 @@ type Engine struct {
 	cache   *kvcache.Cache
 	runner  *runner.Runner
 	frame   *kvcache.Segment // nil until data is first encoded
+	worker  context.Context  // of the request that holds working, or nil
 	streams []*stream
 	rows    []*runner.Row
 	arrears map[kvcache.Key]arrear
@@ -127,7 +129,7 @@ func (e *Engine) load(ctx context.Context) (err error) {
 	// the frame, readers and their answers.
 	active := 2*kernels.PagesFor(o.L2) + maxSpans(o.L2) + scratchPages
 	e.cache, err = kvcache.New(e.backend, kvcache.Config{
-		Layout: layout, Resting: o.RestingKV, Resident: o.L2,
+		Layout: layout, Resting: o.RestingKV, Resident: o.L2, Abandoned: e.abandoned,
 		L1: kvcache.PoolConfig{Pages: kernels.PagesFor(o.L1), Place: o.Place.L1},
 		L2: kvcache.PoolConfig{Pages: active, Place: o.Place.L2},
 		L3: kvcache.PoolConfig{Pages: int(o.L3 / int64(resting.PageBytes())), Place: o.Place.L3},
@@ -214,6 +216,8 @@ func (e *Engine) locked(ctx context.Context, work func() error) error {
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	e.worker = ctx
+	defer func() { e.worker = nil }()
 	for {
 		if e.closed {
 			return errClosed
@@ -232,6 +236,11 @@ func (e *Engine) locked(ctx context.Context, work func() error) error {
 			return err
 		}
 	}
+}
+
+// abandoned reports whether every request that the back end is working for has been cancelled.
+func (e *Engine) abandoned() bool {
+	return (e.worker == nil || e.worker.Err() != nil) && !slices.ContainsFunc(e.streams, func(s *stream) bool { return s.ctx.Err() == nil })
 }
 
 // briefly runs work that needs no step and no free page, and so waits for no prefill to end.

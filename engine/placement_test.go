@@ -1,10 +1,13 @@
 package engine_test
 
 import (
+	"context"
 	"os"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/divkv/divkv/cuda/cudatest"
@@ -73,6 +76,34 @@ func TestPoolsOffTheGPUGiveIdenticalOutput(t *testing.T) {
 		a := pagedTurn(t, o, list)
 		require.Equal(t, essenceOf(want), essenceOf(a), list)
 		require.Equal(t, access, []string{a.Pools[0].Access, a.Pools[1].Access, a.Pools[2].Access}, list)
+	}
+}
+
+func TestCancellingEndsAWaitOnAnEmulatedLink(t *testing.T) {
+	const slowest = "=emulated:1s:1kB/s" // a page of this model takes over half a minute
+	for _, c := range []struct{ pool, prompt string }{{"l1", "a"}, {"l1", "a prompt to prefill"}, {"l2", ""}, {"l3", ""}} {
+		o := engine.Options{Model: "random:tiny"}
+		require.NoError(t, o.Place.Set(c.pool+slowest))
+		e := openSpied(t, o)
+		w := e.workspace(request{}.with(attached("a", "The boat is red.")))
+		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+		ended := make(chan error, 1)
+		go func() {
+			var err error
+			if c.prompt != "" {
+				_, err = e.Generate(ctx, c.prompt, brief)
+			} else {
+				_, err = w.Ask(ctx, "boat", brief)
+			}
+			ended <- err
+		}()
+		select {
+		case err := <-ended:
+			assert.ErrorIs(t, err, context.DeadlineExceeded, c)
+		case <-time.After(20 * time.Second):
+			t.Errorf("%v is still waiting", c)
+		}
+		cancel()
 	}
 }
 

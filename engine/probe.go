@@ -180,7 +180,7 @@ func (p *sceneProbe) measure(ctx context.Context, work func() error) (took time.
 		started := time.Now()
 		err := work()
 		took = time.Since(started)
-		return err
+		return cmp.Or(err, ctx.Err()) // which may have cut a wait short
 	})
 	return took, err
 }

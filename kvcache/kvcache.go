@@ -18,6 +18,8 @@ type Config struct {
 	L1, L2, L3 PoolConfig
 	// Resident is how many tokens of spans may stay in L2 while no view holds them.
 	Resident int
+	// Abandoned, if set, is asked during a wait on an emulated link, and ends it by being true.
+	Abandoned func() bool
 }
 
 // Cache is the three pools on one back end. Like the back end, it is not safe for concurrent use.
@@ -27,11 +29,12 @@ type Cache struct {
 	backend      kernels.Backend
 	active, cold *shelf
 	resident     int
+	abandoned    func() bool
 }
 
 // New allocates the pools, each on its own.
 func New(b kernels.Backend, config Config) (*Cache, error) {
-	c := &Cache{backend: b, resident: config.Resident}
+	c := &Cache{backend: b, resident: config.Resident, abandoned: config.Abandoned}
 	resting := config.Layout
 	resting.Type = config.Resting
 	if resting != config.Layout {

@@ -146,6 +146,6 @@ func (c *Cache) copy(dst, src *Pool, moves []kernels.Move) {
 		return
 	}
 	c.backend.CopyPages(dst.memory, src.memory, moves)
-	src.region.Charge(len(moves)*src.PageBytes(), len(moves))
-	dst.region.Charge(len(moves)*dst.PageBytes(), len(moves))
+	src.region.Charge(len(moves)*src.PageBytes(), len(moves), c.abandoned)
+	dst.region.Charge(len(moves)*dst.PageBytes(), len(moves), c.abandoned)
 }

@@ -119,6 +119,6 @@ func (c *Cache) Charge(plan *kernels.Plan) {
 	for _, run := range plan.Runs {
 		pages[run.Pool] += kernels.PagesFor(run.Len)
 	}
-	c.L1.region.Charge(pages[0]*c.L1.PageBytes(), pages[0])
-	c.L2.region.Charge(pages[1]*c.L2.PageBytes(), pages[1])
+	c.L1.region.Charge(pages[0]*c.L1.PageBytes(), pages[0], c.abandoned)
+	c.L2.region.Charge(pages[1]*c.L2.PageBytes(), pages[1], c.abandoned)
 }

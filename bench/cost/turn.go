@@ -171,7 +171,7 @@ func (t Turn) trial(ctx context.Context, options engine.Options, settings engine
 		}
 		firstRow = firstRow.With("view_prefill_ms", milliseconds(prefill), "start_vs_view_prefill", start.Seconds()/prefill.Seconds())
 	}
-	return row.With(cold, firstRow), nil
+	return row.With(cold, firstRow), ctx.Err() // which may have cut a wait short
 }
 
 // viewPrefill times a flat prompt as long as the view.

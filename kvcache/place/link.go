@@ -18,6 +18,9 @@ const (
 // spinTime is how much of a wait is spent spinning, since a sleep can end a millisecond late.
 const spinTime = 2 * time.Millisecond
 
+// napTime is the longest sleep, and so how late a wait can notice that it is abandoned.
+const napTime = 20 * time.Millisecond
+
 // bandwidthUnits is matched by case, because Gb/s would be bits.
 var bandwidthUnits = map[string]float64{
 	"B/s": 1, "kB/s": 1e3, "KB/s": 1e3, "MB/s": 1e6, "GB/s": 1e9, "TB/s": 1e12,
@@ -53,11 +56,14 @@ func (l link) cost(bytes, transfers int) time.Duration {
 	return time.Duration(min(float64(l.latency)*float64(transfers)+float64(bytes)*1e9/l.bandwidth, longest))
 }
 
-// wait returns once d has passed, and as soon after as it can.
-func wait(d time.Duration) {
+// wait returns once d has passed, and as soon after as it can, or once it is abandoned.
+func wait(d time.Duration, abandoned func() bool) {
 	start := time.Now()
-	if d > spinTime {
-		time.Sleep(d - spinTime)
+	for left := d; left > spinTime; left = d - time.Since(start) {
+		if abandoned != nil && abandoned() {
+			return
+		}
+		time.Sleep(min(left-spinTime, napTime))
 	}
 	for time.Since(start) < d {
 		continue

@@ -197,11 +197,11 @@ func (r *Region) Repair() error {
 	return r.Grow(r.used)
 }
 
-// Charge waits as long as an emulated link would take for bytes in that many transfers.
-// On any other placement it returns at once.
-func (r *Region) Charge(bytes, transfers int) {
+// Charge waits as long as an emulated link would take for bytes in that many transfers, or until
+// abandoned, which may be nil, is true. On any other placement it returns at once.
+func (r *Region) Charge(bytes, transfers int, abandoned func() bool) {
 	if r.spec.emulated() {
-		wait(r.spec.link.cost(bytes, transfers))
+		wait(r.spec.link.cost(bytes, transfers), abandoned)
 	}
 }
 

@@ -110,7 +110,7 @@ func TestGrowAndChargeDoNotAllocate(t *testing.T) {
 		require.NoError(t, r.Grow(mib))
 		assert.Zero(t, testing.AllocsPerRun(20, func() {
 			_ = r.Grow(mib)
-			r.Charge(4096, 1)
+			r.Charge(4096, 1, nil)
 		}))
 	})
 }
@@ -122,10 +122,10 @@ func TestAnEmulatedLinkNeverEndsEarly(t *testing.T) {
 		want             time.Duration
 	}{{0, 5, 500 * time.Microsecond}, {5e6, 10, 6 * time.Millisecond}} {
 		start := time.Now()
-		r.Charge(c.bytes, c.transfers)
+		r.Charge(c.bytes, c.transfers, nil)
 		assert.GreaterOrEqual(t, time.Since(start), c.want)
 	}
-	assert.Zero(t, testing.AllocsPerRun(3, func() { r.Charge(3e6, 1) }), "a wait long enough to sleep")
+	assert.Zero(t, testing.AllocsPerRun(3, func() { r.Charge(3e6, 1, nil) }), "a wait long enough to sleep")
 }
 
 func TestAClosedRegionRefusesWork(t *testing.T) {
@@ -182,7 +182,7 @@ func BenchmarkCharge(b *testing.B) {
 	for _, size := range []int{0, 64 << 10, 2560 << 10, 160 * mib} {
 		b.Run(sizeText(size), func(b *testing.B) {
 			for b.Loop() {
-				r.Charge(size, 1)
+				r.Charge(size, 1, nil)
 			}
 			b.ReportMetric(float64(b.Elapsed())/float64(b.N)/float64(r.spec.link.cost(size, 1)), "waited/owed")
 		})
@@ -203,7 +203,7 @@ func BenchmarkCopyOut(b *testing.B) {
 				copy(dst, plain[at:])
 				middle := time.Now()
 				copy(dst, r.Buffer().Host[at:])
-				r.Charge(part, 1)
+				r.Charge(part, 1, nil)
 				heap, placed = heap+middle.Sub(start), placed+time.Since(middle)
 			}
 			b.ReportMetric(float64(heap)/float64(placed), "of-plain")
