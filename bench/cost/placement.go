@@ -24,6 +24,7 @@ const (
 	commandTokens = kernels.PageTokens
 	readerTokens  = 32
 	answerSteps   = 4
+	spareTokens   = 3 * spanTokens // in L2, beside what is paged in
 )
 
 // Placement measures page-in for every placement, size of L3 and number of tokens paged in.
@@ -49,7 +50,8 @@ func (p Placement) Check() error {
 	if slices.Min(inSpans(p.Paged)) > slices.Max(inSpans(p.Cold)) {
 		return errors.New("more tokens would be paged in than are cold")
 	}
-	return nil
+	paged := slices.DeleteFunc(inSpans(p.Paged), func(n int) bool { return n > slices.Max(inSpans(p.Cold)) })
+	return engine.Options{L1: spanTokens, L2: slices.Max(paged) + spareTokens}.Check()
 }
 
 func inSpans(counts []int) (rounded []int) {
@@ -76,7 +78,7 @@ func (p Placement) Plan(ctx context.Context) (sweep.Plan, error) {
 			}
 			o := setup.Options
 			o.Probe, o.DataPath, o.Batch = synthetic, "none", 1
-			o.L1, o.L2 = spanTokens, slices.Max(paged)+3*spanTokens
+			o.L1, o.L2 = spanTokens, slices.Max(paged)+spareTokens
 			if err := cmp.Or(o.Check(), fitCold(ctx, &o, cold)); err != nil {
 				return plan, err
 			}

@@ -24,7 +24,21 @@ type Tiers struct {
 
 // Check reports settings that no machine could run.
 func (t Tiers) Check() error {
-	return cmp.Or(atLeast(1, "active", t.Active...), atLeast(0, "cold", t.Cold...), atLeast(1, "decode", t.Steps), atLeast(1, "repeats", t.Repeats))
+	if err := cmp.Or(atLeast(1, "active", t.Active...), atLeast(0, "cold", t.Cold...), atLeast(1, "decode", t.Steps), atLeast(1, "repeats", t.Repeats)); err != nil {
+		return err
+	}
+	var o engine.Options
+	o.L1, o.L2 = t.pools()
+	if err := o.Check(); err != nil {
+		return fmt.Errorf("a flat row holds the active and the cold tokens in L1, and %w", err)
+	}
+	return nil
+}
+
+// pools returns the tokens of L1, where two flat scenes are open at once, and of L2.
+func (t Tiers) pools() (l1, l2 int) {
+	active, cold := slices.Max(t.Active), slices.Max(t.Cold)
+	return whole(active+cold+1) + whole(active+1), active + spanTokens
 }
 
 // Plan returns the sweep.
@@ -45,11 +59,11 @@ func (t Tiers) Plan(ctx context.Context) (sweep.Plan, error) {
 		return cmp.Or(a.Active+a.Cold-b.Active-b.Cold, a.Active-b.Active, cmp.Compare(a.Mode, b.Mode))
 	})
 	scenes = slices.Compact(scenes)
-	active, cold, measured := slices.Max(t.Active), slices.Max(t.Cold), limits{}
+	cold, measured := slices.Max(t.Cold), limits{}
 	for _, setup := range setups {
 		o := &setup.Options
 		o.Probe, o.DataPath, o.Batch = synthetic, "none", 1
-		o.L1, o.L2 = whole(active+cold+1)+whole(active+1), active+spanTokens
+		o.L1, o.L2 = t.pools()
 		if err := cmp.Or(o.Check(), fitCold(ctx, o, cold)); err != nil {
 			return plan, err
 		}

@@ -56,7 +56,10 @@ func (a *askFlags) run(ctx context.Context, c *console, question string) error {
 				fmt.Fprintf(c.out, "%s== %s ==\n", "\n"[:i], mode)
 			}
 			result, err := a.ask(ctx, c, e, mode, question)
-			if err != nil {
+			if err != nil && i > 0 && a.asJSON && ctx.Err() == nil {
+				results[0].Warnings = append(results[0].Warnings, "the baseline failed: "+oneLine(err))
+				return errors.Join(err, c.printJSON(results[0]))
+			} else if err != nil {
 				return err
 			}
 			results, a.documents.encodeAll = append(results, result), false

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -83,6 +84,14 @@ func run(ctx context.Context, args []string, c *console) int {
 		evalCommand(c),
 		serveCommand(c),
 	)
+	root.InitDefaultHelpCmd()
+	help, _, _ := root.Find([]string{"help"})
+	help.Args = func(_ *cobra.Command, topic []string) error {
+		if _, rest, err := root.Find(topic); err != nil || len(rest) > 0 {
+			return fmt.Errorf("there is no command %q", strings.Join(topic, " "))
+		}
+		return nil
+	}
 	root.SetArgs(args)
 	root.SetOut(c.out)
 	root.SetErr(c.err)

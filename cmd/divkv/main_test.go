@@ -180,11 +180,24 @@ func TestWhatIsNotRealIsLabelled(t *testing.T) {
 		require.Equal(t, true, result["random_weights"])
 		require.Equal(t, true, result["pools"].([]any)[0].(map[string]any)["emulated"])
 	}
+	require.Contains(t, runWith(t, "Hi", "tokenize", "-m", "random:tiny").err, "random weights")
+}
+
+func TestABaselineThatFailsLeavesTheTieredAnswer(t *testing.T) {
+	r := runWith(t, "", tiny("ask", "-m", "../../testdata/models/gpt2", "--compare", "--mode", "flat", "--json", "-f", sampleText, "Who?")...)
+	require.Equal(t, exitFailure, r.status)
+	require.Contains(t, r.err, "window holds 1024")
+	a := ran{out: r.out}.object(t)
+	require.Equal(t, "tiered", a["mode"])
+	require.NotContains(t, a, "baseline")
+	require.Contains(t, fmt.Sprint(a["warnings"]), "the baseline failed")
 }
 
 func TestWrongUsageIsOneLineAndStatus2(t *testing.T) {
 	for cause, args := range map[string][]string{
 		`unknown command "aks"`: {"aks"},
+		`no command "foo"`:      {"help", "foo"},
+		`"workspace foo"`:       {"help", "workspace", "foo"},
 		"one question":          tiny("ask", "Who", "is", "it?"),
 		"one prompt":            tiny("generate"),
 		"one Hugging Face name": {"pull"},
@@ -205,6 +218,9 @@ func TestWrongUsageIsOneLineAndStatus2(t *testing.T) {
 	help := runWith(t, "", "ask", "--help")
 	require.Zero(t, help.status)
 	require.Contains(t, help.out, "--file")
+	for _, line := range []string{"help", "help ask", "help workspace add"} {
+		require.Zero(t, runWith(t, "", strings.Fields(line)...).status, line)
+	}
 }
 
 func TestBadInputIsOneLineAndStatus1(t *testing.T) {

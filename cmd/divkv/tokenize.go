@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -39,6 +40,9 @@ func tokenizeCommand(c *console) *cobra.Command {
 			return err
 		}
 		c.endProgress()
+		if strings.HasPrefix(loading.Model, "random:") {
+			c.notef("%s has random weights and a stand-in tokenizer: these are not a real model's ids", loading.Model)
+		}
 		ids, err := interruptible(ctx, func() ([]int32, error) { return t.Encode(text), nil })
 		if err != nil {
 			return err
