@@ -119,7 +119,7 @@ type Timing struct {
 
 // TokensPerSecond returns the rate of decoding, or 0 if there was only one token.
 func (c *Completion) TokensPerSecond() float64 {
-	if len(c.Tokens) < 2 {
+	if len(c.Tokens) < 2 || c.Timing.Decode <= 0 {
 		return 0
 	}
 	return float64(len(c.Tokens)-1) / c.Timing.Decode.Seconds()

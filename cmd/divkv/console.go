@@ -145,8 +145,6 @@ func (c *console) label(info engine.Info) {
 // oneLine joins the lines of a joined error, or of cobra's suggestions.
 func oneLine(err error) string { return strings.Join(strings.Fields(err.Error()), " ") }
 
-func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
-
 // orEmpty keeps an empty list from being null in JSON.
 func orEmpty[T any](list []T) []T {
 	if list == nil {

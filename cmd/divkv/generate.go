@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/divkv/divkv/engine"
+	"github.com/divkv/divkv/internal/wire"
 )
 
 type continuationJSON struct {
@@ -17,7 +18,7 @@ type continuationJSON struct {
 	Logprobs       []float32          `json:"logprobs,omitzero"`
 	Pools          []engine.PoolUsage `json:"pools"`
 	Timing         timingJSON         `json:"timing"`
-	engineJSON
+	wire.Engine
 }
 
 func generateCommand(c *console) *cobra.Command {
@@ -59,7 +60,7 @@ func generateCommand(c *console) *cobra.Command {
 			return c.printJSON(continuationJSON{
 				PromptTokens: result.PromptTokens, Tokens: result.Tokens, Text: result.Text, Finish: result.Finish,
 				PromptLogprobs: result.PromptLogprobs, Logprobs: result.Logprobs, Pools: e.Pools(),
-				Timing: timing.with(&result.Completion), engineJSON: describe(e.Info(), e.Pools()),
+				Timing: timing.with(&result.Completion), Engine: wire.NewEngine(e.Info(), e.Pools()),
 			})
 		}
 		for _, pool := range e.Pools() {

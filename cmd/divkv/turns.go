@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/divkv/divkv/engine"
-	"github.com/divkv/divkv/engine/trace"
+	"github.com/divkv/divkv/internal/wire"
 )
 
 // turnFlags are those that ask and chat share.
@@ -101,44 +101,20 @@ func (t *turnFlags) answer(ctx context.Context, c *console, e *engine.Engine, tu
 	for _, warning := range a.Warnings {
 		c.warnf("%s", warning)
 	}
+	by := wire.NewEngine(e.Info(), a.Pools)
 	if t.tracePath != "" && a.Trace != nil {
 		if t.traces == nil {
 			t.traces, err = os.Create(t.tracePath)
 		}
 		if err == nil {
-			err = json.NewEncoder(t.traces).Encode(newTraceJSON(a, e.Info()))
+			err = json.NewEncoder(t.traces).Encode(traceJSON{wire.NewTrace(a), by})
 		}
 	}
-	return newAnswerJSON(a, e.Info(), t.timing), err
+	return newAnswerJSON(a, by, t.timing), err
 }
 
-type tracePartJSON struct {
-	trace.Part
-	Record string `json:"record,omitempty"`
-	Where  string `json:"where,omitempty"`
-	// Attention is by layer, averaged over heads and over the answer's tokens.
-	Attention []float64 `json:"attention"`
-}
-
+// traceJSON is a line of the file of --trace.
 type traceJSON struct {
-	Version int `json:"version"`
-	engineJSON
-	Tiers map[string][]float64 `json:"tiers"`
-	Parts []tracePartJSON      `json:"parts"`
-}
-
-func newTraceJSON(a *engine.Answer, info engine.Info) traceJSON {
-	layers := a.Trace.Layers
-	j := traceJSON{Version: 1, engineJSON: describe(info, a.Pools), Tiers: map[string][]float64{"l1": make([]float64, layers), "l2": make([]float64, layers)}}
-	for i, part := range a.Trace.Parts {
-		p := tracePartJSON{Part: part, Attention: a.Trace.ByLayer(i)}
-		if part.Source >= 0 {
-			p.Record, p.Where = a.Sources[part.Source].Record.String(), cite(a.Sources[part.Source])
-		}
-		for layer, share := range p.Attention {
-			j.Tiers[part.Tier.String()][layer] += share
-		}
-		j.Parts = append(j.Parts, p)
-	}
-	return j
+	*wire.Trace
+	wire.Engine
 }

@@ -438,9 +438,10 @@ components:
         warnings: *strings
         verification: {type: string}
         record: *id
+        model: {type: string}
         backend: {type: string}
         random_weights: {type: boolean}
-        emulated: {type: boolean}
+        emulated: {type: boolean, description: The back end or a placement is emulated.}
         trace:
           description: Shares of attention, each by layer.
           properties:
@@ -454,6 +455,8 @@ components:
                   tier: *tier
                   tokens: {type: integer}
                   source: {type: integer, description: "An index into sources, or -1."}
+                  record: *id
+                  where: {type: string, description: "A span's NAME:FIRST-LAST, in lines."}
                   attention: *shares
         tools:
           properties:
@@ -466,7 +469,9 @@ components:
         record: *id
         name: {type: string}
         channel: {$ref: "#/components/schemas/Channel"}
+        mount: {type: string, description: It is (pasted) for text that the message itself holds.}
         turn: {type: integer}
+        time: {type: string, format: date-time}
         first_line: {type: integer}
         last_line: {type: integer}
         tokens: {type: integer}

@@ -16,6 +16,7 @@ import (
 	"github.com/divkv/divkv/engine"
 	"github.com/divkv/divkv/engine/recall"
 	"github.com/divkv/divkv/internal/blob"
+	"github.com/divkv/divkv/internal/wire"
 	"github.com/divkv/divkv/kvcache/archive"
 )
 
@@ -104,6 +105,7 @@ type server struct {
 	Options
 	engine  *engine.Engine
 	info    engine.Info
+	about   wire.Engine
 	started time.Time
 	guard   guard
 	queue   queue
@@ -133,8 +135,10 @@ func newServer(e *engine.Engine, address net.Addr, options Options) (s *server, 
 	}
 	info := e.Info()
 	options = options.withDefaults(info.Model)
+	about := wire.NewEngine(info, e.Pools())
+	about.Model = options.Name // its own may be a path
 	s = &server{
-		Options: options, engine: e, info: info, started: time.Now(), guard: newGuard(address, options),
+		Options: options, engine: e, info: info, about: about, started: time.Now(), guard: newGuard(address, options),
 		queue: newQueue(options.Batch, options.Queue), closing: make(chan struct{}, maxClosing),
 	}
 	if options.Exports != "" {

@@ -43,7 +43,11 @@ type rig struct {
 func start(t testing.TB, options Options) *rig { return startModel(t, "llama", options) }
 
 func startModel(t testing.TB, model string, options Options) *rig {
-	e, err := engine.Open(t.Context(), engine.Options{Model: "../../testdata/models/" + model, Device: "cpu", Threads: 1, Trace: true})
+	return startEngine(t, engine.Options{Model: "../../testdata/models/" + model, Device: "cpu", Threads: 1, Trace: true}, options)
+}
+
+func startEngine(t testing.TB, loading engine.Options, options Options) *rig {
+	e, err := engine.Open(t.Context(), loading)
 	require.NoError(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)

@@ -10,6 +10,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/divkv/divkv/engine"
+	"github.com/divkv/divkv/internal/wire"
 )
 
 func TestOnlyLoopbackIsServedWithoutKeys(t *testing.T) {
@@ -64,6 +67,15 @@ func TestNothingCrossesTenants(t *testing.T) {
 	require.NotContains(t, log.String(), keyA)
 }
 
+func TestAnEmulatedPlacementIsLabelledForTenantsWhoSeeNoPools(t *testing.T) {
+	o := engine.Options{Model: "../../testdata/models/llama", Device: "cpu", Threads: 1}
+	require.NoError(t, o.Place.Set("emulated:300ns:30GB/s"))
+	r := startEngine(t, o, Options{Name: "tiny", Keys: map[string]string{"sixteen-byte-key": "a"}})
+	report := r.as("sixteen-byte-key").chat(object{"model": "tiny"}).at("divkv")
+	require.Subset(t, report, object{"emulated": true, "model": "tiny"})
+	require.NotContains(t, report, "pools")
+}
+
 func TestTheOpenAPIFileHasEveryRouteAndField(t *testing.T) {
 	var file struct {
 		Paths      map[string]object
@@ -85,10 +97,11 @@ func TestTheOpenAPIFileHasEveryRouteAndField(t *testing.T) {
 	require.ElementsMatch(t, served, described)
 	for name, value := range (object{
 		"Sampling": sampling{}, "ChatRequest": chatRequest{}, "CompletionRequest": completionRequest{}, "Extension": extension{},
-		"Settings": settings{}, "Report": report{}, "Source": source{}, "Model": modelJSON{}, "Workspace": workspaceJSON{},
+		"Settings": settings{}, "Report": report{}, "Source": wire.Source{}, "Model": modelJSON{}, "Workspace": workspaceJSON{},
 	}) {
-		for field := range reflect.TypeOf(value).Fields() {
-			if tag, _, _ := strings.Cut(field.Tag.Get("json"), ","); tag != "" {
+		for _, field := range reflect.VisibleFields(reflect.TypeOf(value)) {
+			// A request's schema refers to those that it embeds. A report's lists all its fields.
+			if tag, _, _ := strings.Cut(field.Tag.Get("json"), ","); tag != "" && (len(field.Index) == 1 || name == "Report") {
 				require.Contains(t, file.Components.Schemas[name].Properties, tag, name)
 			}
 		}

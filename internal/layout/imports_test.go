@@ -36,7 +36,7 @@ var levels = map[string]int{
 
 	"engine": 4,
 
-	"engine/server": 5, "engine/fit": 5, "bench/cost": 5, "bench/eval": 5, "bench/sweep": 5,
+	"engine/server": 5, "engine/fit": 5, "bench/cost": 5, "bench/eval": 5, "bench/sweep": 5, "internal/wire": 5,
 
 	"cmd/divkv": 6,
 }
@@ -46,6 +46,7 @@ var sideways = map[[2]string]string{
 	{"kernels/cpu", "kernels/ref"}:             "its self-check",
 	{"cuda", "kernels/ref"}:                    "its self-check",
 	{"engine/internal/store", "engine/recall"}: "the store is the policies' Index",
+	{"engine/server", "internal/wire"}:         "the JSON that it shares with the command line",
 	{"bench/cost", "bench/sweep"}:              "experiments run over it",
 	{"bench/eval", "bench/sweep"}:              "experiments run over it",
 }
