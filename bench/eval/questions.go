@@ -2,15 +2,11 @@ package eval
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
-	"os"
 	"slices"
-	"strings"
 
 	"github.com/divkv/divkv/bench/eval/internal/cases"
 	"github.com/divkv/divkv/internal/dataset"
-	"github.com/divkv/divkv/internal/textfile"
 )
 
 // Questions says where cases come from.
@@ -32,7 +28,7 @@ func (q Questions) read(s Setup, bare bool) (all, chosen []dataset.Case, err err
 	case q.Path == "":
 		all = cases.Towns(s.Seed, cmp.Or(s.Limit, defaultCases))
 	case bare:
-		all, err = readBare(q.Path)
+		all, err = dataset.ReadBare(q.Path)
 	default:
 		all, err = dataset.Read(q.Path)
 	}
@@ -58,29 +54,6 @@ func (q Questions) read(s Setup, bare bool) (all, chosen []dataset.Case, err err
 		chosen = append(chosen, all[i])
 	}
 	return all, chosen, nil
-}
-
-func readBare(path string) (all []dataset.Case, err error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	text, err := textfile.Decode(path, file)
-	for i, line := range strings.Split(text, "\n") {
-		var c struct {
-			Question string
-			Answers  []string
-		}
-		if strings.TrimSpace(line) == "" {
-			continue
-		}
-		if json.Unmarshal([]byte(line), &c) != nil || strings.TrimSpace(c.Question) == "" || len(c.Answers) == 0 {
-			return nil, fmt.Errorf(`%s, line %d: beside documents, each line is a JSON object with "question" and "answers"`, path, i+1)
-		}
-		all = append(all, dataset.Case{Question: c.Question, Answers: c.Answers, Article: len(all)})
-	}
-	return all, err
 }
 
 func passageText(p dataset.Passage) string {

@@ -7,13 +7,15 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // words follows SQuAD: lower case, with no punctuation or English articles. In a script without
 // spaces each character is a word.
 func words(text string) []string {
 	var spaced strings.Builder
-	for _, r := range strings.ToLower(text) {
+	for _, r := range strings.ToLower(norm.NFC.String(text)) {
 		switch {
 		case unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai):
 			spaced.WriteString(" " + string(r) + " ")

@@ -44,3 +44,7 @@ func TestRatiosArePaired(t *testing.T) {
 func TestAUROCCountsTiesAsHalves(t *testing.T) {
 	assert.Equal(t, 0.875, AUROC([]float64{2, 3}, []float64{1, 2}))
 }
+
+func TestAnAccentCountsHoweverItIsComposed(t *testing.T) {
+	assert.True(t, Contains("It is Zo\u00eb.", "Zoe\u0308"))
+}
