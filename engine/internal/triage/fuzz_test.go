@@ -25,9 +25,14 @@ func FuzzMarker(f *testing.F) {
 
 func FuzzSplitPaste(f *testing.F) {
 	f.Add("Sum up:\nThe boat is red.")
+	f.Add("Sum up:\n```\nThe boat is red.\n```")
 	f.Add("The boat\nis red.\n \nWhich boat?")
 	f.Fuzz(func(t *testing.T, message string) {
-		typed, pasted := triage.SplitPaste(message)
+		typed, pasted, err := triage.SplitPaste(message)
+		if err != nil {
+			require.Empty(t, typed+pasted)
+			return
+		}
 		require.ElementsMatch(t, strings.Fields(message), strings.Fields(typed+" "+pasted))
 		require.Equal(t, strings.TrimSpace(message) == "", typed == "")
 	})
