@@ -40,7 +40,7 @@ func (a *askFlags) run(ctx context.Context, c *console, question string) error {
 	question, err := c.text(ctx, question)
 	if err != nil {
 		return err
-	} else if strings.TrimSpace(question) == "" {
+	} else if question = strings.TrimSpace(question); question == "" {
 		return errors.New("the question is empty")
 	}
 	modes := []engine.Mode{a.settings.Mode}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -100,10 +101,15 @@ func (t *chatFlags) converse(ctx context.Context, c *console, e *engine.Engine, 
 
 func (t *chatFlags) handle(ctx context.Context, c *console, e *engine.Engine, w *engine.Workspace, line string) (err error) {
 	if t.markerKey != nil {
+		marked := strings.HasPrefix(line, "divkv-command-")
 		if line, err = w.Receive(ctx, t.markerKey, line); line == "" {
+			if marked && err == nil {
+				c.warnf("a marked line is taken as data: it was changed, used before, or marked with another key or workspace")
+			}
 			return err
 		}
 	}
+	line = strings.TrimRightFunc(line, unicode.IsSpace)
 	word, text, _ := strings.Cut(line, " ")
 	if word == "/pin" {
 		word = "/constraint"

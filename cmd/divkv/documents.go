@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -78,7 +79,7 @@ func (d *documentFlags) fill(ctx context.Context, c *console, w *engine.Workspac
 	for i, file := range slices.Concat(d.skills, d.files) {
 		from := d.labels
 		if from.Name = file.Name; i < len(d.skills) {
-			from.Channel = record.Skill
+			from.Channel, file.Text = record.Skill, strings.TrimSpace(file.Text)
 		}
 		if from.Source == "" && stored && isFile(from.Name) {
 			if from.Source, err = filepath.Abs(from.Name); err != nil {

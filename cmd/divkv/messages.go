@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -30,6 +31,7 @@ func readMessages(ctx context.Context, in io.Reader, pastes bool) *messages {
 	go func() {
 		defer close(m.lines)
 		scanner := bufio.NewScanner(in)
+		scanner.Split(anyLineEnd())
 		for scanner.Buffer(nil, maxLineBytes); scanner.Scan(); {
 			select {
 			case m.lines <- scanner.Text():
@@ -42,6 +44,24 @@ func readMessages(ctx context.Context, in io.Reader, pastes bool) *messages {
 		}
 	}()
 	return m
+}
+
+// anyLineEnd splits at LF, CRLF or CR. It never waits for what follows a CR.
+func anyLineEnd() bufio.SplitFunc {
+	afterCR := false
+	return func(data []byte, atEOF bool) (int, []byte, error) {
+		start := 0
+		if afterCR && bytes.HasPrefix(data, []byte("\n")) {
+			start = 1
+		}
+		if n := bytes.IndexAny(data[start:], "\r\n"); n >= 0 {
+			afterCR = data[start+n] == '\r'
+			return start + n + 1, data[start : start+n], nil
+		} else if atEOF && len(data) > start {
+			return len(data), data[start:], nil
+		}
+		return 0, nil, nil
+	}
 }
 
 // next returns io.EOF at the end.

@@ -84,7 +84,7 @@ func readAPIKeys(path string) (map[string]string, error) {
 		return nil, err
 	}
 	keys := map[string]string{}
-	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)) {
+	for line := range strings.Lines(text) {
 		switch fields := strings.Fields(line); {
 		case len(fields) == 0 || strings.HasPrefix(fields[0], "#"):
 		case len(fields) != 2:

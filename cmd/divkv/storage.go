@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -34,7 +35,9 @@ func (s *storageFlags) addShared(f *pflag.FlagSet) {
 	f.StringArrayVar(&s.mounts, "mount", nil, "another workspace to recall from, read-only; may be repeated")
 }
 
-// readKey returns the one line of a file.
+var lineBreak = regexp.MustCompile(`\s*[\r\n]\s*`)
+
+// readKey returns the lines of a file, without what editors add or change around them.
 func readKey(path string) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -42,6 +45,7 @@ func readKey(path string) (string, error) {
 	}
 	defer file.Close()
 	text, err := textfile.Decode(path, file)
+	text = lineBreak.ReplaceAllString(text, "\n")
 	if text = strings.TrimSpace(text); err == nil && text == "" {
 		err = fmt.Errorf("%s is empty", path)
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/ncruces/go-sqlite3"
 	"github.com/ncruces/go-sqlite3/ext/fts5"
 	_ "github.com/ncruces/go-sqlite3/vfs/adiantum" // encryption at rest
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/divkv/divkv/internal/filelock"
 )
@@ -87,7 +88,7 @@ func (s *Store) open(ctx context.Context, at Location) (err error) {
 	}
 	return s.use(ctx, "open workspace "+at.Dir, func() error {
 		if at.Dir != "" && at.Key != "" {
-			if err := s.conn.Exec("PRAGMA textkey = " + sqlite3.Quote(at.Key)); err != nil {
+			if err := s.conn.Exec("PRAGMA textkey = " + sqlite3.Quote(norm.NFC.String(at.Key))); err != nil {
 				return err
 			}
 		}
