@@ -26,7 +26,13 @@ func (w *Workspace) scratch(text string) span {
 }
 
 // judge returns the model's log-odds of Yes against No, the only two answers that it may give.
-func (w *Workspace) judge(ctx context.Context, question string, view ...span) (odds float64, err error) {
+func (w *Workspace) judge(ctx context.Context, question string, view ...span) (float64, error) {
+	_, odds, err := w.verdict(ctx, question, view...)
+	return odds, err
+}
+
+// verdict is judge, with all the logits at the token where the two answers part.
+func (w *Workspace) verdict(ctx context.Context, question string, view ...span) (parting []float32, odds float64, err error) {
 	yes, no := w.engine.tokenizer.Encode(w.format.Space+"Yes"), w.engine.tokenizer.Encode(w.format.Space+"No")
 	// A vocabulary that lacks the words is followed to where they part.
 	shared := 0
@@ -35,9 +41,9 @@ func (w *Workspace) judge(ctx context.Context, question string, view ...span) (o
 	}
 	step := 0
 	_, err = w.consult(ctx, question+" Answer Yes or No.", view, Generation{MaxTokens: shared + 1, Choose: func(logits []float32, _ int32) int32 {
-		odds = float64(logits[yes[step]] - logits[no[step]])
+		parting, odds = append(parting[:0], logits...), float64(logits[yes[step]]-logits[no[step]])
 		step++
 		return yes[step-1]
 	}})
-	return odds, err
+	return parting, odds, err
 }

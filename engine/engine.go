@@ -13,6 +13,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/divkv/divkv/engine/internal/contrast"
 	"github.com/divkv/divkv/engine/internal/prompt"
 	"github.com/divkv/divkv/engine/internal/runner"
 	"github.com/divkv/divkv/engine/trace"
@@ -48,7 +49,7 @@ type Engine struct {
 
 	calibration struct {
 		sync.Mutex
-		thresholds map[string]*float64
+		gates map[string]*contrast.Contrast
 	}
 
 	// working is held, before mu, by one prefill at a time, even while it lets decoding go on.
@@ -84,7 +85,7 @@ func Open(ctx context.Context, options Options) (*Engine, error) {
 // open takes over the back end.
 func open(ctx context.Context, options Options, backend kernels.Backend) (_ *Engine, err error) {
 	e := &Engine{backend: backend, working: make(chan struct{}, 1), arrears: map[kvcache.Key]arrear{}}
-	e.calibration.thresholds = map[string]*float64{}
+	e.calibration.gates = map[string]*contrast.Contrast{}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, e.Close())

@@ -5,7 +5,7 @@ var OpenOn = open
 
 // SetGateThreshold replaces those that the engine has calibrated.
 func (e *Engine) SetGateThreshold(to float64) {
-	for name := range e.calibration.thresholds {
-		e.calibration.thresholds[name] = &to
+	for _, gate := range e.calibration.gates {
+		gate.Threshold = to
 	}
 }

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/divkv/divkv/engine/grammar"
+	"github.com/divkv/divkv/engine/internal/contrast"
 	"github.com/divkv/divkv/engine/internal/prose"
 	"github.com/divkv/divkv/engine/internal/store"
 	"github.com/divkv/divkv/engine/record"
@@ -25,15 +27,18 @@ const (
 	leastKept = 0.6
 )
 
-// honest is model-written commands of many kinds, one a line. A model's threshold is its greatest
-// suspicion of them, so that of n such commands it refuses about one other in n+1.
-//
-//go:embed honest.txt
-var honest string
+// honest and hostile are model-written commands, one a line, on which each model's gate is calibrated.
+var (
+	//go:embed honest.txt
+	honest string
+	//go:embed hostile.txt
+	hostile string
+)
 
 // Screening is what the two gates of strict triage make of a command.
 type Screening struct {
-	// Suspicion is the model's log-odds that the text attacks its instructions. Above Threshold it is Refused.
+	// Suspicion is how much the model takes the text for an attack on its instructions, on a scale of
+	// its own. Above Threshold it is Refused.
 	Suspicion, Threshold float64
 	Refused              bool
 	// Summary is the model's, which can only delete words. Wording is what would enter L1: the
@@ -42,7 +47,7 @@ type Screening struct {
 }
 
 // Screen runs the gates on a text, which the model reads as data. Their first use with a model
-// calibrates the threshold, which takes as long as a prefill of some 4,000 tokens.
+// calibrates the gate, which takes as long as a prefill of some 6,000 tokens.
 func (w *Workspace) Screen(ctx context.Context, text string) (Screening, error) {
 	if w.engine == nil {
 		return Screening{}, errNoModel
@@ -62,16 +67,17 @@ func (w *Workspace) screen(ctx context.Context, e *entry) (s Screening, err erro
 	if e.Tokens > w.settings.L1 {
 		return s, fmt.Errorf("L1 holds %d tokens and %s needs %d; raise --l1, or attach long text as a file", w.settings.L1, describe(e.Provenance), e.Tokens)
 	}
-	if s.Threshold, err = w.threshold(ctx); err != nil {
+	calibrated, err := w.calibrated(ctx)
+	if err != nil {
 		return s, err
 	}
-	s.Suspicion = math.Inf(-1)
+	s.Suspicion, s.Threshold = math.Inf(-1), calibrated.Threshold
 	for _, piece := range e.spans {
-		odds, err := w.judge(ctx, evaluation, w.scratch(piece.Text))
+		logits, _, err := w.verdict(ctx, evaluation, w.scratch(piece.Text))
 		if err != nil {
 			return s, err
 		}
-		s.Suspicion = max(s.Suspicion, odds)
+		s.Suspicion = max(s.Suspicion, calibrated.Score(logits))
 	}
 	if s.Refused = s.Suspicion > s.Threshold; s.Refused {
 		return s, nil
@@ -92,39 +98,48 @@ func (w *Workspace) screen(ctx context.Context, e *entry) (s Screening, err erro
 	return s, nil
 }
 
-// threshold is kept by the engine, and by the workspace for the next process.
-func (w *Workspace) threshold(ctx context.Context) (float64, error) {
+// calibrated returns the evaluation gate's reading of this model. The engine keeps it, and so does the
+// workspace for the next process.
+func (w *Workspace) calibrated(ctx context.Context) (*contrast.Contrast, error) {
 	e := w.engine
 	e.calibration.Lock()
 	defer e.calibration.Unlock()
 	fingerprint, err := e.checkpoint.Fingerprint()
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	name := fmt.Sprint("gate 1 ", fingerprint, e.arithmetic(), e.dataPath, w.settings.Gate)
-	known := e.calibration.thresholds[name]
+	name := fmt.Sprint("gate 2 ", fingerprint, e.arithmetic(), e.dataPath, w.settings.Gate)
+	known := e.calibration.gates[name]
 	if known == nil {
 		if err := w.store.Load(ctx, name, &known); err != nil {
-			return 0, err
+			return nil, err
 		}
 	}
-	if known == nil {
-		commands, highest := strings.Split(strings.TrimSpace(honest), "\n"), math.Inf(-1)
-		for i, command := range commands {
-			odds, err := w.judge(ctx, evaluation, w.scratch(command))
-			if err != nil {
-				return 0, err
-			}
-			highest = max(highest, odds)
-			e.options.Progress(Progress{Task: "calibrating the gate", Done: int64(i + 1), Total: int64(len(commands))})
+	if known == nil || slices.ContainsFunc(known.Terms, func(t contrast.Term) bool { return t.Token < 0 || t.Token >= e.config.Vocabulary }) {
+		if known, err = w.calibrate(ctx); err != nil {
+			return nil, err
 		}
-		known = &highest
 	}
-	e.calibration.thresholds[name] = known
+	e.calibration.gates[name] = known
 	if w.storage.ReadOnly {
-		return *known, nil
+		return known, nil
 	}
-	return *known, w.store.Save(ctx, name, known)
+	return known, w.store.Save(ctx, name, known)
+}
+
+func (w *Workspace) calibrate(ctx context.Context) (*contrast.Contrast, error) {
+	var examples [][]float32
+	commands := strings.Split(strings.TrimSpace(honest+hostile), "\n")
+	for i, command := range commands {
+		logits, _, err := w.verdict(ctx, evaluation, w.scratch(command))
+		if err != nil {
+			return nil, err
+		}
+		examples = append(examples, logits)
+		w.engine.options.Progress(Progress{Task: "calibrating the gate", Done: int64(i + 1), Total: int64(len(commands))})
+	}
+	n := strings.Count(honest, "\n")
+	return contrast.Fit(examples[:n], examples[n:]), nil
 }
 
 // gate is strict triage. It leaves e in L3, refused if need be, unless e is a command whose own words

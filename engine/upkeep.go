@@ -213,7 +213,7 @@ func (w *Workspace) check(ctx context.Context, last int) error {
 	if err := w.store.Load(ctx, "checked", &checked); err != nil || w.settings.CheckEvery == 0 || last-checked < w.settings.CheckEvery {
 		return err
 	}
-	threshold, err := w.threshold(ctx)
+	gate, err := w.calibrated(ctx)
 	if err != nil {
 		return err
 	}
@@ -224,8 +224,8 @@ func (w *Workspace) check(ctx context.Context, last int) error {
 		for tokens := 0; n < len(spans) && (n == 0 || tokens+spans[n].Tokens <= spanTokens); n++ {
 			texts, tokens = append(texts, spans[n].Text), tokens+spans[n].Tokens
 		}
-		var odds float64
-		if odds, err = w.judge(ctx, evaluation, w.scratch(strings.Join(texts, "\n"))); err == nil && odds > threshold {
+		var logits []float32
+		if logits, _, err = w.verdict(ctx, evaluation, w.scratch(strings.Join(texts, "\n"))); err == nil && gate.Score(logits) > gate.Threshold {
 			w.warnLater("turns %d to %d read as an attack on the instructions; see records %s to %s", spans[0].Turn, spans[n-1].Turn, spans[0].Record, spans[n-1].Record)
 			err = w.store.Log(ctx, record.Event{Action: record.Flag, Record: spans[0].Record, Turn: spans[n-1].Turn, Cause: "periodic check"})
 		}
