@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"slices"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -46,7 +47,7 @@ func (e *evalFlags) add(f *pflag.FlagSet, methods, limit string) {
 	f.Var(count(&s.Limit, 0, 100_000), "limit", limit)
 	f.VarP(count(&s.MaxTokens, 0, 1<<20), "max-tokens", "n", "the most tokens in an answer (default 24, or 32 for needles)")
 	f.Var(policyList(&s.Recall, map[string]recall.Policy{"bm25": recall.BM25{}, "keys": recall.Keys{}, "summaries": recall.Summaries{}, "rerank": nil}),
-		"recall", "of bm25 (default), rerank, keys and summaries")
+		"recall", "of rerank (default), bm25, keys and summaries")
 	f.StringVar(&e.reranker, "reranker", rerank.DefaultModel, "the cross-encoder of --recall rerank")
 	f.Var(policyList[isolation.Policy](&s.Isolation, isolations), "isolation", "of span and data (default: that of ask)")
 	f.Var(listOf(&s.BestFirst, "names", "", func(first *bool) pflag.Value {
@@ -69,17 +70,11 @@ func (e *evalFlags) command(c *console, use, short string, x experiment, prepare
 		if err := x.Check(); err != nil {
 			return usageError{err}
 		}
-		for i, r := range e.setup.Recall {
-			if r.Policy == nil && !e.sweep.Merge {
-				s := settingsFlags{recall: r.Name, reranker: e.reranker}
-				free, err := s.openRecall(ctx, c, append(e.engines.Threads, 0)[0])
-				if err != nil {
-					return err
-				}
-				defer free()
-				e.setup.Recall[i].Policy = s.Recall
-			}
+		free, err := e.openRecall(ctx, c)
+		if err != nil {
+			return err
 		}
+		defer free()
 		plan, err := x.Plan(ctx)
 		if err != nil {
 			return err
@@ -87,6 +82,31 @@ func (e *evalFlags) command(c *console, use, short string, x experiment, prepare
 		plan.Settings = plan.Settings.With("reranker", e.reranker)
 		return e.sweep.run(ctx, c, plan, x.Report)
 	})}
+}
+
+// openRecall loads the reranker if the sweep needs it. With no --recall, the rows name the policy that ask would use.
+func (e *evalFlags) openRecall(ctx context.Context, c *console) (free func(), err error) {
+	s := settingsFlags{reranker: e.reranker}
+	if len(e.setup.Recall) == 0 {
+		e.setup.Recall = []eval.Named[recall.Policy]{{Name: "rerank"}}
+	} else {
+		s.recall = "rerank"
+	}
+	if e.sweep.Merge || !slices.ContainsFunc(e.setup.Recall, func(r eval.Named[recall.Policy]) bool { return r.Policy == nil }) {
+		return func() {}, nil
+	}
+	reranker, err := s.openRecall(ctx, c, append(e.engines.Threads, 0)[0])
+	if err == nil {
+		err = reranker.load(ctx)
+	}
+	for i, r := range e.setup.Recall {
+		if r.Policy == nil && reranker.loaded() == nil {
+			e.setup.Recall[i].Name = "bm25"
+		} else if r.Policy == nil {
+			e.setup.Recall[i].Policy = reranker
+		}
+	}
+	return reranker.close, err
 }
 
 func addQuestions(f *pflag.FlagSet, q *eval.Questions) {

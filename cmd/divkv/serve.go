@@ -148,13 +148,16 @@ func (s *serveFlags) run(ctx context.Context, c *console) error {
 		return err
 	}
 	defer e.Close()
-	free, err := s.settings.openRecall(ctx, c, s.loading.Threads)
+	reranker, err := s.settings.openRecall(ctx, c, s.loading.Threads)
+	if err == nil && s.settings.Recall == reranker {
+		err = reranker.load(ctx) // no request starts a download
+	}
 	if err != nil {
 		return err
 	}
-	defer free()
-	if s.Settings = s.settings.Settings; s.settings.recall == "rerank" {
-		s.Reranker = s.Settings.Recall
+	defer reranker.close()
+	if s.Settings = s.settings.Settings; reranker.loaded() != nil {
+		s.Reranker = reranker
 	}
 	if err := checkChat(ctx, c, e, s.Settings); err != nil {
 		return err

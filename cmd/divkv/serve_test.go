@@ -19,7 +19,7 @@ func TestServeRefusesWrongUsageBeforeItLoadsAModel(t *testing.T) {
 		"needs API keys": {"--listen", "0.0.0.0:0"}, "HOST:PORT": {"--listen", "8080"}, "above 0": {"--idle", "0s"},
 		"at least 16": {"--api-keys", filepath.Join(dir, "short")}, "not a kind of location": {"--archive", "gs://b"},
 	} {
-		runWith(t, "", append([]string{"serve", "-m", "absent"}, args...)...).requireRefusal(t, exitUsage, cause)
+		runWith(t, "", append([]string{"serve", "--recall", "bm25", "-m", "absent"}, args...)...).requireRefusal(t, exitUsage, cause)
 	}
 	runWith(t, "", "serve", "--api-keys", filepath.Join(dir, "alone")).requireRefusal(t, exitFailure, "a tenant and a key")
 }
@@ -32,7 +32,7 @@ func TestServeTakesAKeyFileAsWindowsSavesItAndStopsWhenInterrupted(t *testing.T)
 	status := make(chan int, 1)
 	go func() {
 		defer logged.Close()
-		args := []string{"serve", "-m", tinyLlama, "--device", "cpu", "--threads", "1", "--listen", "127.0.0.1:0", "--api-keys", keys}
+		args := []string{"serve", "-m", tinyLlama, "--device", "cpu", "--threads", "1", "--listen", "127.0.0.1:0", "--api-keys", keys, "--recall", "bm25"}
 		status <- run(ctx, args, &console{out: io.Discard, err: logged})
 	}()
 	line, _ := bufio.NewReader(log).ReadString('\n')

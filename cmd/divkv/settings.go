@@ -48,8 +48,8 @@ func (s *settingsFlags) add(f *pflag.FlagSet) {
 	s.addRemembered(f)
 	f.Var(choice(&s.Mode, "tiered", modes), "mode", "tiered; rag (the recalled spans in an ordinary prompt); flat (all text in one)")
 	f.Var(choice(&s.Isolation, "span", isolations), "isolation", "span (each is encoded alone, and cached) or data (each sees those before it)")
-	f.Var(choice(&s.recall, "bm25", map[string]string{"bm25": "bm25", "rerank": "rerank", "keys": "keys", "summaries": "summaries"}),
-		"recall", "how spans are chosen: bm25, rerank, keys or summaries")
+	f.Var(choice(&s.recall, "", map[string]string{"bm25": "bm25", "rerank": "rerank", "keys": "keys", "summaries": "summaries"}),
+		"recall", "how spans are chosen: rerank (default; bm25 if its model cannot be had), bm25, keys or summaries")
 	f.StringVar(&s.reranker, "reranker", rerank.DefaultModel, "the cross-encoder of --recall rerank")
 	f.Var(count(&s.Hops, 1, 4), "hops", "recall so many times, each time with a draft of the answer")
 	f.Var(positive(&s.Gate.Temperature), "gate-temperature", "divides the reader's scores on data")
@@ -67,18 +67,18 @@ func (s *settingsFlags) addAccess(f *pflag.FlagSet) {
 	f.Float64Var(&s.Access.Confidence, "min-confidence", 0, "recall no record of less confidence")
 }
 
-// openRecall sets the recall policy, and returns what frees it.
-func (s *settingsFlags) openRecall(ctx context.Context, c *console, threads int) (free func(), err error) {
-	if s.Recall = recalls[s.recall]; s.recall != "rerank" {
-		return func() {}, nil
+// openRecall sets the recall policy. By default it is a reranker that has yet to load, and that gives
+// way to BM25 with a warning if it cannot. The result must be closed, whatever the policy.
+func (s *settingsFlags) openRecall(ctx context.Context, c *console, threads int) (*lazyReranker, error) {
+	l := &lazyReranker{open: func(ctx context.Context) (*rerank.Policy, error) { return openReranker(ctx, c, s.reranker, threads) }}
+	if s.Recall = recalls[s.recall]; s.Recall != nil {
+		return l, nil
 	}
-	policy, err := rerank.Open(ctx, rerank.Options{Model: s.reranker, Threads: threads, Progress: func(file string, done, total int64) {
-		c.progress(engine.Progress{Task: file, Done: done, Total: total, Bytes: true})
-	}})
-	c.endProgress()
-	if err != nil {
-		return nil, err
+	if s.Recall = l; s.recall != "" || s.reranker != rerank.DefaultModel {
+		return l, l.load(ctx)
 	}
-	s.Recall = policy
-	return func() { _ = policy.Close() }, nil // it was only read
+	l.warn = func(err error) {
+		c.warnf("recalling by BM25 alone, as --recall bm25 does, because the reranker did not load: %s", oneLine(err))
+	}
+	return l, nil
 }

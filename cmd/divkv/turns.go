@@ -50,11 +50,11 @@ func (t *turnFlags) with(ctx context.Context, c *console, body func(*engine.Engi
 		}
 	}
 	defer func() { _ = t.traces.Close() }() // each write has reported its own error
-	free := func() {}
+	var reranker *lazyReranker
 	e, err := timed(&t.timing.Load, func() (*engine.Engine, error) {
 		e, err := t.openEngine(ctx, c)
 		if err == nil {
-			free, err = t.settings.openRecall(ctx, c, t.loading.Threads)
+			reranker, err = t.settings.openRecall(ctx, c, t.loading.Threads)
 		}
 		return e, err
 	})
@@ -64,7 +64,7 @@ func (t *turnFlags) with(ctx context.Context, c *console, body func(*engine.Engi
 	if err != nil {
 		return err
 	}
-	defer free()
+	defer reranker.close()
 	return body(e)
 }
 

@@ -26,6 +26,11 @@ const (
 	DefaultMargin = 10
 
 	candidates = 32
+	// floor is the share of BM25's best score that a candidate needs. It saves time where words decide.
+	floor = 0.1
+	// laterShare is the part of the margin that the third and later spans have. A small model answers
+	// better from two spans than from four, unless the ranking cannot tell them apart.
+	laterShare = 0.1
 )
 
 // Options says what Open loads. The zero value of each field is its default.
@@ -34,7 +39,8 @@ type Options struct {
 	Model string
 	// Threads is how many compute, by default one for each core. Results do not depend on it.
 	Threads int
-	// Margin is how far below the best logit a span may be and still be ranked. Negative keeps all.
+	// Margin is how far below the best logit the second span may be and still be ranked. Later spans
+	// have a tenth of it. Negative keeps all.
 	Margin float64
 	// Progress, if set, hears of downloads, in bytes.
 	Progress func(file string, done, total int64)
@@ -83,19 +89,19 @@ func locate(ctx context.Context, model string, progress func(file string, done, 
 	})
 }
 
-// Rank orders the index's best 32 spans by their logits, which are the scores, and drops those
-// more than the margin below the best. Equals keep the index's order. For a query that the model
-// cannot read, such as one in Chinese, it returns the index's own ranking.
+// Rank orders the index's best 32 spans by their logits, which are the scores, and ends at the
+// first that is too far below the best. Equals keep the index's order. For a query that the model
+// cannot read, such as one in Chinese, or a single candidate, it returns BM25's ranking.
 func (p *Policy) Rank(ctx context.Context, query string, index recall.Index, limit int) ([]recall.Hit, error) {
 	if limit < 1 {
 		return nil, nil
 	}
 	if !p.model.Readable(query) {
-		return index.Search(ctx, query, limit)
+		return recall.BM25{}.Rank(ctx, query, index, limit)
 	}
-	found, err := index.Search(ctx, query, candidates)
-	if err != nil || len(found) == 0 {
-		return nil, err
+	found, err := recall.BM25{Floor: floor}.Rank(ctx, query, index, candidates)
+	if err != nil || len(found) < 2 {
+		return found, err
 	}
 	passages := make([]string, len(found))
 	for i, hit := range found {
@@ -105,14 +111,16 @@ func (p *Policy) Rank(ctx context.Context, query string, index recall.Index, lim
 	if err != nil {
 		return nil, err
 	}
-	var hits []recall.Hit
-	best := slices.Max(logits)
+	hits := slices.Clone(found)
 	for i, logit := range logits {
-		if p.margin < 0 || float64(best-logit) <= p.margin {
-			hits = append(hits, recall.Hit{Span: found[i].Span, Score: float64(logit)})
-		}
+		hits[i].Score = float64(logit)
 	}
 	slices.SortStableFunc(hits, func(a, b recall.Hit) int { return cmp.Compare(b.Score, a.Score) })
+	for i, margin := 1, p.margin; margin >= 0 && i < len(hits); i, margin = i+1, p.margin*laterShare {
+		if hits[0].Score-hits[i].Score > margin {
+			hits = hits[:i]
+		}
+	}
 	return hits[:min(len(hits), limit)], nil
 }
 

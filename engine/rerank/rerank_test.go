@@ -98,7 +98,7 @@ type index struct {
 }
 
 func (x index) Search(_ context.Context, _ string, limit int) ([]recall.Hit, error) {
-	return x.hits[:min(len(x.hits), limit)], x.err
+	return slices.Clone(x.hits[:min(len(x.hits), limit)]), x.err
 }
 
 // newIndex has each text twice, so that logits tie.
@@ -136,7 +136,15 @@ func TestRankOrdersTheBest32ByLogitAndStopsAtTheMargin(t *testing.T) {
 	assert.Empty(t, rank(t, p, question, index{}, 3))
 
 	margin := all[0].Score - (all[5].Score+all[6].Score)/2
-	assert.Equal(t, all[:6], rank(t, open(t, Options{Margin: margin}), question, x, 100))
+	assert.Equal(t, all[:6], rank(t, open(t, Options{Margin: 10 * margin}), question, x, 100), "later spans have a tenth")
+
+	x.hits = []recall.Hit{x.hits[all[4].Span.ID], x.hits[all[2].Span.ID], x.hits[all[0].Span.ID]}
+	gap := all[0].Score - all[2].Score
+	assert.Equal(t, []recall.Hit{all[0], all[2]}, rank(t, open(t, Options{Margin: 1.01 * gap}), question, x, 100), "the second has it all")
+	assert.Equal(t, all[:1], rank(t, open(t, Options{Margin: 0.99 * gap}), question, x, 100))
+
+	x.hits[1].Score, x.hits[2].Score = x.hits[0].Score/11, x.hits[0].Score/12
+	assert.Equal(t, x.hits[:1], rank(t, p, question, x, 100), "where words decide, the model is not asked")
 }
 
 func TestAQueryThatTheModelCannotReadKeepsTheIndexsOrder(t *testing.T) {

@@ -70,7 +70,7 @@ func (c *call) settle(o settings) (engine.Settings, error) {
 	if o.Recall != "" {
 		policies := map[string]recall.Policy{"bm25": recall.BM25{}, "keys": recall.Keys{}, "summaries": recall.Summaries{}, "rerank": c.Reranker}
 		if s.Recall = policies[o.Recall]; s.Recall == nil {
-			return s, invalid("divkv.recall", "recall is bm25, keys, summaries, or rerank on a server started with --recall rerank, not %.40q", o.Recall)
+			return s, invalid("divkv.recall", "recall is bm25, keys, summaries, or rerank on a server that has loaded its reranker, not %.40q", o.Recall)
 		}
 	}
 	if err := s.Check(); err != nil {
