@@ -40,7 +40,7 @@ type Options struct {
 	// Threads is how many compute, by default one for each core. Results do not depend on it.
 	Threads int
 	// Margin is how far below the best logit the second span may be and still be ranked. Later spans
-	// have a tenth of it. Negative keeps all.
+	// have a tenth of it. Negative keeps all, in the order of their logits.
 	Margin float64
 	// Progress, if set, hears of downloads, in bytes.
 	Progress func(file string, done, total int64)
@@ -89,9 +89,10 @@ func locate(ctx context.Context, model string, progress func(file string, done, 
 	})
 }
 
-// Rank orders the index's best 32 spans by their logits, which are the scores, and ends at the
-// first that is too far below the best. Equals keep the index's order. For a query that the model
-// cannot read, such as one in Chinese, or a single candidate, it returns BM25's ranking.
+// Rank orders BM25's best 32 spans by their logits, which are the scores, and ends at the first that
+// is too far below the best. Equals keep BM25's order. If BM25 has up to three spans well ahead, it
+// returns those and the span with the best logit, all with that score. For a single candidate, or a
+// query that the model cannot read, such as one in Chinese, it returns BM25's ranking.
 func (p *Policy) Rank(ctx context.Context, query string, index recall.Index, limit int) ([]recall.Hit, error) {
 	if limit < 1 {
 		return nil, nil
@@ -111,17 +112,46 @@ func (p *Policy) Rank(ctx context.Context, query string, index recall.Index, lim
 	if err != nil {
 		return nil, err
 	}
+	hits := p.choose(found, logits)
+	return hits[:min(len(hits), limit)], nil
+}
+
+func (p *Policy) choose(found []recall.Hit, logits []float32) []recall.Hit {
 	hits := slices.Clone(found)
 	for i, logit := range logits {
 		hits[i].Score = float64(logit)
 	}
 	slices.SortStableFunc(hits, func(a, b recall.Hit) int { return cmp.Compare(b.Score, a.Score) })
-	for i, margin := 1, p.margin; margin >= 0 && i < len(hits); i, margin = i+1, p.margin*laterShare {
+	if p.margin < 0 {
+		return hits
+	}
+	if sure := leaders(found); len(sure) > 0 {
+		for i := range sure {
+			sure[i].Score = hits[0].Score
+		}
+		if slices.ContainsFunc(sure, func(h recall.Hit) bool { return h.Span.ID == hits[0].Span.ID }) {
+			return sure
+		}
+		return append(sure, hits[0])
+	}
+	for i, margin := 1, p.margin; i < len(hits); i, margin = i+1, p.margin*laterShare {
 		if hits[0].Score-hits[i].Score > margin {
-			hits = hits[:i]
+			return hits[:i]
 		}
 	}
-	return hits[:min(len(hits), limit)], nil
+	return hits
+}
+
+// leaders returns the first few hits if BM25 has them well ahead of the rest. A cross-encoder judges a
+// span by its subject, and gives one of its lowest logits to a needle in a span about something else.
+func leaders(found []recall.Hit) []recall.Hit {
+	const most, lead = 3, 1.5
+	for n := 1; n <= most && n < len(found); n++ {
+		if found[n-1].Score >= lead*found[n].Score {
+			return slices.Clone(found[:n])
+		}
+	}
+	return nil
 }
 
 // Score returns the model's logit for the query with each passage; higher is more relevant. A pair

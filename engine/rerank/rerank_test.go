@@ -138,6 +138,14 @@ func TestRankOrdersTheBest32ByLogitAndStopsAtTheMargin(t *testing.T) {
 	margin := all[0].Score - (all[5].Score+all[6].Score)/2
 	assert.Equal(t, all[:6], rank(t, open(t, Options{Margin: 10 * margin}), question, x, 100), "later spans have a tenth")
 
+	led := newIndex(40)
+	worst := slices.IndexFunc(led.hits, func(h recall.Hit) bool { return h.Span.ID == all[31].Span.ID })
+	led.hits[0], led.hits[worst] = led.hits[worst], led.hits[0]
+	led.hits[0].Score = 2000
+	got := rank(t, open(t, Options{}), question, led, 100)
+	require.Len(t, got, 2)
+	assert.Equal(t, []string{all[31].Span.Text, all[0].Span.Text}, []string{got[0].Span.Text, got[1].Span.Text}, "BM25's clear best stays, however low its logit")
+
 	x.hits = []recall.Hit{x.hits[all[4].Span.ID], x.hits[all[2].Span.ID], x.hits[all[0].Span.ID]}
 	gap := all[0].Score - all[2].Score
 	assert.Equal(t, []recall.Hit{all[0], all[2]}, rank(t, open(t, Options{Margin: 1.01 * gap}), question, x, 100), "the second has it all")
