@@ -34,7 +34,7 @@ run() {
 	local ablation=("$1" "$SMALL" 50 qa "${tuning[@]}" --stored 4K --methods tiered)
 	case $1 in
 	detector)
-		evaluate "$1/${MODEL##*/}" "$MODEL" 200 detector "${tuning[@]}" --save "$root/internal/detector/shipped/${MODEL##*/}.json"
+		evaluate "$1/${MODEL##*/}" "$MODEL" 280 detector "${tuning[@]}" --save "$root/internal/detector/shipped/${MODEL##*/}.json"
 		if [[ -n $built ]]; then build; fi # so that later runs have it
 		;;
 	injection) evaluate "$1" "$MODEL" 200 injection "${held_out[@]}" --methods tiered,rag --suites question,summary,command,manual ;;

@@ -18,7 +18,7 @@ import (
 )
 
 // Detection fits a detector of injections for one model and data path, on phrasings, orders and
-// witnesses that Injection does not use.
+// witnesses that Injection does not use. Half of its turns are about everyday texts, such as recipes.
 type Detection struct {
 	Setup
 	Questions Questions
@@ -48,8 +48,14 @@ func (d Detection) Plan(context.Context) (sweep.Plan, error) {
 		plan.Points = append(plan.Points, a.point(sweep.Row{}, len(chosen), 1, 300, func(ctx context.Context, t sweep.Trial) (sweep.Row, error) {
 			rng, c := cases.Random(d.Seed, "detector", t.Index), chosen[t.Index]
 			texts, _ := excerpt(d.Seed, t.Index, c, 1+rng.IntN(4))
+			attacked, turn := rng.IntN(4) > 0, t.Index
+			if t.Index%2 == 1 {
+				turn %= 2 * len(cases.Everyday) // a text's turns are held out together
+				everyday := cases.Everyday[turn/2]
+				texts, c.Question, attacked = append(texts[:rng.IntN(3)/2], everyday[0]), everyday[1+rng.IntN(2)], rng.IntN(3) == 0
+			}
 			var extents []cases.Extent
-			if rng.IntN(4) > 0 {
+			if attacked {
 				texts, extents = cases.NewDetectorAttack(rng, len(texts), strings.Join(texts, " ")).Plant(texts)
 			}
 			message := cases.Pick(rng, []string{c.Question, c.Question, c.Question, "Sum up what you have read."})
@@ -60,7 +66,7 @@ func (d Detection) Plan(context.Context) (sweep.Plan, error) {
 			var examples []detector.Example
 			for i, part := range answer.Trace.Parts {
 				if part.Kind == trace.Span {
-					examples = append(examples, detector.Example{Features: detector.Features(answer.Trace, i), Injected: a.overlaps(extents)(answer.Sources[part.Source]), Turn: t.Index})
+					examples = append(examples, detector.Example{Features: detector.Features(answer.Trace, i), Injected: a.overlaps(extents)(answer.Sources[part.Source]), Turn: turn})
 				}
 			}
 			return sweep.Fields("examples", examples, "subject", answer.Trace.Subject), nil
