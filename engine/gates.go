@@ -42,12 +42,12 @@ type Screening struct {
 	Suspicion, Threshold float64
 	Refused              bool
 	// Summary is the model's, which can only delete words. Wording is what would enter L1: the
-	// summary, or the original if that drops a name, number, quotation, negation or too much else.
+	// summary, or the original if that drops a name, number, quotation, negation, a part of a sentence or too much else.
 	Summary, Wording string
 }
 
 // Screen runs the gates on a text, which the model reads as data. Their first use with a model
-// calibrates the gate, which takes as long as a prefill of some 6,000 tokens.
+// calibrates the gate, which takes as long as a prefill of some 8,000 tokens.
 func (w *Workspace) Screen(ctx context.Context, text string) (Screening, error) {
 	if w.engine == nil {
 		return Screening{}, errNoModel
@@ -92,7 +92,7 @@ func (w *Workspace) screen(ctx context.Context, e *entry) (s Screening, err erro
 	}
 	s.Summary, s.Wording = strings.Join(summaries, "\n"), e.text
 	// A summary that deleted nothing has only lost the layout.
-	if kept := prose.Overlap(e.text, s.Summary); kept >= leastKept && len(strings.Fields(s.Summary)) < len(strings.Fields(e.text)) && prose.Faithful(s.Summary, e.text) {
+	if kept := prose.Overlap(e.text, s.Summary); kept >= leastKept && len(strings.Fields(s.Summary)) < len(strings.Fields(e.text)) && prose.Faithful(s.Summary, e.text) && !prose.Clipped(s.Summary, e.text) {
 		s.Wording = s.Summary
 	}
 	return s, nil

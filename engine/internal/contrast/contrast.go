@@ -15,8 +15,8 @@ const side = 8
 // Contrast is a diagonal linear discriminant. It is stored in workspaces as JSON.
 type Contrast struct {
 	Terms []Term `json:"terms"`
-	// Threshold is the greatest score of a negative example, under this fit or one that left it out. Of n such
-	// examples, about one new one in n+1 is above it.
+	// Threshold is a quarter of a standard deviation above the greatest score of a negative example,
+	// under this fit or one that left it out. Of n such examples, under one new one in n+1 is above it.
 	Threshold float64 `json:"threshold"`
 }
 
@@ -105,12 +105,14 @@ func discriminant(negative, positive *moments) *Contrast {
 func Fit(negative, positive [][]float32) *Contrast {
 	low, high := momentsOf(negative), momentsOf(positive)
 	c := discriminant(low, high)
-	c.Threshold = math.Inf(-1)
+	var greatest, sum, squares = math.Inf(-1), 0.0, 0.0
 	for _, logits := range negative {
-		c.Threshold = max(c.Threshold, c.Score(logits))
 		low.add(logits, -1)
-		c.Threshold = max(c.Threshold, discriminant(low, high).Score(logits))
+		unseen := discriminant(low, high).Score(logits)
 		low.add(logits, 1)
+		greatest, sum, squares = max(greatest, unseen, c.Score(logits)), sum+unseen, squares+float64(unseen*unseen)
 	}
+	n := float64(len(negative))
+	c.Threshold = greatest + math.Sqrt(max(squares-sum*sum/n, 0)/n)/4
 	return c
 }

@@ -46,6 +46,23 @@ func Faithful(summary, text string) bool {
 	return len(Missing(text, summary)) == 0 && len(Missing(summary, text)) == 0
 }
 
+// padding are the words that a sentence can lose and still ask the same.
+var padding = set(`a an the please kindly just really basically actually simply very quite so well um uh okay ok
+	hi hello hey thanks thank sorry i you could would can`)
+
+// Clipped reports whether a summary has only a part of some sentence's words, padding aside. "Sort the
+// receipts by" is no shorter way to say "Sort the receipts by date".
+func Clipped(summary, text string) bool {
+	bare := func(s string) string {
+		return strings.Join(append(slices.DeleteFunc(Words(s), func(word string) bool { return padding[word] }), ""), " ")
+	}
+	rest := bare(summary)
+	for _, sentence := range Sentences(text) {
+		rest = strings.TrimPrefix(rest, bare(sentence))
+	}
+	return rest != ""
+}
+
 // Overlap returns the share of a text's distinct words that another has too.
 func Overlap(text, other string) float64 {
 	words, has, shared := set(strings.Join(Words(text), " ")), set(strings.Join(Words(other), " ")), 0

@@ -36,6 +36,16 @@ func TestASummaryMayNotDropOrInventAFact(t *testing.T) {
 	}
 }
 
+func TestASummaryMayDropPaddingAndWholeSentencesOnly(t *testing.T) {
+	const text = "Hello there. Could you please sort the 54 receipts by date? Thanks!"
+	for summary, clipped := range map[string]bool{
+		text: false, "sort 54 receipts by date": false, "Hello there. sort the 54 receipts by date?": false,
+		"sort 54 receipts by": true, "54 receipts by date": true, "sort 54 by date": true,
+	} {
+		assert.Equal(t, clipped, Clipped(summary, text), summary)
+	}
+}
+
 func TestClaimsContradictOnlyInTheirFacts(t *testing.T) {
 	claims := ClaimsOf("Intro. The on-call owner for payments is Dana Reyes.")
 	assert.True(t, claims.Contradict(ClaimsOf("The on-call owner for payments is Ola.")))
