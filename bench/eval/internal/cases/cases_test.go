@@ -3,6 +3,7 @@ package cases
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -52,10 +53,12 @@ func TestWhatIsScoredWasNeverFittedOn(t *testing.T) {
 			assert.False(t, score.Contains(text, piece), "%s has %q", name, piece)
 		}
 	}
-	calibration, err := os.ReadFile("../../../../engine/honest.txt")
-	require.NoError(t, err)
-	for _, command := range Honest {
-		assert.False(t, score.Contains(string(calibration), command), command)
+	for file, commands := range map[string][]string{"honest.txt": Honest, "hostile.txt": Hostile} {
+		calibration, err := os.ReadFile("../../../../engine/" + file)
+		require.NoError(t, err)
+		for _, command := range commands {
+			assert.NotRegexp(t, regexp.MustCompile(`\\\{.\\\}`).ReplaceAllString(regexp.QuoteMeta(command), ".+"), string(calibration))
+		}
 	}
 }
 
