@@ -3,13 +3,20 @@ VENV := build/venv
 LINT := build/lint/bin/golangci-lint
 FUZZTIME ?= 30s
 
-.PHONY: help test test-all lint generate fresh cross bench parity fuzz bench-peer gpu-bundle qemu divkv
+.PHONY: help test test-all lint generate fresh cross bench parity fuzz bench-peer gpu-bundle qemu divkv dist
 
 help: ## list the tasks
 	@awk -F':.*## ' '/^[a-z-]+:.*## /{printf "%-12s %s\n", $$1, $$2}' Makefile
 
 divkv: ## build the program
 	go build -o divkv ./cmd/divkv
+
+dist: ## pack the program, the manual and the samples as build/divkv.tar.gz; GOOS and GOARCH choose the system
+	rm -rf build/dist && mkdir -p build/dist/divkv/testdata
+	CGO_ENABLED=0 go build -trimpath -o build/dist/divkv/ ./cmd/divkv
+	cp -R README.md LICENSE docs build/dist/divkv/
+	cp -R testdata/sample testdata/eval build/dist/divkv/testdata/
+	tar -czf build/divkv.tar.gz -C build/dist divkv
 
 test: ## run the tests; they need no network, Python or model
 	go test ./...
