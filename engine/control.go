@@ -143,7 +143,8 @@ func (w *Workspace) PinRecord(ctx context.Context, id record.ID) (record.Record,
 	})
 }
 
-// Move puts a record in L2 or L3 as data. That unpins it, and releases it from quarantine.
+// Move puts a record in L2 or L3 as data. That unpins it, and releases it from quarantine. In L3 it
+// counts against the quota, as if it were added.
 func (w *Workspace) Move(ctx context.Context, id record.ID, to record.Tier) (record.Record, error) {
 	if to != record.L2 && to != record.L3 {
 		return record.Record{}, errors.New("a record moves to l2 or l3; only triage admits to l1")
@@ -152,11 +153,18 @@ func (w *Workspace) Move(ctx context.Context, id record.ID, to record.Tier) (rec
 		if r.Turn > 0 && r.State == record.Active {
 			return fmt.Errorf("record %s is part of the conversation, whose turns move by their age", id)
 		}
+		if quota := w.settings.Quota; quota > 0 && r.Tokens > quota && to == record.L3 && r.Tier != to {
+			return fmt.Errorf("record %s has %d tokens, and the workspace's quota is %d; raise --quota", id, r.Tokens, quota)
+		}
 		if r.Note = ""; isCommand(*r) {
 			r.Note = movedOut
 		}
 		r.Tier, r.State, r.Pinned = to, record.Active, false
-		return w.save(ctx, *r, record.Move)
+		err := w.save(ctx, *r, record.Move)
+		if err == nil {
+			w.makeRoom(ctx, id)
+		}
+		return err
 	})
 }
 

@@ -86,8 +86,8 @@ type Imported struct {
 }
 
 // Import adds the records of an export, all or nothing. It makes no command and no pin: those are
-// Unconfirmed until PinRecord. What the export has revoked
-// is revoked here too. An empty workspace takes the export's remembered settings, from its next opening.
+// Unconfirmed until PinRecord. What the export has revoked is revoked here too, and what is over the
+// quota is collected. An empty workspace takes the export's remembered settings, from its next opening.
 func (w *Workspace) Import(ctx context.Context, export []byte) (result Imported, err error) {
 	header, lines, err := w.readExport(export)
 	if err != nil {
@@ -116,11 +116,19 @@ func (w *Workspace) Import(ctx context.Context, export []byte) (result Imported,
 			_, revoked := slices.BinarySearch(header.Revoked, r.UID)
 			return !revoked
 		})
-		if err != nil || len(existing) == 0 {
-			return err
+		if err == nil && len(existing) > 0 {
+			var gone Revocation
+			gone, err = w.revoke(ctx, idsOf(existing))
+			w.warnLater("%d records were revoked, as the export says that they are", len(gone.Records))
 		}
-		gone, err := w.revoke(ctx, idsOf(existing))
-		w.warnLater("%d records were revoked, as the export says that they are", len(gone.Records))
+		if err == nil && w.settings.Quota > 0 {
+			w.makeRoom(ctx, 0) // which spares none: unlike Add, this has not refused a text that is too large alone
+			for i, r := range result.Records {
+				if now, err := w.store.Get(ctx, r.ID); err == nil {
+					result.Records[i] = now
+				}
+			}
+		}
 		return err
 	})
 	if err != nil {
