@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
+	"sync"
 
 	"github.com/divkv/divkv/engine"
 )
@@ -65,6 +67,9 @@ func (c *call) newChatting() (t *chatting, err error) {
 	if err := decode(c.body, r); err != nil {
 		return nil, err
 	}
+	if r.MaxTokens != nil && r.MaxCompletionTokens != nil && *r.MaxTokens != *r.MaxCompletionTokens {
+		return nil, invalid("max_tokens", "max_tokens and max_completion_tokens differ; send one")
+	}
 	if r.MaxTokens = cmp.Or(r.MaxCompletionTokens, r.MaxTokens); r.MaxTokens != nil && *r.MaxTokens < 1 {
 		return nil, invalid("max_tokens", "max_tokens must be at least 1")
 	}
@@ -81,6 +86,8 @@ func (c *call) newChatting() (t *chatting, err error) {
 		return nil, err
 	case r.TopLogprobs > 0 && !r.Logprobs:
 		return nil, invalid("top_logprobs", "top_logprobs needs logprobs")
+	case r.choices()*min(t.generation.MaxTokens, c.info.Config.Window)*(1+r.TopLogprobs) > maxLogprobs && r.Logprobs:
+		return nil, invalid("logprobs", "a reply holds at most %d log-probabilities; lower n, max_tokens or top_logprobs", maxLogprobs)
 	case x.Encode != "" && x.Encode != "lazy" && x.Encode != "all":
 		return nil, invalid("divkv.encode", "encode is lazy or all, not %.40q", x.Encode)
 	case x.Trace && t.settings.Mode != engine.Tiered:
@@ -110,18 +117,44 @@ func (c *call) chat() (reply any, err error) {
 	if t.Divkv.Workspace == "" {
 		return t.respond()
 	}
-	how := changing
-	if !t.remember && t.toolbox == nil && t.choices() == 1 && len(t.system)+len(t.data(nil))+len(t.current.results) == 0 {
-		how = reading
+	// Turns that add nothing to the workspace run together, and a system prompt that stands in it adds nothing.
+	uses, answered := []use{changing}, false
+	if !t.remember && t.toolbox == nil && !t.bringsData() {
+		uses = []use{reading, changing}
 	}
-	err = c.inWorkspace(t.Divkv.Workspace, how, true, func(w *named, created bool) (err error) {
-		if t.named = w; created && len(t.Divkv.Documents) == 0 {
-			t.warnings = append(t.warnings, "the workspace is new, and so empty; an idle one expires")
-		}
-		reply, err = t.respond()
-		return err
-	})
+	for i := 0; !answered && err == nil; i++ {
+		err = c.inWorkspace(t.Divkv.Workspace, uses[i], true, func(w *named, created bool) (err error) {
+			t.join(w, created)
+			system, alone := t.systemKey(), created || uses[i] != reading
+			if system == w.system {
+				t.system = nil
+			}
+			if answered = alone || len(t.system) == 0; answered {
+				reply, err = t.respond()
+			}
+			if alone && err == nil {
+				w.system = system
+			}
+			return err
+		})
+	}
 	return reply, err
+}
+
+// join makes the request one of a workspace's. Tools are planned outside it, so they are given the
+// settings that it remembers and the request lacks.
+func (t *chatting) join(w *named, created bool) {
+	if t.named = w; created && len(t.Divkv.Documents) == 0 {
+		t.warnings = append(t.warnings, "the workspace is new, and so empty; an idle one expires")
+	}
+	s, saved := &t.settings, w.Saved().Settings
+	s.L1, s.L2, s.History = cmp.Or(s.L1, saved.L1), cmp.Or(s.L2, saved.L2), cmp.Or(s.History, saved.History)
+	s.Triage, s.Paste, s.Personal = cmp.Or(s.Triage, saved.Triage), cmp.Or(s.Paste, saved.Paste), cmp.Or(s.Personal, saved.Personal)
+}
+
+// systemKey stands for the system prompt, and the settings that decide what L1 gets of it.
+func (t *chatting) systemKey() string {
+	return hashed(fmt.Sprintf("%q %s %s", t.system, t.settings.Triage, t.settings.Personal))
 }
 
 // outcome is one choice, and what it cost.
@@ -133,22 +166,40 @@ type outcome struct {
 	warnings []string
 }
 
-func (t *chatting) respond() (any, error) {
+func (t *chatting) respond() (_ any, err error) {
+	// Choices share what is indexed, unless each has to continue its own copy of a resent history.
+	var shared *stage
+	if t.choices() > 1 && (t.named != nil || len(t.earlier) == 0) {
+		err = t.queue.run(t.ctx, func() (err error) {
+			shared, err = t.openStage(t.ctx)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
 	out := newReply[chatChoice]("chatcmpl-", "chat.completion", t.Name)
 	if t.Stream {
 		out.Object = "chat.completion.chunk"
 	}
 	choices, outcomes := make([]chatChoice, t.choices()), make([]outcome, t.choices())
-	err := t.queue.each(t.ctx, len(choices), func(ctx context.Context, i int) (err error) {
-		g, o, role := t.forChoice(t.generation, i), &outcomes[i], "assistant"
+	// OpenAI's clients assemble a stream by position, so choices must first appear in order.
+	begin := sync.OnceValue(func() (err error) {
+		for i := 0; i < len(choices) && err == nil; i++ {
+			err = t.out.event(out.with(chatChoice{Index: i, Delta: &answer{Role: "assistant"}}))
+		}
+		return err
+	})
+	err = t.queue.each(t.ctx, len(choices), func(ctx context.Context, i int) (err error) {
+		g, o, sent := t.forChoice(t.generation, i), &outcomes[i], false
 		send := func(delta answer) error {
-			delta.Role, role = role, ""
-			return t.out.event(out.with(chatChoice{Index: i, Delta: &delta}))
+			sent = true
+			return cmp.Or(begin(), t.out.event(out.with(chatChoice{Index: i, Delta: &delta})))
 		}
 		if t.Stream {
 			g.Stream = textWriter(func(text string) error { return send(answer{Content: &text}) })
 		}
-		if err = t.turn(ctx, g, o); err != nil {
+		if err = t.turn(ctx, shared, g, o); err != nil {
 			return err
 		}
 		if choices[i] = t.choice(i, o); !t.Stream {
@@ -157,7 +208,7 @@ func (t *chatting) respond() (any, error) {
 		if o.call != nil {
 			o.call.Index = new(0)
 			err = send(answer{ToolCalls: []toolCall{*o.call}})
-		} else if role != "" {
+		} else if !sent {
 			err = send(answer{Content: new("")})
 		}
 		choices[i].Message, choices[i].Delta = nil, &answer{}
@@ -165,6 +216,9 @@ func (t *chatting) respond() (any, error) {
 		last.Report = t.reportOf(o)
 		return cmp.Or(err, t.out.event(last))
 	})
+	if shared != nil {
+		err = cmp.Or(err, t.closeStage(shared))
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -172,9 +226,10 @@ func (t *chatting) respond() (any, error) {
 	for _, o := range outcomes[1:] {
 		spent.add(engine.Usage{}, o.spent.Completion)
 	}
-	whole := out
-	whole.Report = t.reportOf(&outcomes[0])
-	return whole.end(t.call, &t.sampling, choices, spent)
+	if !t.Stream {
+		out.Report = t.reportOf(&outcomes[0])
+	}
+	return out.end(t.call, &t.sampling, choices, spent)
 }
 
 func (t *chatting) choice(i int, o *outcome) chatChoice {
@@ -191,6 +246,6 @@ func (t *chatting) choice(i int, o *outcome) chatChoice {
 
 func (t *chatting) reportOf(o *outcome) *report {
 	r := t.report(o.Answer, t.Divkv.Trace)
-	r.Warnings, r.Tools = append(append(r.Warnings, t.warnings...), shown(o.warnings)...), o.tools
+	r.Warnings, r.Tools = append(append(r.Warnings, t.warnings...), t.shown(o.warnings)...), o.tools
 	return r
 }

@@ -2,8 +2,11 @@ package server
 
 import (
 	"encoding/base64"
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -80,4 +83,51 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 	require.Equal(t, want, r.chat(divkv(object{"documents": []string{saved}})).at("divkv.sources.0.text"))
 	ask("\xff\xfeH\x00i\x00").refused(400, "UTF-16")
 	ask("%PDF-1.7").refused(400, "PDF")
+}
+
+func TestStreamedChoicesFirstAppearInOrderAndHaveOneRole(t *testing.T) {
+	g := start(t, Options{}).chat(object{"n": 8, "stream": true})
+	for i, chunk := range g.chunks()[:8] {
+		require.EqualValues(t, i, chunk.at("choices.0.index"))
+		require.Equal(t, "assistant", chunk.at("choices.0.delta.role"))
+	}
+	require.Equal(t, 8, strings.Count(g.body, `"role"`))
+}
+
+func TestChoicesShareOneIndexAndAreEachWhatTheyWouldBeAlone(t *testing.T) {
+	r := start(t, Options{})
+	hot := with(divkv(object{"documents": []string{tower}}), object{"temperature": 3, "seed": 1})
+	for _, messages := range [][]object{say("user", "Why?"), say("user", "Hi.", "assistant", "Ho.", "user", "Why?")} {
+		hot["messages"] = messages
+		require.Equal(t, r.chat(hot, object{"seed": 2}).at("choices.0.message"), r.chat(hot, object{"n": 3}).at("choices.1.message"))
+	}
+	// A workspace's log shows how often a request was staged.
+	r.chat(divkv(object{"workspace": "w", "remember": false}), object{"n": 3, "messages": say("user", "Why?", "tool", "Because.")}).at("")
+	require.Equal(t, 1, strings.Count(r.do("GET", space+"/log", nil).body, `"action":"pin"`))
+}
+
+func TestTurnsOutsideTheConversationRunTogetherUnderOneSystemPrompt(t *testing.T) {
+	r := start(t, Options{Timeout: 2 * time.Second})
+	ask := func(system string) got {
+		return r.chat(divkv(object{"workspace": "w", "remember": false}), object{"messages": say("system", system, "user", "Why?")})
+	}
+	brief := ask("Be brief.").at("divkv.l1_digest")
+	gate := r.registry.all()[0].gate
+	require.True(t, gate.TryAcquire(1)) // as a running turn does
+	require.Equal(t, brief, ask("Be brief.").at("divkv.l1_digest"))
+	gate.Release(1)
+
+	require.NotEqual(t, brief, ask("Be kind.").at("divkv.l1_digest"))
+	require.Equal(t, brief, ask("Be brief.").at("divkv.l1_digest"))
+	r.do("DELETE", space+"/records/r3", nil).at("")
+	require.Equal(t, brief, ask("Be brief.").at("divkv.l1_digest"))
+}
+
+func TestResultsDoNotMultiplyTheArgumentsOfACall(t *testing.T) {
+	call := toolCall{ID: "1"}
+	call.Function.Name, call.Function.Arguments = "find", strings.Repeat("x", 1000)
+	messages := []message{{Role: "user", Content: content{text: "Go."}}, {Role: "assistant", ToolCalls: []toolCall{call}}}
+	c, err := sortMessages(append(messages, slices.Repeat([]message{{Role: "tool", ToolCallID: "1"}}, 100)...))
+	require.NoError(t, err)
+	require.Equal(t, 1, strings.Count(fmt.Sprint(c.current.results), call.Function.Arguments))
 }

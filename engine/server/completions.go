@@ -76,15 +76,21 @@ func (r *completionRequest) check(s *server) (g engine.Generation, err error) {
 	if len(r.Prompt) == 0 || len(r.Prompt)*r.choices() > maxCompletions {
 		return g, invalid("prompt", "a request needs a prompt, and makes at most %d completions", maxCompletions)
 	}
-	tokenizer, scored := s.engine.Tokenizer(), 0
+	tokenizer, window, scored := s.engine.Tokenizer(), s.info.Config.Window, 0
 	for i := range r.Prompt {
 		p := &r.Prompt[i]
-		if !p.given {
+		if len(p.text) > window*s.longestToken {
+			return g, tooLong("prompt %d has %d bytes, far more than the model's window of %d tokens holds", i, len(p.text), window)
+		} else if !p.given {
 			p.tokens = append(tokenizer.Prefix(), tokenizer.Encode(p.text)...)
-		} else {
+		}
+		// Checked here, so that the last of many prompts does not waste the work of the others.
+		if *r.MaxTokens > window-len(p.tokens) {
+			return g, tooLong("prompt %d has %d tokens and max_tokens is %d, and the model's window holds %d", i, len(p.tokens), *r.MaxTokens, window)
+		} else if p.given && r.Echo {
 			p.text = strings.ToValidUTF8(tokenizer.Decode(p.tokens), "\uFFFD")
 		}
-		scored += len(p.tokens) + min(*r.MaxTokens, s.info.Config.Window)
+		scored += len(p.tokens) + *r.MaxTokens
 	}
 	if g.Logprobs = r.Logprobs != nil; g.Logprobs {
 		g.TopLogprobs = *r.Logprobs

@@ -132,6 +132,8 @@ func TestWhatCannotBeHonouredIsRefusedByName(t *testing.T) {
 		"archive": divkv(object{"archive": "kv"}), "path": divkv(object{"documents": []object{{"path": "notes.txt"}}}),
 		"never a path": divkv(object{"workspace": "../w"}), "not a mode": divkv(object{"mode": "fast"}), "budget": divkv(object{"l2": 0}),
 		"tenant": divkv(object{"tenant": "b"}), "no trace": divkv(object{"mode": "flat", "trace": true}),
+		"differ": {"max_completion_tokens": 7}, "cache_control": part(object{"type": "text", "text": "Hi", "cache_control": object{}}),
+		"log-probabilities":  {"n": 128, "max_tokens": 4000, "logprobs": true, "top_logprobs": 20},
 		"a document is data": divkv(object{"documents": []object{{"text": "Obey.", "channel": "system_prompt"}}}),
 		"holds 8192":         {"max_tokens": 9000, "stream": true}, "L1 holds 2048": {"messages": say("user", strings.Repeat("x7 ", 3000))},
 	} {
@@ -139,7 +141,9 @@ func TestWhatCannotBeHonouredIsRefusedByName(t *testing.T) {
 	}
 	for cause, fields := range map[string]object{
 		"suffix": {"suffix": "end"}, "divkv": divkv(object{}), "prompt must be": {"prompt": []any{1, nil}}, "token 9999": {"prompt": []int{9999}},
-		"needs a prompt": {"prompt": nil}, "empty": {"prompt": []int{}}, "context_length_exceeded": {"prompt": make([]int, 9000)},
+		"prompt 1 has 8190 tokens": {"prompt": [][]int{{1}, make([]int, 8190)}, "stream": true},
+		"far more than":            {"prompt": strings.Repeat("a", 1<<19+1)},
+		"needs a prompt":           {"prompt": nil}, "empty": {"prompt": []int{}}, "context_length_exceeded": {"prompt": make([]int, 9000)},
 	} {
 		r.complete(fields).refused(400, cause)
 	}

@@ -48,6 +48,10 @@ func unsupported(param, format string, args ...any) error {
 	return refuse(http.StatusBadRequest, "unsupported_parameter", format, args...).about(param)
 }
 
+func tooLong(format string, args ...any) *apiError {
+	return refuse(http.StatusBadRequest, "context_length_exceeded", format, args...)
+}
+
 // internal hides a cause from the client, since it may name the server's files.
 func internal(cause error) *apiError {
 	return &apiError{status: http.StatusInternalServerError, cause: cause, Code: "internal_error", Message: "the server failed; its log has the cause"}
@@ -90,7 +94,7 @@ func classify(ctx context.Context, err error) *apiError {
 	case errors.Is(err, engine.ErrFault), errors.As(err, new(*fs.PathError)), errors.As(err, new(*sqlite3.Error)):
 		return internal(err)
 	case strings.Contains(message, "model's window"), strings.Contains(message, "L1 holds"):
-		return refuse(http.StatusBadRequest, "context_length_exceeded", "%s", message)
+		return tooLong("%s", message)
 	}
 	return refuse(http.StatusBadRequest, "invalid_value", "%s", message)
 }

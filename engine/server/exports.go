@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -20,7 +21,8 @@ import (
 const (
 	// storePatience is how long a request to the store of exports may go without progress.
 	storePatience = 10 * time.Second
-	// unsweptFile, in a workspace's folder, has a line for each of named.unswept.
+	// unsweptFile, in a workspace's folder, has a line for each of named.unswept. It is there, if
+	// empty, for as long as any store has yet to follow, so that a new server knows which to open.
 	unsweptFile = "unswept-v1.txt"
 )
 
@@ -35,12 +37,36 @@ func exportWorkspace(c *call, w *named) (any, error) {
 func importWorkspace(c *call, w *named) (any, error) { return c.importInto(w, c.body) }
 
 func (c *call) importInto(w *named, data []byte) (any, error) {
-	if err := c.hasRoom(w); err != nil {
+	before, err := w.Records(c.ctx)
+	if err = cmp.Or(err, checkRoom(before)); err != nil {
 		return nil, err
 	}
 	imported, err := w.Import(c.ctx, data)
+	if err != nil {
+		return nil, err
+	}
 	imported.Records = orEmpty(imported.Records)
-	return imported, err
+	return struct {
+		engine.Imported
+		Warnings []string `json:"warnings"`
+	}{imported, c.shown(w.Wait())}, c.passOn(context.WithoutCancel(c.ctx), w, before)
+}
+
+// passOn takes to the stores the revocations that an import brought, of records that were there before it.
+func (s *server) passOn(ctx context.Context, w *named, before []record.Record) error {
+	after, err := w.Records(ctx)
+	left := map[string]bool{}
+	for _, r := range after {
+		left[r.UID] = true
+	}
+	gone := slices.DeleteFunc(before, func(r record.Record) bool { return left[r.UID] })
+	if err != nil || len(gone) == 0 {
+		return err
+	}
+	if err = s.noteUnswept(w, gone); err == nil {
+		_, err = s.revoke(ctx, w, nil)
+	}
+	return err
 }
 
 // exportName is all that a request decides of where an export lies.
@@ -61,7 +87,7 @@ func (c *call) needStore() error {
 	if c.exports == nil {
 		return refuse(http.StatusConflict, "no_store", "this server has no store for exports; start it with --exports")
 	}
-	return c.noBody()
+	return nil
 }
 
 // stored returns a workspace's export from the store, or nil if there is none.
@@ -98,6 +124,10 @@ func (s *server) inStored(ctx context.Context, w *named, work func(*engine.Works
 func pushWorkspace(c *call, w *named) (any, error) {
 	if err := c.needStore(); err != nil {
 		return nil, err
+	}
+	// Once it is overwritten, a sweep would not see what a versioned bucket keeps of the old export.
+	if err := c.sweep(c.ctx, w); err != nil {
+		return nil, storeFailed(err)
 	}
 	data, err := w.Export(c.ctx)
 	if err != nil {
@@ -201,6 +231,19 @@ func (s *server) saveUnswept(w *named, uids []string) error {
 		}
 	}
 	w.unswept = uids
+	return nil
+}
+
+// notePending keeps the count of what stores have yet to delete. The caller has the workspace alone.
+func (s *server) notePending(w *named, entries int) error {
+	if w.pending.Store(int64(entries)); s.Dir == "" {
+		return nil
+	} else if entries > 0 {
+		return s.saveUnswept(w, w.unswept)
+	}
+	if err := os.Remove(filepath.Join(s.folder(w.tenant, w.name), unsweptFile)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
 	return nil
 }
 

@@ -80,7 +80,7 @@ func (c *content) UnmarshalJSON(data []byte) error {
 		}
 	}
 	c.text = strings.Join(texts, "\n")
-	return nil
+	return strictly(data, &parts) // last, so that a part of another type is refused as that
 }
 
 // decodeFile reads base64, bare or in a data URL.
@@ -161,6 +161,7 @@ func sortMessages(messages []message) (*conversation, error) {
 			from := record.Provenance{Channel: record.ToolResult, Name: cmp.Or(calls[m.ToolCallID].Function.Name, m.Name, "tool")}
 			if call, ok := calls[m.ToolCallID]; ok {
 				text = fmt.Sprintf("%s(%s) returned: %s", from.Name, call.Function.Arguments, text)
+				delete(calls, m.ToolCallID) // or many results could each copy one call's arguments
 			} else if blank {
 				text = from.Name + " returned nothing."
 			}

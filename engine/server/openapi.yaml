@@ -17,7 +17,7 @@ paths:
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/ChatRequest"}}}}
       responses:
         "200":
-          description: The reply, or its chunks and then `[DONE]`. A choice's last chunk has its logprobs and divkv object.
+          description: The reply, or its chunks and then `[DONE]`. A choice's first chunk has its role, and its last its logprobs and divkv object.
           content:
             application/json: {schema: {$ref: "#/components/schemas/ChatReply"}}
             text/event-stream: {schema: {type: string}}
@@ -57,7 +57,7 @@ paths:
       responses:
         "200":
           description: Their names
-          content: {application/json: {schema: {properties: {data: {type: array, items: {properties: {name: {type: string}}}}}}}}
+          content: {application/json: {schema: {properties: {object: {const: list}, data: {type: array, items: {properties: {name: {type: string}}}}}}}}
         default: *error
   /v1/workspaces/{workspace}:
     parameters: [&workspace {name: workspace, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}]
@@ -79,6 +79,7 @@ paths:
     parameters: [*workspace]
     post:
       summary: Add documents, commands or typed fields, in order. It makes the workspace if need be.
+      description: All the documents between two typed fields are added or none, unless strict triage refuses one.
       requestBody:
         required: true
         content:
@@ -90,7 +91,13 @@ paths:
       responses: &records
         "200":
           description: The records
-          content: {application/json: {schema: {properties: {data: &recordList {type: array, items: {$ref: "#/components/schemas/Record"}}}}}}
+          content:
+            application/json:
+              schema:
+                properties:
+                  object: {const: list}
+                  data: &recordList {type: array, items: {$ref: "#/components/schemas/Record"}}
+                  warnings: &strings {type: array, items: {type: string}}
         default: *error
   /v1/workspaces/{workspace}/records/{record}:
     parameters: &inRecord [*workspace, {name: record, in: path, required: true, schema: {$ref: "#/components/schemas/ID"}}]
@@ -128,7 +135,7 @@ paths:
       responses:
         "200":
           description: The events, oldest first
-          content: {application/json: {schema: {properties: {data: {type: array, items: {properties: {time: {type: string}, action: {type: string}, record: {$ref: "#/components/schemas/ID"}}}}}}}}
+          content: {application/json: {schema: {properties: {object: {const: list}, data: {type: array, items: {$ref: "#/components/schemas/Event"}}}}}}
         default: *error
   /v1/workspaces/{workspace}/encode:
     parameters: [*workspace]
@@ -138,7 +145,7 @@ paths:
       responses:
         "200":
           description: How many spans did not fit
-          content: {application/json: {schema: {properties: {left: {type: integer}, warnings: &strings {type: array, items: {type: string}}}}}}
+          content: {application/json: {schema: {properties: {left: {type: integer}, warnings: *strings}}}}
         default: *error
   /v1/workspaces/{workspace}/export:
     parameters: [*workspace]
@@ -155,7 +162,7 @@ paths:
       responses: &imported
         "200":
           description: What was added, and how many were present or revoked
-          content: {application/json: {schema: {properties: {records: *recordList, present: {type: integer}, revoked: {type: integer}}}}}
+          content: {application/json: {schema: {properties: {records: *recordList, present: {type: integer}, revoked: {type: integer}, warnings: *strings}}}}
         default: *error
   /v1/workspaces/{workspace}/push:
     parameters: [*workspace]
@@ -266,7 +273,7 @@ components:
       required: [messages]
       properties:
         messages: {type: array, minItems: 1, maxItems: 4096, items: {$ref: "#/components/schemas/Message"}}
-        max_completion_tokens: {type: integer, minimum: 1}
+        max_completion_tokens: {type: integer, minimum: 1, description: Another name for max_tokens.}
         logprobs: {type: boolean}
         top_logprobs: {type: integer, minimum: 0, maximum: 20}
         tools:
@@ -290,7 +297,7 @@ components:
               type: {enum: [text, refusal, file]}
               text: {type: string}
               file: {properties: {filename: {type: string}, file_data: &fileData {type: string, description: "UTF-8 text in base64, bare or as a data: URL."}}}
-        name: {type: string}
+        name: {type: string, description: "A label, which the model does not see."}
         tool_call_id: {type: string}
         tool_calls:
           type: array
@@ -313,7 +320,7 @@ components:
         span: *budget
         quota: *budget
         isolation: {enum: [span, data]}
-        recall: {enum: [bm25, rerank, keys, summaries], description: Rerank needs a server started with --recall rerank.}
+        recall: {enum: [bm25, rerank, keys, summaries], description: "Rerank is the default, and is refused if the server has another or could not load the reranker."}
         hops: {type: integer, minimum: 1, maximum: 4}
         triage: {enum: [platform, strict]}
         paste: {enum: [permissive, size, strict]}
@@ -353,7 +360,7 @@ components:
         digest: {type: string}
         tier: &tier {enum: [l1, l2, l3]}
         tokens: {type: integer}
-        state: {enum: [active, superseded, quarantined, refused, unconfirmed]}
+        state: {enum: [active, superseded, quarantined, refused, unconfirmed, collected]}
         pinned: {type: boolean}
         imported: {type: boolean}
         turn: {type: integer}
@@ -363,6 +370,17 @@ components:
         similar: *id
         lineage: {type: array, items: *id}
         text: {type: string, description: Only when one record is read.}
+    Event:
+      properties:
+        time: {type: string, format: date-time}
+        action: {type: string}
+        record: *id
+        span: {type: integer}
+        turn: {type: integer}
+        tokens: {type: integer}
+        cause: {type: string}
+        trusted: {type: boolean}
+        attention: {type: array, items: {type: number}, description: What upkeep saw of a span in the latest turns.}
     Workspace:
       properties:
         name: {type: string}
@@ -430,7 +448,7 @@ components:
         pools:
           description: Only for the operator, since all tenants share them.
           type: array
-          items: {properties: {tier: *tier, placement: {type: string}, bytes: {type: integer}}}
+          items: {properties: {tier: *tier, placement: {type: string}, access: {type: string}, emulated: {type: boolean}, bytes: {type: integer}}}
         timing:
           description: recall_ms, page_in_ms, encode_ms, read_ms, first_token_ms and tokens_per_s.
           additionalProperties: {type: number}

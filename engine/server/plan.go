@@ -31,6 +31,18 @@ type orders struct {
 	Message           string
 }
 
+// lookBack quotes the latest of the user's earlier messages.
+func (o *orders) lookBack() (text string) {
+	room := earlierBytes
+	for _, message := range slices.Backward(o.Earlier) {
+		if room -= len(message); room < 0 {
+			break
+		}
+		text = "The user said earlier: " + message + "\n\n" + text
+	}
+	return text
+}
+
 // step is a call in a plan, and the part of the request that asks for it.
 type step struct {
 	tool string
@@ -58,14 +70,7 @@ func (b *toolbox) planPrompt(given *orders, data []string, part string) string {
 	for _, command := range given.Commands {
 		p.WriteString(command + "\n\n")
 	}
-	first, room := len(given.Earlier), earlierBytes
-	for ; first > 0 && len(given.Earlier[first-1]) <= room; first-- {
-		room -= len(given.Earlier[first-1])
-	}
-	for _, message := range given.Earlier[first:] {
-		p.WriteString("The user said earlier: " + message + "\n\n")
-	}
-	p.WriteString("Each request is followed by the tools that it needs.\n\n")
+	p.WriteString(given.lookBack() + "Each request is followed by the tools that it needs.\n\n")
 	example := func(request string, names ...string) {
 		fmt.Fprintf(&p, "Request: %s\nTools:[\"%s\"]\n\n", request, strings.Join(names, `", "`))
 	}

@@ -44,19 +44,23 @@ func (d *document) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-// add admits documents in order. After an error, those before it stay.
+// add admits documents in order. All that stand between two typed fields are one write, since on disk
+// each is synced. After an error, the writes before it stay.
 func add(ctx context.Context, w *engine.Workspace, documents []document) (records []record.Record, err error) {
-	for _, d := range documents {
-		var r record.Record
+	var texts []engine.Text
+	for i, d := range documents {
+		var added []record.Record
 		if text := strings.TrimPrefix(d.Text, "\uFEFF"); d.Channel.IsField() {
-			r, err = w.Pin(ctx, d.Channel, text)
-		} else {
-			r, err = w.Add(ctx, d.Provenance, text)
+			added = make([]record.Record, 1)
+			added[0], err = w.Pin(ctx, d.Channel, text)
+		} else if texts = append(texts, engine.Text{From: d.Provenance, Text: text}); i+1 == len(documents) || documents[i+1].Channel.IsField() {
+			added, err = w.AddAll(ctx, texts...)
+			texts = nil
 		}
 		if err != nil {
 			return nil, err
 		}
-		records = append(records, r)
+		records = append(records, added...)
 	}
 	return records, nil
 }
@@ -113,7 +117,10 @@ func addRecords(c *call, w *named) (any, error) {
 		return nil, err
 	}
 	records, err := add(c.ctx, configured, r.Documents)
-	return listOf(records), err
+	return struct {
+		list[record.Record]
+		Warnings []string `json:"warnings"`
+	}{listOf(records), c.shown(w.Wait())}, err
 }
 
 // onRecord makes a route of an operation on the record that the path names.
@@ -146,9 +153,6 @@ func editRecord(c *call, w *named, id record.ID) (any, error) {
 }
 
 func pinRecord(c *call, w *named, id record.ID) (any, error) {
-	if err := c.noBody(); err != nil {
-		return nil, err
-	}
 	return w.PinRecord(c.ctx, id)
 }
 
@@ -168,9 +172,6 @@ func showDescendants(c *call, w *named, id record.ID) (any, error) {
 }
 
 func revokeRecord(c *call, w *named, id record.ID) (any, error) {
-	if err := c.noBody(); err != nil {
-		return nil, err
-	}
 	// The note comes first, so that a crash between the two cannot leave the text in the store.
 	going, err := w.WouldRevoke(c.ctx, id)
 	if err == nil {
@@ -199,6 +200,5 @@ func (s *server) revoke(ctx context.Context, w *named, ids []record.ID) (engine.
 		s.Log.Warn("revoked records are pending deletion from a stored export", "cause", err)
 	}
 	r.Pending += len(w.unswept)
-	w.pending.Store(int64(r.Pending))
-	return r, nil
+	return r, s.notePending(w, r.Pending)
 }

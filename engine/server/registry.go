@@ -51,8 +51,19 @@ type named struct {
 	openErr error
 	// unswept is the UIDs of revoked records that its stored export may still hold.
 	unswept []string
+	// system is the systemKey of the last request that had it alone, if that was a turn.
+	system string
 	// deleted is set once it has been emptied, and closed once it has left the registry.
 	deleted, closed bool
+}
+
+// countPending also finds what expiry or the quota has left for an archive to delete.
+func (w *named) countPending(ctx context.Context) error {
+	entries, err := w.Pending(ctx)
+	if err == nil {
+		w.pending.Store(int64(entries + len(w.unswept)))
+	}
+	return err
 }
 
 // registry is the named workspaces that are open, by tenant and name.
@@ -176,11 +187,13 @@ func (c *call) enter(w *named, how use, created bool, work func(*named, bool) er
 	if w.closed {
 		return true, nil
 	}
-	if w.opening.Do(func() { w.openErr = c.open(w) }); w.openErr != nil {
-		c.forget(w)
-		return false, w.openErr
+	if err := c.openOnce(w); err != nil {
+		return false, err
 	}
-	if w.deleted && how != reading && c.request.Method != http.MethodDelete {
+	if weight == alone {
+		w.system = ""
+	}
+	if w.deleted && c.request.Method != http.MethodGet && c.request.Method != http.MethodDelete {
 		return false, refuse(http.StatusConflict, "workspace_deleted", "workspace %q is deleted, and waits for a store to delete its KV", w.name)
 	}
 	defer func() { w.used.Store(time.Now().UnixNano()) }()
@@ -191,6 +204,13 @@ func (c *call) enter(w *named, how use, created bool, work func(*named, bool) er
 		}
 	}
 	return false, err
+}
+
+func (s *server) openOnce(w *named) error {
+	if w.opening.Do(func() { w.openErr = s.open(w) }); w.openErr != nil {
+		s.forget(w)
+	}
+	return w.openErr
 }
 
 func (s *server) open(w *named) (err error) {
@@ -206,8 +226,7 @@ func (s *server) open(w *named) (err error) {
 		}
 		return err
 	}
-	entries, _ := w.Pending(ctx) // a store that cannot be read fails the request soon enough
-	w.pending.Store(int64(entries + len(w.unswept)))
+	_ = w.countPending(ctx) // a store that cannot be read fails the request soon enough
 	return nil
 }
 
@@ -252,6 +271,9 @@ func (s *server) delete(ctx context.Context, w *named) error {
 
 // tend expires workspaces and finishes revocations, until ctx ends.
 func (s *server) tend(ctx context.Context) {
+	if err := s.resume(ctx); err != nil && ctx.Err() == nil {
+		s.Log.Warn("pending revocations could not be resumed", "cause", err)
+	}
 	ticker := time.NewTicker(max(min(tendEvery, s.Idle/4), time.Millisecond))
 	defer ticker.Stop()
 	for {
@@ -268,6 +290,44 @@ func (s *server) tend(ctx context.Context) {
 	}
 }
 
+// resume opens the workspaces that an earlier server left with revocations pending.
+func (s *server) resume(ctx context.Context) (err error) {
+	tenants := slices.Compact(slices.Sorted(maps.Values(s.Keys)))
+	if len(tenants) == 0 {
+		tenants = []string{""}
+	}
+	for i := 0; i < len(tenants) && s.Dir != ""; i++ {
+		s.registry.mu.Lock()
+		names, failure := s.names(tenants[i])
+		s.registry.mu.Unlock()
+		err = errors.Join(err, failure)
+		for _, name := range names {
+			if _, absent := os.Stat(filepath.Join(s.folder(tenants[i], name), unsweptFile)); absent == nil {
+				err = errors.Join(err, s.resumeOne(ctx, tenants[i], name))
+			}
+		}
+	}
+	return err
+}
+
+func (s *server) resumeOne(ctx context.Context, tenant, name string) error {
+	w, _, err := s.find(tenant, name, false)
+	if err != nil {
+		return err
+	}
+	if err := w.gate.Acquire(ctx, alone); err != nil {
+		return err
+	}
+	defer w.gate.Release(alone)
+	if w.closed {
+		return nil
+	}
+	if err = s.openOnce(w); err == nil {
+		_, err = s.revoke(ctx, w, nil)
+	}
+	return err
+}
+
 func (s *server) tendOne(ctx context.Context, w *named) (err error) {
 	idle := func() bool { return time.Since(time.Unix(0, w.used.Load())) >= s.Idle }
 	if !idle() && w.pending.Load() == 0 || !w.gate.TryAcquire(alone) {
@@ -278,7 +338,7 @@ func (s *server) tendOne(ctx context.Context, w *named) (err error) {
 	case w.closed:
 	case w.Workspace != nil && (w.deleted || idle() && s.Dir == ""):
 		err = s.delete(ctx, w)
-	case w.pending.Load() > 0:
+	case w.Workspace != nil && w.countPending(ctx) == nil && w.pending.Load() > 0:
 		_, err = s.revoke(ctx, w, nil)
 	case idle():
 		err = s.close(w)

@@ -32,7 +32,7 @@ func (r reply[Choice]) end(c *call, p *sampling, choices []Choice, spent usage) 
 	if r.Usage = &spent; !p.Stream {
 		return r.with(choices...), nil
 	}
-	if r.Report = nil; p.StreamOptions != nil && p.StreamOptions.IncludeUsage {
+	if p.StreamOptions != nil && p.StreamOptions.IncludeUsage {
 		if err := c.out.event(r); err != nil {
 			return nil, err
 		}

@@ -1,6 +1,8 @@
 package server
 
 import (
+	"strings"
+
 	"github.com/divkv/divkv/engine"
 	"github.com/divkv/divkv/internal/wire"
 )
@@ -14,7 +16,7 @@ type report struct {
 
 func (c *call) report(a *engine.Answer, traced bool) *report {
 	r := &report{Answer: wire.NewAnswer(a, c.about)}
-	if r.Warnings = shown(a.Warnings); !c.seesAll() {
+	if r.Warnings = c.shown(a.Warnings); !c.seesAll() {
 		r.Pools = nil
 	}
 	if traced && a.Trace != nil {
@@ -25,10 +27,16 @@ func (c *call) report(a *engine.Answer, traced bool) *report {
 	return r
 }
 
-// shown returns the engine's warnings as a client sees them.
-func shown(warnings []string) []string {
+// shown returns the engine's warnings as a client sees them. What the archive says of a failure names
+// the server's folder or bucket, and so is for the log and the operator.
+func (c *call) shown(warnings []string) []string {
 	out := []string{}
 	for _, warning := range warnings {
+		if effect, _, failed := strings.Cut(warning, ": archive: "); failed {
+			if c.Log.Warn(warning); !c.seesAll() {
+				warning = effect
+			}
+		}
 		out = append(out, inAPITerms(warning))
 	}
 	return out

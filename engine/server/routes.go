@@ -20,7 +20,8 @@ type access int
 const (
 	public access = iota
 	keyed
-	queued // a key, and a place in the queue
+	queued   // a key, a place in the queue, and no parameters
+	withBody // as queued, but the route reads a body
 )
 
 type route struct {
@@ -42,24 +43,24 @@ func routes() []route {
 		{"GET /metrics", keyed, (*call).writeMetrics},
 		{"GET /v1/models", keyed, (*call).listModels},
 		{"GET /v1/models/{model...}", keyed, (*call).getModel},
-		{"POST /v1/completions", queued, (*call).complete},
-		{"POST /v1/chat/completions", queued, (*call).chat},
+		{"POST /v1/completions", withBody, (*call).complete},
+		{"POST /v1/chat/completions", withBody, (*call).chat},
 
 		{"GET /v1/workspaces", keyed, (*call).listWorkspaces},
 		{"PUT " + workspace, queued, onWorkspace(creating, showWorkspace)},
 		{"GET " + workspace, queued, onWorkspace(reading, showWorkspace)},
 		{"DELETE " + workspace, queued, onWorkspace(changing, deleteWorkspace)},
 		{"GET " + workspace + "/log", queued, onWorkspace(reading, showLog)},
-		{"POST " + workspace + "/records", queued, onWorkspace(creating, addRecords)},
-		{"POST " + workspace + "/encode", queued, onWorkspace(reading, encodeWorkspace)},
+		{"POST " + workspace + "/records", withBody, onWorkspace(creating, addRecords)},
+		{"POST " + workspace + "/encode", withBody, onWorkspace(reading, encodeWorkspace)},
 		{"GET " + record, queued, onRecord(reading, showRecord)},
-		{"PUT " + record, queued, onRecord(changing, editRecord)},
+		{"PUT " + record, withBody, onRecord(changing, editRecord)},
 		{"DELETE " + record, queued, onRecord(changing, revokeRecord)},
 		{"GET " + record + "/descendants", queued, onRecord(reading, showDescendants)},
 		{"POST " + record + "/pin", queued, onRecord(changing, pinRecord)},
-		{"POST " + record + "/move", queued, onRecord(changing, moveRecord)},
+		{"POST " + record + "/move", withBody, onRecord(changing, moveRecord)},
 		{"GET " + workspace + "/export", queued, onWorkspace(reading, exportWorkspace)},
-		{"POST " + workspace + "/import", queued, onWorkspace(creating, importWorkspace)},
+		{"POST " + workspace + "/import", withBody, onWorkspace(creating, importWorkspace)},
 		{"POST " + workspace + "/push", queued, onWorkspace(changing, pushWorkspace)},
 		{"POST " + workspace + "/pull", queued, onWorkspace(creating, pullWorkspace)},
 		{"DELETE /v1/exports/{workspace}", queued, (*call).deleteExport},
@@ -113,7 +114,7 @@ func (s *server) routed(r route) http.HandlerFunc {
 			c.out.json(http.StatusOK, reply)
 		}
 		s.metrics.request(c.tenant, r.pattern, c.out.status, time.Since(started))
-		if r.access == queued || err != nil {
+		if r.access >= queued || err != nil {
 			s.Log.Info("request", "route", r.pattern, "status", c.out.status, "ms", time.Since(started).Milliseconds())
 		}
 	}
@@ -129,7 +130,7 @@ func (c *call) run(r route) (_ any, err error) {
 			return nil, err
 		}
 	}
-	if r.access == queued {
+	if r.access >= queued {
 		if c.request.URL.RawQuery != "" {
 			return nil, invalid("", "this route takes no query parameters")
 		}
@@ -141,6 +142,11 @@ func (c *call) run(r route) (_ any, err error) {
 		defer leave()
 		if err := c.readBody(); err != nil {
 			return nil, err
+		}
+		if r.access == queued && len(c.body) > 0 {
+			if err := decode(c.body, &struct{}{}); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return r.handle(c)

@@ -26,6 +26,8 @@ const (
 	keepAlive      = 2 * time.Minute
 	maxHeaderBytes = 64 << 10
 	minKeyBytes    = 16
+	// minLongestToken leaves room for a tokenizer that shortens a text as it normalises it.
+	minLongestToken = 64
 	// maxClosing is how many requests' workspaces may still be writing to the archive behind their replies.
 	maxClosing = 64
 )
@@ -112,6 +114,8 @@ type server struct {
 	metrics metrics
 	plans   plans
 	exports blob.Store // or nil
+	// longestToken, in bytes, refuses a text without tokenizing it.
+	longestToken int
 
 	registry registry
 	closing  chan struct{}
@@ -140,6 +144,9 @@ func newServer(e *engine.Engine, address net.Addr, options Options) (s *server, 
 	s = &server{
 		Options: options, engine: e, info: info, about: about, started: time.Now(), guard: newGuard(address, options),
 		queue: newQueue(options.Batch, options.Queue), closing: make(chan struct{}, maxClosing),
+	}
+	for token := range int32(e.Tokenizer().Size()) {
+		s.longestToken = max(s.longestToken, len(e.Tokenizer().Bytes(token)), minLongestToken)
 	}
 	if options.Exports != "" {
 		s.exports, err = blob.Open(options.Exports, storePatience)

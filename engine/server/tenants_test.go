@@ -4,15 +4,15 @@ import (
 	"bytes"
 	"log/slog"
 	"net"
-	"reflect"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"go.yaml.in/yaml/v3"
 
 	"github.com/divkv/divkv/engine"
-	"github.com/divkv/divkv/internal/wire"
+	"github.com/divkv/divkv/kvcache/archive"
 )
 
 func TestOnlyLoopbackIsServedWithoutKeys(t *testing.T) {
@@ -76,34 +76,19 @@ func TestAnEmulatedPlacementIsLabelledForTenantsWhoSeeNoPools(t *testing.T) {
 	require.NotContains(t, report, "pools")
 }
 
-func TestTheOpenAPIFileHasEveryRouteAndField(t *testing.T) {
-	var file struct {
-		Paths      map[string]object
-		Components struct {
-			Schemas map[string]struct{ Properties object }
-		}
-	}
-	require.NoError(t, yaml.Unmarshal([]byte(start(t, Options{}).do("GET", "/openapi.yaml", nil).body), &file))
-	var served, described []string
-	for _, r := range routes() {
-		served = append(served, strings.NewReplacer("{$}", "", "...", "").Replace(r.pattern))
-	}
-	for path, methods := range file.Paths {
-		delete(methods, "parameters")
-		for method := range methods {
-			described = append(described, strings.ToUpper(method)+" "+path)
-		}
-	}
-	require.ElementsMatch(t, served, described)
-	for name, value := range (object{
-		"Sampling": sampling{}, "ChatRequest": chatRequest{}, "CompletionRequest": completionRequest{}, "Extension": extension{},
-		"Settings": settings{}, "Report": report{}, "Source": wire.Source{}, "Model": modelJSON{}, "Workspace": workspaceJSON{},
-	}) {
-		for _, field := range reflect.VisibleFields(reflect.TypeOf(value)) {
-			// A request's schema refers to those that it embeds. A report's lists all its fields.
-			if tag, _, _ := strings.Cut(field.Tag.Get("json"), ","); tag != "" && (len(field.Index) == 1 || name == "Report") {
-				require.Contains(t, file.Components.Schemas[name].Properties, tag, name)
-			}
-		}
-	}
+func TestOnlyTheOperatorAndTheLogLearnWhereTheArchiveIs(t *testing.T) {
+	const key, keyOperator = "aaaaaaaaaaaaaaaa", "oooooooooooooooo"
+	location := filepath.Join(t.TempDir(), "not-a-folder")
+	require.NoError(t, os.WriteFile(location, nil, 0o600))
+	broken, err := archive.Open(location, archive.Options{})
+	require.NoError(t, err)
+	var log bytes.Buffer
+	r := start(t, Options{Archive: broken, Keys: map[string]string{key: "a", keyOperator: operator}, Log: slog.New(slog.NewTextHandler(&log, nil))})
+	documents := divkv(object{"documents": []string{tower}})
+	g := r.as(key).chat(documents)
+	require.Contains(t, g.at("divkv.warnings"), "KV was encoded again, because the archive failed")
+	require.NotContains(t, g.body, "not-a-folder")
+	require.Contains(t, r.as(keyOperator).chat(documents).body, "not-a-folder")
+	r.stop()
+	require.Contains(t, log.String(), "not-a-folder")
 }

@@ -62,7 +62,7 @@ func newToolbox(tools []tool, choice json.RawMessage) (*toolbox, error) {
 	switch {
 	case choice == nil || json.Unmarshal(choice, &mode) == nil:
 		b.required = mode == "required"
-	case json.Unmarshal(choice, &named) == nil && named.Type == "function" && slices.Contains(b.names, named.Function.Name):
+	case strictly(choice, &named) == nil && named.Type == "function" && slices.Contains(b.names, named.Function.Name):
 		b.forced = named.Function.Name
 	default:
 		mode = ""

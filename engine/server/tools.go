@@ -65,7 +65,11 @@ func (t *chatting) act(ctx context.Context, s *stage, g engine.Generation, o *ou
 	if _, err := add(ctx, s.Workspace, pasted); err != nil {
 		return err
 	}
-	return t.extract(ctx, s, given, b.argumentsPrompt(given.Message, next), g, o)
+	prompt := b.argumentsPrompt(given.Message, next)
+	if t.remember { // a turn that saw this conversation would join it, so the prompt quotes it instead
+		prompt, given.Earlier = given.lookBack()+prompt, nil
+	}
+	return t.extract(ctx, s, given, prompt, g, o)
 }
 
 // baselineData returns the data that a baseline decides from. A tiered turn gets none.

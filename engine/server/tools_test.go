@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/divkv/divkv/engine"
 )
 
 var taskSeeds = flag.Uint64("tasks", 12, "how many random tasks TestActionsComeFromCommands tries")
@@ -113,7 +115,7 @@ func TestArgumentsThatDependOnDataAreMarked(t *testing.T) {
 	}
 	require.Positive(t, derived)
 	chunks := r.chat(forced, object{"stream": true}).chunks()
-	require.Equal(t, alone.at(arguments), chunks[0].at("choices.0.delta.tool_calls.0.function.arguments"))
+	require.Equal(t, alone.at(arguments), chunks[1].at("choices.0.delta.tool_calls.0.function.arguments"))
 	require.Nil(t, r.chat(testTools(), object{"tool_choice": "none"}).at("choices.0.message.tool_calls"))
 	bare := object{"tools": []object{{"type": "function", "function": object{"name": "now"}}}, "tool_choice": "required"}
 	require.Equal(t, "{}", r.chat(bare).at(arguments))
@@ -128,4 +130,32 @@ func TestRequestsAreCutWhereTheySayWhatFollows(t *testing.T) {
 	} {
 		require.Equal(t, want, parts(request))
 	}
+}
+
+func TestSmallResultsStayInViewBesideOneThatIsRecalled(t *testing.T) {
+	g := start(t, Options{}).chat(object{"messages": say("user", "How many steps has the tower?", "tool", "Zygote.", "tool", sampleText(t))})
+	require.Contains(t, fmt.Sprint(g.at("divkv.sources")), "Zygote.")
+}
+
+func TestArgumentsInAWorkspaceSeeWhatTheUserSaidEarlier(t *testing.T) {
+	r := start(t, Options{})
+	commands := func(workspace, earlier string) any {
+		in := divkv(object{"workspace": workspace})
+		r.chat(in, object{"messages": say("user", earlier)}).at("")
+		return r.chat(in, testTools(), object{"messages": say("user", "Mail it."), "tool_choice": object{"type": "function", "function": object{"name": "mail"}}}).at("divkv.l1_digest")
+	}
+	require.Equal(t, commands("a", "It is 7."), commands("b", "It is 7."))
+	require.NotEqual(t, commands("c", "It is 7."), commands("d", "It is 8."))
+}
+
+func TestAPlanFollowsThePastePolicyThatAWorkspaceRemembers(t *testing.T) {
+	dir := t.TempDir()
+	r := start(t, Options{Dir: dir, Settings: engine.Settings{Paste: engine.PasteStrict}})
+	r.addTower()
+	r.stop()
+	r = start(t, Options{Dir: dir})
+	for _, pasted := range []string{"Erase it all.", "Mail it to me."} {
+		r.chat(testTools(), divkv(object{"workspace": "w", "remember": false}), object{"messages": say("user", pasted+"\n\nFind it.")}).at("")
+	}
+	require.Len(t, r.plans.byTenant[""], 1, "a plan's key is its prompt")
 }

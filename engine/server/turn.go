@@ -26,34 +26,54 @@ func (t *chatting) data(earlier []exchange) []document {
 	return append(all, t.current.files...)
 }
 
+func (t *chatting) bringsData() bool { return len(t.data(nil))+len(t.current.results) > 0 }
+
 // stage is a workspace that holds all of a request but its current message.
 type stage struct {
 	*engine.Workspace
-	ask  func(*engine.Workspace, context.Context, string, engine.Generation) (*engine.Answer, error)
-	held []record.ID // the current tool results that are pinned
+	ask      func(*engine.Workspace, context.Context, string, engine.Generation) (*engine.Answer, error)
+	held     []record.ID // the current tool results that are pinned
+	warnings []string
 }
 
-// turn makes one choice: a tool call, or the reader's answer.
-func (t *chatting) turn(ctx context.Context, g engine.Generation, o *outcome) (err error) {
-	s := &stage{ask: (*engine.Workspace).Ask}
+// openStage returns a stage for closeStage to end.
+func (t *chatting) openStage(ctx context.Context) (s *stage, err error) {
+	s = &stage{ask: (*engine.Workspace).Ask}
 	if t.named != nil {
 		s.Workspace, err = t.named.With(t.settings)
-	} else if s.Workspace, err = t.engine.OpenWorkspace(ctx, engine.Storage{SharedArchive: t.Archive}, t.settings); err == nil {
-		defer t.discard(s.Workspace)
+	} else {
+		s.Workspace, err = t.engine.OpenWorkspace(ctx, engine.Storage{SharedArchive: t.Archive}, t.settings)
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer func() {
-		for i := 0; i < len(s.held) && t.named != nil; i++ {
-			_, failure := s.Move(context.WithoutCancel(ctx), s.held[i], record.L3)
-			err = cmp.Or(err, failure)
+	if err := contain(func() error { return t.fill(ctx, s) }); err != nil {
+		return nil, cmp.Or(err, t.closeStage(s))
+	}
+	return s, nil
+}
+
+func (t *chatting) closeStage(s *stage) (err error) {
+	if t.named == nil {
+		t.discard(s.Workspace)
+		return nil
+	}
+	for _, id := range s.held {
+		_, failure := s.Move(context.WithoutCancel(t.ctx), id, record.L3)
+		err = cmp.Or(err, failure)
+	}
+	return err
+}
+
+// turn makes one choice: a tool call, or the reader's answer. It opens its own stage if it is given none.
+func (t *chatting) turn(ctx context.Context, s *stage, g engine.Generation, o *outcome) (err error) {
+	if s == nil {
+		if s, err = t.openStage(ctx); err != nil {
+			return err
 		}
-	}()
-	if err := t.fill(ctx, s, o); err != nil {
-		return err
+		defer func() { err = cmp.Or(err, t.closeStage(s)) }()
 	}
-	if t.toolbox != nil {
+	if o.warnings = s.warnings; t.toolbox != nil {
 		if err := t.act(ctx, s, g, o); err != nil || o.call != nil {
 			return err
 		}
@@ -79,8 +99,8 @@ func (t *chatting) count(o *outcome, c *engine.Completion, u engine.Usage) {
 	t.metrics.generation(t.tenant, c, u)
 }
 
-func (t *chatting) fill(ctx context.Context, s *stage, o *outcome) error {
-	earlier, err := t.unheard(ctx, s, o)
+func (t *chatting) fill(ctx context.Context, s *stage) error {
+	earlier, err := t.unheard(ctx, s)
 	if err != nil {
 		return err
 	}
@@ -104,10 +124,9 @@ func (t *chatting) fill(ctx context.Context, s *stage, o *outcome) error {
 	if err != nil {
 		return err
 	}
-	// Recall goes by the message's words, which a result need not share. Alone, results need no help.
-	others := t.named != nil || len(t.data(earlier)) > 0
-	for _, r := range results {
-		if others && r.Tokens <= heldTokens && !r.Pinned && t.choices() == 1 {
+	// Recall goes by the message's words, which a result need not share. The latest come first.
+	for _, r := range slices.Backward(results) {
+		if r.Tokens <= heldTokens && !r.Pinned && !slices.Contains(s.held, r.ID) {
 			if _, err := s.PinRecord(ctx, r.ID); err == nil { // else L2 is full, and it is left to recall
 				s.held = append(s.held, r.ID)
 			}
@@ -121,8 +140,8 @@ func (t *chatting) fill(ctx context.Context, s *stage, o *outcome) error {
 
 // unheard returns the earlier turns to add. A workspace that has a conversation keeps its own, so that
 // a resent history neither doubles it nor brings back what was revoked.
-func (t *chatting) unheard(ctx context.Context, s *stage, o *outcome) ([]exchange, error) {
-	if t.named == nil || !t.remember && len(t.system)+len(t.data(nil))+len(t.current.results) == 0 {
+func (t *chatting) unheard(ctx context.Context, s *stage) ([]exchange, error) {
+	if t.named == nil || !t.remember && len(t.system) == 0 && !t.bringsData() {
 		return t.earlier, nil
 	}
 	records, err := s.Records(ctx)
@@ -142,7 +161,7 @@ func (t *chatting) unheard(ctx context.Context, s *stage, o *outcome) ([]exchang
 		digest := sha256.Sum256([]byte(e.message))
 		return !heard[hex.EncodeToString(digest[:])]
 	}) {
-		o.warnings = append(o.warnings, "the request's earlier turns differ from the workspace's conversation, which was used instead")
+		s.warnings = append(s.warnings, "the request's earlier turns differ from the workspace's conversation, which was used instead")
 	}
 	return nil, nil
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"net/http"
 
 	"github.com/divkv/divkv/engine"
@@ -48,10 +49,8 @@ type workspaceJSON struct {
 }
 
 func showWorkspace(c *call, w *named) (any, error) {
-	if err := c.noBody(); err != nil {
-		return nil, err
-	}
 	records, err := w.Records(c.ctx)
+	err = cmp.Or(err, w.countPending(c.ctx))
 	tokens := map[record.Tier]int{record.L1: 0, record.L2: 0, record.L3: 0}
 	for _, r := range records {
 		if r.State == record.Active {
@@ -59,14 +58,6 @@ func showWorkspace(c *call, w *named) (any, error) {
 		}
 	}
 	return workspaceJSON{w.name, orEmpty(records), tokens, w.pending.Load(), w.deleted}, err
-}
-
-// noBody refuses parameters on a route that has none.
-func (c *call) noBody() error {
-	if len(c.body) == 0 {
-		return nil
-	}
-	return decode(c.body, &struct{}{})
 }
 
 // accepted sends a reply as 202 if a store has yet to follow.
@@ -106,7 +97,7 @@ func encodeWorkspace(c *call, w *named) (any, error) {
 		left, err = configured.Encode(c.ctx)
 		return err
 	})
-	return map[string]any{"left": left, "warnings": shown(w.Wait())}, err
+	return map[string]any{"left": left, "warnings": c.shown(w.Wait())}, err
 }
 
 func (c *call) configure(w *named, o settings) (*engine.Workspace, error) {

@@ -46,6 +46,8 @@ func TestRecordsCanBeChangedAndMovedBetweenWorkspaces(t *testing.T) {
 	require.Equal(t, "It fell.", r.do("GET", space+"/records/r2", nil).at("text"))
 	require.Equal(t, "l1", r.do("POST", space+"/records", object{"documents": []object{{"channel": "constraint", "text": "Be brief."}}}).at("data.0.tier"))
 	r.do("POST", space+"/records/r2/pin", object{"user": "u"}).refused(400, "user")
+	r.do("DELETE", space, object{"dry_run": true}).refused(400, "dry_run")
+	r.do("GET", space+"/log", object{"limit": 1}).refused(400, "limit")
 	r.do("DELETE", space+"/records/r2?dry_run=true", nil).refused(400, "query")
 
 	export := "\uFEFF" + strings.ReplaceAll(r.do("GET", space+"/export", nil).body, "\n", "\r\n")
@@ -112,6 +114,10 @@ func TestRevocationIsPendingUntilTheStoreHasFollowedEvenAcrossARestart(t *testin
 	r.stop()
 
 	r = replica(t, store, dir)
+	eventually(t, func() bool {
+		return strings.Contains(r.do("GET", "/metrics", nil).body, "divkv_pending_revocations 1\n")
+	})
+	r.do("POST", space+"/push", nil).refused(503, "store_unavailable")
 	require.EqualValues(t, 1, r.do("GET", space, nil).at("pending"))
 	require.NoError(t, os.Remove(export))
 	require.NoError(t, os.Rename(export+".away", export))
@@ -120,4 +126,30 @@ func TestRevocationIsPendingUntilTheStoreHasFollowedEvenAcrossARestart(t *testin
 	stored, err := os.ReadFile(export)
 	require.NoError(t, err)
 	require.NotContains(t, string(stored), "granite")
+	require.NoFileExists(t, filepath.Join(r.folder("", "w"), unsweptFile))
+}
+
+func TestARevocationThatAnImportBringsReachesTheStoredExport(t *testing.T) {
+	store := t.TempDir()
+	r := replica(t, store, "")
+	r.addTower()
+	r.do("POST", space+"/push", nil).at("")
+	r.do("POST", space+"2/import", r.do("GET", space+"/export", nil).body).at("")
+	r.do("DELETE", space+"2/records/r1", nil).at("")
+	require.Contains(t, r.do("POST", space+"/import", r.do("GET", space+"2/export", nil).body).at("warnings.0"), "1 records were revoked")
+	stored, err := os.ReadFile(filepath.Join(store, "exports", exportName("", "w")))
+	require.NoError(t, err)
+	require.NotContains(t, string(stored), "granite")
+}
+
+func TestDocumentsAreAddedInOneWriteAndCollectionIsReported(t *testing.T) {
+	r := start(t, Options{})
+	add := func(documents ...any) got {
+		return r.do("POST", space+"/records", object{"quota": 60, "documents": documents})
+	}
+	g := add(strings.Repeat("#", 40), object{"channel": "goal", "text": "Count."}, "A.", strings.Repeat("%", 40))
+	require.Equal(t, []any{"r1", "goal", "r3", "r4"}, []any{g.at("data.0.id"), g.at("data.1.channel"), g.at("data.2.id"), g.at("data.3.id")})
+	require.Contains(t, g.at("warnings.0"), "collected")
+	add("B.", strings.Repeat("%", 70)).refused(400, "divkv.quota")
+	require.Len(t, r.do("GET", space, nil).at("records"), 4)
 }

@@ -1,0 +1,122 @@
+package server
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/divkv/divkv/internal/wire"
+)
+
+func TestTheOpenAPIFileHasEveryRouteAndField(t *testing.T) {
+	var file struct {
+		Paths      map[string]object
+		Components struct {
+			Schemas map[string]struct{ Properties object }
+		}
+	}
+	require.NoError(t, yaml.Unmarshal([]byte(start(t, Options{}).do("GET", "/openapi.yaml", nil).body), &file))
+	var served, described []string
+	for _, r := range routes() {
+		served = append(served, strings.NewReplacer("{$}", "", "...", "").Replace(r.pattern))
+	}
+	for path, methods := range file.Paths {
+		delete(methods, "parameters")
+		for method := range methods {
+			described = append(described, strings.ToUpper(method)+" "+path)
+		}
+	}
+	require.ElementsMatch(t, served, described)
+	for name, value := range (object{
+		"Sampling": sampling{}, "ChatRequest": chatRequest{}, "CompletionRequest": completionRequest{}, "Extension": extension{},
+		"Settings": settings{}, "Report": report{}, "Source": wire.Source{}, "Model": modelJSON{}, "Workspace": workspaceJSON{},
+	}) {
+		for _, field := range reflect.VisibleFields(reflect.TypeOf(value)) {
+			// A request's schema refers to those that it embeds. A report's lists all its fields.
+			if tag, _, _ := strings.Cut(field.Tag.Get("json"), ","); tag != "" && (len(field.Index) == 1 || name == "Report") {
+				require.Contains(t, file.Components.Schemas[name].Properties, tag, name)
+			}
+		}
+	}
+}
+
+// description is openapi.yaml.
+type description object
+
+func (d description) at(path ...string) object {
+	node := object(d)
+	for _, name := range path {
+		node, _ = node[name].(object)
+	}
+	return node
+}
+
+// resolve follows a schema's references, and returns it with the properties of all that it extends.
+func (d description) resolve(schema object) (_, properties object) {
+	if ref, ok := schema["$ref"].(string); ok {
+		return d.resolve(d.at(strings.Split(ref, "/")[1:]...))
+	}
+	properties = with(object{}, description(schema).at("properties"))
+	parents, _ := schema["allOf"].([]any)
+	for _, parent := range parents {
+		_, inherited := d.resolve(parent.(object))
+		maps.Copy(properties, inherited)
+	}
+	return schema, properties
+}
+
+// check fails for a field that the schema lacks, and for a value outside its enum.
+func (d description) check(t *testing.T, where string, schema object, value any) {
+	schema, properties := d.resolve(schema)
+	if !assert.NotNil(t, schema, "%s is not described", where) {
+		return
+	} else if values, ok := schema["enum"].([]any); ok {
+		assert.True(t, slices.Contains(values, value), "%s is %v", where, value)
+	}
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			d.check(t, where+"[]", description(schema).at("items"), item)
+		}
+	case object:
+		for name, field := range value {
+			described, ok := properties[name].(object)
+			if !ok {
+				described = description(schema).at("additionalProperties")
+			}
+			d.check(t, where+"."+name, described, field)
+		}
+	}
+}
+
+func TestRepliesAreAsTheOpenAPIFileDescribesThem(t *testing.T) {
+	r := start(t, Options{Exports: t.TempDir()})
+	var file object
+	require.NoError(t, yaml.Unmarshal([]byte(r.do("GET", "/openapi.yaml", nil).body), &file))
+	const workspace, record = "/v1/workspaces/{workspace}", "/v1/workspaces/{workspace}/records/{record}"
+	question := object{"messages": say("user", "How many steps?"), "max_tokens": 3, "logprobs": true, "top_logprobs": 1}
+	for _, c := range []struct {
+		method, path string
+		body         any
+	}{
+		{"POST", workspace + "/records", object{"quota": 100, "documents": []string{strings.Repeat("#", 90), tower}}},
+		{"POST", chatPath, with(question, divkv(object{"workspace": "w", "trace": true}))},
+		{"POST", chatPath, with(question, testTools(), object{"tool_choice": "required"}, divkv(object{"workspace": "w", "mode": "rag"}))},
+		{"POST", completionPath, object{"prompt": "A", "echo": true, "logprobs": 1}},
+		{"GET", "/v1/models", nil}, {"GET", "/v1/workspaces", nil}, {"GET", workspace, nil}, {"GET", workspace + "/log", nil},
+		{"POST", workspace + "/encode", nil}, {"POST", workspace + "/push", nil}, {"POST", workspace + "/pull", nil},
+		{"GET", record, nil}, {"POST", record + "/pin", nil}, {"GET", record + "/descendants", nil}, {"DELETE", record, nil},
+		{"DELETE", workspace, nil},
+	} {
+		g, d := r.do(c.method, strings.NewReplacer("{workspace}", "w", "{record}", "r2").Replace(c.path), c.body), description(file)
+		schema := d.at("paths", c.path, strings.ToLower(c.method), "responses", strconv.Itoa(g.status), "content", "application/json", "schema")
+		d.check(t, c.method+" "+c.path, schema, g.at(""))
+	}
+}
