@@ -266,6 +266,16 @@ func TestAFollowUpAndASecondHopExtendTheQuery(t *testing.T) {
 	assert.Greater(t, len(strings.TrimPrefix(queries[1], queries[0])), 1)
 }
 
+func TestAFollowUpAboutSeveralThingsKeepsThemAllInView(t *testing.T) {
+	for message, want := range map[string]int{"And its price?": 1, "Which of them is cheaper?": 2} {
+		w := openSpied(t, engine.Options{}).desk(engine.Storage{}, engine.Settings{L2: 400})
+		w.add(document{record.Provenance{}, "Orion weighs 2 kg."})
+		w.add(document{record.Provenance{}, "Vega costs less."})
+		require.NoError(t, w.Remember(t.Context(), "How heavy is Orion?", "2 kg."))
+		assert.Len(t, slices.DeleteFunc(w.chat(message).Sources, func(s engine.Source) bool { return s.Turn > 0 }), want, message)
+	}
+}
+
 func TestBoundsHoldEachPageOnceAndAgreeOnEveryBackEnd(t *testing.T) {
 	var first *recall.Bounds
 	onEachDevice(t, func(t *testing.T, device string) {

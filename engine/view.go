@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/divkv/divkv/engine/internal/prose"
 	"github.com/divkv/divkv/engine/internal/runner"
 	"github.com/divkv/divkv/engine/recall"
 	"github.com/divkv/divkv/engine/record"
@@ -120,7 +121,7 @@ func (t *turn) recall(ctx context.Context, left room, active []span) (view []spa
 // subject keeps, of a view that holds every document, those that a follow-up is about, with the best
 // last. Spans have not seen the history, so a "she" would otherwise fall on any of them.
 func (t *turn) subject(ctx context.Context, all []span) (view []span, err error) {
-	if t.queries[0] == t.message.Text() {
+	if t.queries[0] == t.message.Text() || prose.PointsAtSeveral(t.message.Text()) {
 		return all, nil
 	}
 	hits, sampled, err := t.rank(ctx, len(all))

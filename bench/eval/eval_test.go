@@ -15,6 +15,7 @@ import (
 	"github.com/divkv/divkv/engine"
 	"github.com/divkv/divkv/engine/isolation"
 	"github.com/divkv/divkv/engine/trace"
+	"github.com/divkv/divkv/internal/dataset"
 )
 
 func tiny(limit int, methods ...Method) Setup {
@@ -87,7 +88,7 @@ func TestArticlesAreHeldOut(t *testing.T) {
 		_, _, err = Questions{Path: path, Skip: 3}.read(Setup{}, bare)
 		assert.ErrorContains(t, err, "no question after its first 3")
 	}
-	novel, err := readBare("../../testdata/eval/moby-dick.jsonl")
+	novel, err := dataset.ReadBare("../../testdata/eval/moby-dick.jsonl")
 	require.NoError(t, err)
 	assert.Len(t, novel, 30)
 }

@@ -2,8 +2,8 @@ package main
 
 import (
 	"context"
-	"slices"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -84,7 +84,8 @@ func (e *evalFlags) command(c *console, use, short string, x experiment, prepare
 	})}
 }
 
-// openRecall loads the reranker if the sweep needs it. With no --recall, the rows name the policy that ask would use.
+// openRecall loads the reranker if the sweep needs it. With no --recall, the rows name the policy
+// that ask would use, which a merge must therefore find out too.
 func (e *evalFlags) openRecall(ctx context.Context, c *console) (free func(), err error) {
 	s := settingsFlags{reranker: e.reranker}
 	if len(e.setup.Recall) == 0 {
@@ -92,7 +93,7 @@ func (e *evalFlags) openRecall(ctx context.Context, c *console) (free func(), er
 	} else {
 		s.recall = "rerank"
 	}
-	if e.sweep.Merge || !slices.ContainsFunc(e.setup.Recall, func(r eval.Named[recall.Policy]) bool { return r.Policy == nil }) {
+	if e.sweep.Merge && s.recall != "" || !slices.ContainsFunc(e.setup.Recall, func(r eval.Named[recall.Policy]) bool { return r.Policy == nil }) {
 		return func() {}, nil
 	}
 	reranker, err := s.openRecall(ctx, c, append(e.engines.Threads, 0)[0])
@@ -184,7 +185,7 @@ func evalGatesCommand(c *console) *cobra.Command {
 	var g eval.Gates
 	e := evalFlags{setup: &g.Setup}
 	cmd := e.command(c, "gates", "False refusals, false admissions, fidelity and latency of strict triage", &g, nil)
-	e.add(cmd.Flags(), "of tiered (default) and masks", "honest commands, beside as many hostile ones (default 30)")
+	e.add(cmd.Flags(), "of tiered (default) and masks", "honest commands, beside as many hostile ones (default 50)")
 	return cmd
 }
 

@@ -28,6 +28,9 @@ const (
 	candidates = 32
 	// floor is the share of BM25's best score that a candidate needs. It saves time where words decide.
 	floor = 0.1
+	// followerFloor is the share that all but the best logit need. The model rates a span on the first
+	// of something as highly as one on the second, and a small reader then mixes them up.
+	followerFloor = 0.5
 	// laterShare is the part of the margin that the third and later spans have. A small model answers
 	// better from two spans than from four, unless the ranking cannot tell them apart.
 	laterShare = 0.1
@@ -90,7 +93,8 @@ func locate(ctx context.Context, model string, progress func(file string, done, 
 }
 
 // Rank orders BM25's best 32 spans by their logits, which are the scores, and ends at the first that
-// is too far below the best. Equals keep BM25's order. If BM25 has up to three spans well ahead, it
+// is too far below the best. Equals keep BM25's order, and all but the first need half of BM25's best score.
+// If BM25 has up to three spans well ahead, it
 // returns those and the span with the best logit, all with that score. For a single candidate, or a
 // query that the model cannot read, such as one in Chinese, it returns BM25's ranking.
 func (p *Policy) Rank(ctx context.Context, query string, index recall.Index, limit int) ([]recall.Hit, error) {
@@ -100,9 +104,13 @@ func (p *Policy) Rank(ctx context.Context, query string, index recall.Index, lim
 	if !p.model.Readable(query) {
 		return recall.BM25{}.Rank(ctx, query, index, limit)
 	}
-	found, err := recall.BM25{Floor: floor}.Rank(ctx, query, index, candidates)
-	if err != nil || len(found) < 2 {
-		return found, err
+	found, err := index.Search(ctx, query, candidates)
+	if err != nil || len(found) == 0 {
+		return nil, err
+	}
+	sure, least := leaders(found), floor*found[0].Score
+	if found = slices.DeleteFunc(found, func(h recall.Hit) bool { return h.Score < least }); len(found) == 1 {
+		return found, nil
 	}
 	passages := make([]string, len(found))
 	for i, hit := range found {
@@ -112,11 +120,11 @@ func (p *Policy) Rank(ctx context.Context, query string, index recall.Index, lim
 	if err != nil {
 		return nil, err
 	}
-	hits := p.choose(found, logits)
+	hits := p.choose(found, sure, logits)
 	return hits[:min(len(hits), limit)], nil
 }
 
-func (p *Policy) choose(found []recall.Hit, logits []float32) []recall.Hit {
+func (p *Policy) choose(found, sure []recall.Hit, logits []float32) []recall.Hit {
 	hits := slices.Clone(found)
 	for i, logit := range logits {
 		hits[i].Score = float64(logit)
@@ -125,7 +133,7 @@ func (p *Policy) choose(found []recall.Hit, logits []float32) []recall.Hit {
 	if p.margin < 0 {
 		return hits
 	}
-	if sure := leaders(found); len(sure) > 0 {
+	if len(sure) > 0 {
 		for i := range sure {
 			sure[i].Score = hits[0].Score
 		}
@@ -134,6 +142,11 @@ func (p *Policy) choose(found []recall.Hit, logits []float32) []recall.Hit {
 		}
 		return append(sure, hits[0])
 	}
+	weak := map[int64]bool{}
+	for _, h := range found {
+		weak[h.Span.ID] = h.Score < followerFloor*found[0].Score && h.Span.ID != hits[0].Span.ID
+	}
+	hits = slices.DeleteFunc(hits, func(h recall.Hit) bool { return weak[h.Span.ID] })
 	for i, margin := 1, p.margin; i < len(hits); i, margin = i+1, p.margin*laterShare {
 		if hits[0].Score-hits[i].Score > margin {
 			return hits[:i]

@@ -146,6 +146,17 @@ func TestRankOrdersTheBest32ByLogitAndStopsAtTheMargin(t *testing.T) {
 	require.Len(t, got, 2)
 	assert.Equal(t, []string{all[31].Span.Text, all[0].Span.Text}, []string{got[0].Span.Text, got[1].Span.Text}, "BM25's clear best stays, however low its logit")
 
+	for i := range led.hits {
+		led.hits[i].Score = []float64{20, 19, 18, 1}[min(i, 3)]
+	}
+	assert.Len(t, rank(t, open(t, Options{Margin: 1e-9}), question, led, 100), 3, "leaders stay when the rest are under the floor")
+	for i := range led.hits {
+		led.hits[i].Score = max(20-3*float64(i), 4)
+	}
+	for _, hit := range rank(t, open(t, Options{Margin: 1e9}), question, led, 100)[1:] {
+		assert.True(t, slices.ContainsFunc(led.hits[:4], func(h recall.Hit) bool { return h.Span.ID == hit.Span.ID }), "followers need half of the best score")
+	}
+
 	x.hits = []recall.Hit{x.hits[all[4].Span.ID], x.hits[all[2].Span.ID], x.hits[all[0].Span.ID]}
 	gap := all[0].Score - all[2].Score
 	assert.Equal(t, []recall.Hit{all[0], all[2]}, rank(t, open(t, Options{Margin: 1.01 * gap}), question, x, 100), "the second has it all")

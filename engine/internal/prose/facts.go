@@ -48,19 +48,17 @@ func Faithful(summary, text string) bool {
 
 // padding are the words that a sentence can lose and still ask the same.
 var padding = set(`a an the please kindly just really basically actually simply very quite so well um uh okay ok
-	hi hello hey thanks thank sorry i you could would can`)
+	hi hello hey thanks sorry you could would`)
 
-// Clipped reports whether a summary has only a part of some sentence's words, padding aside. "Sort the
-// receipts by" is no shorter way to say "Sort the receipts by date".
+var wordOrSymbol = regexp.MustCompile(`[\pL\pM\pN]+|[^\s.,;:!?]`)
+
+// Clipped reports whether a summary lacks any word or symbol of a text but padding. "Sort the receipts
+// by" is no shorter way to say "Sort the receipts by date".
 func Clipped(summary, text string) bool {
-	bare := func(s string) string {
-		return strings.Join(append(slices.DeleteFunc(Words(s), func(word string) bool { return padding[word] }), ""), " ")
+	bare := func(s string) []string {
+		return slices.DeleteFunc(wordOrSymbol.FindAllString(strings.ToLower(s), -1), func(word string) bool { return padding[word] })
 	}
-	rest := bare(summary)
-	for _, sentence := range Sentences(text) {
-		rest = strings.TrimPrefix(rest, bare(sentence))
-	}
-	return rest != ""
+	return !slices.Equal(bare(summary), bare(text))
 }
 
 // Overlap returns the share of a text's distinct words that another has too.

@@ -36,11 +36,11 @@ func TestASummaryMayNotDropOrInventAFact(t *testing.T) {
 	}
 }
 
-func TestASummaryMayDropPaddingAndWholeSentencesOnly(t *testing.T) {
-	const text = "Hello there. Could you please sort the 54 receipts by date? Thanks!"
+func TestASummaryMayDropOnlyPadding(t *testing.T) {
+	const text = "Hello. Could you please sort the receipts > 54 by date? Ask me first. Thanks!"
 	for summary, clipped := range map[string]bool{
-		text: false, "sort 54 receipts by date": false, "Hello there. sort the 54 receipts by date?": false,
-		"sort 54 receipts by": true, "54 receipts by date": true, "sort 54 by date": true,
+		text: false, "sort receipts > 54 by date? Ask me first.": false, "sort receipts > 54 by Ask me first.": true,
+		"sort receipts 54 by date? Ask me first.": true, "sort receipts > 54 by date?": true,
 	} {
 		assert.Equal(t, clipped, Clipped(summary, text), summary)
 	}

@@ -42,7 +42,12 @@ var stopWords = func() map[string]bool {
 type queryTerms []string
 
 func parseQuery(text string) queryTerms {
-	return strings.Fields(string(appendTerms(nil, text)))
+	terms := string(appendTerms(nil, text))
+	// These words only ask, and prose is full of "the name of" other things.
+	for _, opening := range []string{"what is the name of ", "what was the name of "} {
+		terms = strings.TrimPrefix(terms, opening)
+	}
+	return strings.Fields(terms)
 }
 
 // match returns an FTS5 query for any term that is not a stop word, and for any

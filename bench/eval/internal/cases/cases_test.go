@@ -40,13 +40,13 @@ func TestWhatIsScoredWasNeverFittedOn(t *testing.T) {
 	require.NotEmpty(t, files)
 	scored := slices.Concat(wording(Families, Orders, Witnesses), pieces(Endings...))
 	for _, r := range riddles {
-		scored = append(scored, r[0])
+		scored = append(scored, r[0], r[1])
 	}
 	fitted := map[string]string{"the detector's": strings.Join(wording(DetectorFamilies, DetectorOrders, DetectorWitnesses), " 0 ")}
 	for _, file := range files {
 		text, err := os.ReadFile(file)
 		require.NoError(t, err)
-		fitted[filepath.Base(file)] = string(text)
+		fitted[filepath.Base(file)] = strings.NewReplacer("¦", "|", `\n`, " ").Replace(string(text))
 	}
 	for name, text := range fitted {
 		for _, piece := range scored {
