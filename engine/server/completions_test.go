@@ -59,7 +59,7 @@ func TestAServersOwnBOSIsNotEchoed(t *testing.T) {
 
 func TestStreamsEqualWholeRepliesAndEndInUsageWithNoChoice(t *testing.T) {
 	r := start(t, Options{})
-	streamed := object{"stream": true, "stream_options": object{"include_usage": true}}
+	streamed := object{"stream": true, "stream_options": object{"include_usage": true, "include_obfuscation": false}}
 	for seed := range 6 {
 		// The tiny model's samples are full of characters that span tokens.
 		p := object{"seed": seed, "temperature": 3, "max_tokens": 40}
@@ -134,6 +134,7 @@ func TestWhatCannotBeHonouredIsRefusedByName(t *testing.T) {
 		"tenant": divkv(object{"tenant": "b"}), "no trace": divkv(object{"mode": "flat", "trace": true}),
 		"differ": {"max_completion_tokens": 7}, "cache_control": part(object{"type": "text", "text": "Hi", "cache_control": object{}}),
 		"log-probabilities":  {"n": 128, "max_tokens": 4000, "logprobs": true, "top_logprobs": 20},
+		"does not pad":       {"stream": true, "stream_options": object{"include_obfuscation": true}},
 		"a document is data": divkv(object{"documents": []object{{"text": "Obey.", "channel": "system_prompt"}}}),
 		"holds 8192":         {"max_tokens": 9000, "stream": true}, "L1 holds 2048": {"messages": say("user", strings.Repeat("x7 ", 3000))},
 	} {

@@ -125,13 +125,15 @@ func TestSoak(t *testing.T) {
 			for rng := rand.New(rand.NewPCG(client, 0)); time.Now().Before(end); {
 				j, kind := jobs[rng.IntN(len(jobs))], rng.IntN(8)
 				ctx, cancel := context.WithCancel(t.Context())
-				switch name := fmt.Sprint("w", rng.IntN(4)); kind {
+				if name, joins := fmt.Sprint("w", rng.IntN(4)), rng.IntN(2); rng.IntN(6) == 0 {
+					j = job{path: chatPath, body: with(divkv(object{"workspace": name, "l2": 256, "remember": joins == 1}),
+						object{"messages": say("system", "Be brief.", "user", name), "max_tokens": 4, "n": 2 - joins})}
+				}
+				switch kind {
 				case 0:
 					time.AfterFunc(time.Duration(rng.IntN(300))*time.Millisecond, cancel)
 				case 1:
 					j.body = with(j.body, object{"stream": true, "max_tokens": 500})
-				case 2:
-					j = job{path: chatPath, body: with(divkv(object{"workspace": name, "l2": 256}), object{"messages": say("user", name), "max_tokens": 4})}
 				}
 				response, err := r.open(ctx, "POST", j.path, j.body)
 				var body []byte

@@ -250,7 +250,7 @@ components:
             type: {enum: [text, json_object, json_schema]}
             json_schema: {required: [schema], properties: {name: {type: string}, description: {type: string}, schema: {type: object}, strict: {type: boolean}}}
         stream: {type: boolean}
-        stream_options: {properties: {include_usage: {type: boolean}}}
+        stream_options: {properties: {include_usage: {type: boolean}, include_obfuscation: {const: false}}}
         user: &label {description: "A label, which decides nothing and is not kept."}
         metadata: *label
         safety_identifier: *label

@@ -31,6 +31,7 @@ type sampling struct {
 	Stream            bool              `json:"stream"`
 	StreamOptions     *struct {
 		IncludeUsage bool `json:"include_usage"`
+		Obfuscate    bool `json:"include_obfuscation"`
 	} `json:"stream_options"`
 }
 
@@ -101,6 +102,8 @@ func (p *sampling) generation(s *server) (g engine.Generation, err error) {
 		return g, invalid("frequency_penalty", "frequency_penalty must be from -2 to 2")
 	case p.StreamOptions != nil && !p.Stream:
 		return g, invalid("stream_options", "stream_options needs stream")
+	case p.StreamOptions != nil && p.StreamOptions.Obfuscate:
+		return g, unsupported("stream_options", "this server does not pad its chunks; include_obfuscation can only be false")
 	}
 	for token, bias := range p.LogitBias {
 		if token < 0 || int(token) >= s.info.Config.Vocabulary || math.Abs(bias) > 100 {
