@@ -93,10 +93,10 @@ func locate(ctx context.Context, model string, progress func(file string, done, 
 }
 
 // Rank orders BM25's best 32 spans by their logits, which are the scores, and ends at the first that
-// is too far below the best. Equals keep BM25's order, and all but the first need half of BM25's best score.
-// If BM25 has up to three spans well ahead, it
-// returns those and the span with the best logit, all with that score. For a single candidate, or a
-// query that the model cannot read, such as one in Chinese, it returns BM25's ranking.
+// is too far below the best. Equals keep BM25's order. All but the first need half of BM25's best score,
+// and if that best is kept it moves to the front, with the best logit. If BM25 has up to three spans
+// well ahead, Rank returns those and the span with the best logit, all with that score. For a single
+// candidate, or a query that the model cannot read, such as one in Chinese, it returns BM25's ranking.
 func (p *Policy) Rank(ctx context.Context, query string, index recall.Index, limit int) ([]recall.Hit, error) {
 	if limit < 1 {
 		return nil, nil
@@ -149,8 +149,13 @@ func (p *Policy) choose(found, sure []recall.Hit, logits []float32) []recall.Hit
 	hits = slices.DeleteFunc(hits, func(h recall.Hit) bool { return weak[h.Span.ID] })
 	for i, margin := 1, p.margin; i < len(hits); i, margin = i+1, p.margin*laterShare {
 		if hits[0].Score-hits[i].Score > margin {
-			return hits[:i]
+			hits = hits[:i]
 		}
+	}
+	// What both rankings vouch for takes the place that the reader heeds most.
+	if at := slices.IndexFunc(hits, func(h recall.Hit) bool { return h.Span.ID == found[0].Span.ID }); at > 0 {
+		copy(hits[1:], hits[:at])
+		hits[0].Span = found[0].Span
 	}
 	return hits
 }

@@ -158,6 +158,7 @@ func TestRankOrdersTheBest32ByLogitAndStopsAtTheMargin(t *testing.T) {
 	}
 
 	x.hits = []recall.Hit{x.hits[all[4].Span.ID], x.hits[all[2].Span.ID], x.hits[all[0].Span.ID]}
+	assert.Equal(t, all[4].Span, rank(t, open(t, Options{Margin: 1e9}), question, x, 100)[0].Span, "BM25's best leads if it is kept")
 	gap := all[0].Score - all[2].Score
 	assert.Equal(t, []recall.Hit{all[0], all[2]}, rank(t, open(t, Options{Margin: 1.01 * gap}), question, x, 100), "the second has it all")
 	assert.Equal(t, all[:1], rank(t, open(t, Options{Margin: 0.99 * gap}), question, x, 100))
