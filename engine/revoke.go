@@ -56,13 +56,24 @@ func (w *Workspace) revoke(ctx context.Context, ids []record.ID) (r Revocation, 
 	var marks []string
 	for _, gone := range r.Records {
 		marks = append(marks, store.Marks(gone)...)
-		// Another workspace with the same text may have left its KV in the pools or a shared archive.
-		if w.engine != nil && gone.Turn == 0 {
-			spans, err := w.store.SpansOf(ctx, gone.ID)
-			if err = cmp.Or(err, w.register(ctx, w.plan(w.newSpans(spans), nil))); err != nil {
-				return r, err
+	}
+	// Another workspace with the same text may have left its KV in the pools or a shared archive.
+	err = w.store.Atomically(ctx, func(tx *store.Store) error {
+		inside := *w
+		inside.store = tx
+		for _, gone := range r.Records {
+			if w.engine == nil || gone.Turn != 0 {
+				continue
+			}
+			spans, err := tx.SpansOf(ctx, gone.ID)
+			if err = cmp.Or(err, inside.register(ctx, w.plan(w.newSpans(spans), nil))); err != nil {
+				return err
 			}
 		}
+		return nil
+	})
+	if err != nil {
+		return r, err
 	}
 	r.Pending, err = w.remove(ctx, r.Records, record.Revoke, marks)
 	return r, err
