@@ -153,8 +153,8 @@ func TestRankOrdersTheBest32ByLogitAndStopsAtTheMargin(t *testing.T) {
 	for i := range led.hits {
 		led.hits[i].Score = max(20-3*float64(i), 4)
 	}
-	for _, hit := range rank(t, open(t, Options{Margin: 1e9}), question, led, 100)[1:] {
-		assert.True(t, slices.ContainsFunc(led.hits[:4], func(h recall.Hit) bool { return h.Span.ID == hit.Span.ID }), "followers need half of the best score")
+	for _, hit := range rank(t, open(t, Options{Margin: 1e9}), question, led, 100) {
+		assert.True(t, hit.Span.Text == all[0].Span.Text || slices.ContainsFunc(led.hits[:4], func(h recall.Hit) bool { return h.Span.ID == hit.Span.ID }), "followers need half of the best score")
 	}
 
 	x.hits = []recall.Hit{x.hits[all[4].Span.ID], x.hits[all[2].Span.ID], x.hits[all[0].Span.ID]}
