@@ -311,7 +311,7 @@ components:
         encode: {enum: [lazy, all]}
         trace: {type: boolean, description: Return attention by layer. Tiered mode only.}
     Settings:
-      description: The flags of divkv ask, for one request. The defaults are the server's.
+      description: The flags of divkv ask, for one request. The defaults are the server's. Only a chat takes mode, recall, hops and verify.
       properties:
         mode: {enum: [tiered, rag, flat]}
         l1: &budget {$ref: "#/components/schemas/Budget"}

@@ -100,7 +100,11 @@ func encodeWorkspace(c *call, w *named) (any, error) {
 	return map[string]any{"left": left, "warnings": c.shown(w.Wait())}, err
 }
 
+// configure applies the settings of a request that runs no turn.
 func (c *call) configure(w *named, o settings) (*engine.Workspace, error) {
+	if o.Mode != "" || o.Recall != "" || o.Hops != 0 || o.Verify != "" {
+		return nil, invalid("", "mode, recall, hops and verify are settings of a turn; give them with the chat request")
+	}
 	s, err := c.settle(o)
 	if err != nil {
 		return nil, err

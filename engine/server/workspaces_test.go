@@ -16,6 +16,7 @@ func TestAWorkspaceKeepsItsConversationAndRevokesDescendants(t *testing.T) {
 	r, in := start(t, Options{}), divkv(object{"workspace": "w"})
 	r.do("GET", space, nil).refused(404, "no workspace")
 	r.do("POST", space+"/records", object{"documents": []string{" "}}).refused(400, "no text")
+	r.do("POST", space+"/records", object{"documents": []string{"Salt."}, "mode": "flat"}).refused(400, "settings of a turn")
 	require.Empty(t, r.do("GET", "/v1/workspaces", nil).at("data"))
 	require.Equal(t, "l3", r.addTower().at("data.0.tier"))
 	first := r.chat(in)
