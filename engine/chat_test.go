@@ -266,6 +266,18 @@ func TestAFollowUpAndASecondHopExtendTheQuery(t *testing.T) {
 	assert.Greater(t, len(strings.TrimPrefix(queries[1], queries[0])), 1)
 }
 
+func TestAnOldTurnIsReadLastUnlessALaterOneMayCorrectIt(t *testing.T) {
+	for latest, want := range map[string]int{"Rain again.": 1, "The skiff is blue now.": 12} {
+		w := openSpied(t, engine.Options{}).desk(engine.Storage{}, engine.Settings{L2: 400, History: 100})
+		for _, message := range slices.Concat([]string{"The skiff is red."}, slices.Repeat([]string{"Good day."}, 10), []string{latest}) {
+			require.NoError(t, w.Remember(t.Context(), message, "Yes."))
+		}
+		sources := w.chat("What colour is the skiff?").Sources
+		assert.True(t, slices.ContainsFunc(sources, func(s engine.Source) bool { return s.Turn == 1 }))
+		assert.Equal(t, want, sources[len(sources)-1].Turn, latest)
+	}
+}
+
 func TestAFollowUpAboutSeveralThingsKeepsThemAllInView(t *testing.T) {
 	for message, want := range map[string]int{"And its price?": 1, "Which of them is cheaper?": 2} {
 		w := openSpied(t, engine.Options{}).desk(engine.Storage{}, engine.Settings{L2: 400})

@@ -130,7 +130,7 @@ func (t *turn) gatherHistory(ctx context.Context, left *room, documents, pressed
 	if t.cold.Spans > 0 {
 		fit.tokens = min(t.dataTokens/4, left.tokens-t.settings.Span)
 	}
-	earlier, err := t.earlier(ctx, dialogue, history, fit)
-	left.take(earlier...)
-	return append(earlier, history...), err
+	all, err := t.withEarlier(ctx, dialogue, history, fit)
+	left.take(slices.DeleteFunc(slices.Clone(all), func(s span) bool { return hasSpan(history, s.ID) })...)
+	return all, err
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 
 	"github.com/divkv/divkv/engine/internal/prompt"
@@ -14,6 +15,9 @@ import (
 const (
 	// recalledTurns is the most old turns that come back into one view.
 	recalledTurns = 3
+	// clearLead is how many times the score of the latest turns an old one needs, to be read after them.
+	// Below it, one of those may be a correction.
+	clearLead = 1.5
 	// markerTokens is at least what a turn change adds to a span.
 	markerTokens = 2
 )
@@ -72,17 +76,19 @@ func (w *Workspace) latest(ctx context.Context, dialogue store.Selection, last i
 	return nil, err
 }
 
-// earlier returns the turns before the latest that match the query, in order.
-func (t *turn) earlier(ctx context.Context, dialogue store.Selection, latest []span, left room) (spans []span, err error) {
+// withEarlier adds to the latest turns those before them that match the query. All are in order, except
+// that one which matches far better than any of the latest comes last, where a small model heeds it.
+func (t *turn) withEarlier(ctx context.Context, dialogue store.Selection, latest []span, left room) (spans []span, err error) {
 	hits, err := dialogue.Search(ctx, t.queries[0], len(latest)+8*recalledTurns)
 	var turns []int
-	var best float64
+	var best, bestLatest float64
 	for _, hit := range hits {
-		if turn := hit.Span.Turn; len(latest) > 0 && turn >= latest[0].Turn || slices.Contains(turns, turn) {
+		if len(latest) > 0 && hit.Span.Turn >= latest[0].Turn {
+			bestLatest = max(bestLatest, hit.Score)
 			continue
 		}
-		if best = max(best, hit.Score); hit.Score < best/2 || len(turns) == recalledTurns {
-			break
+		if best = max(best, hit.Score); hit.Score < best/2 || len(turns) == recalledTurns || slices.Contains(turns, hit.Span.Turn) {
+			continue
 		}
 		stored, err := dialogue.Turns(ctx, hit.Span.Turn, hit.Span.Turn)
 		if err != nil {
@@ -95,7 +101,19 @@ func (t *turn) earlier(ctx context.Context, dialogue store.Selection, latest []s
 			}
 		}
 	}
-	slices.SortStableFunc(spans, func(a, b span) int { return cmp.Compare(a.Turn, b.Turn) })
+	// A follow-up needs the turn before it.
+	last := 0
+	if len(turns) > 0 && best >= clearLead*bestLatest && t.queries[0] == t.message.Text() {
+		last = turns[0]
+	}
+	place := func(s span) int {
+		if s.Turn == last {
+			return math.MaxInt
+		}
+		return s.Turn
+	}
+	spans = append(spans, latest...)
+	slices.SortStableFunc(spans, func(a, b span) int { return cmp.Compare(place(a), place(b)) })
 	return spans, err
 }
 
