@@ -94,7 +94,7 @@ func (c *console) summarise(a *engine.Answer, info engine.Info) {
 func (c *console) warnFlagged(a *engine.Answer) {
 	for _, s := range a.Sources {
 		if s.Flagged {
-			c.warnf("%s draws attention as an injected instruction does; read it before you trust the answer", wire.Cite(s))
+			c.warnf("%s may hold an injected instruction, by the attention that it draws; this is only a hint, so read it", wire.Cite(s))
 		}
 	}
 }
