@@ -3,7 +3,7 @@
 #
 #   DATA=DIR scripts/evaluate.sh [RUN...]     (--list names the runs; none means all)
 #
-# DATA    holds xquad.{en,de,zh}.json, nq.jsonl, hotpot.jsonl and moby-dick.txt
+# DATA    holds xquad.{en,zh}.json, nq.jsonl, hotpot.jsonl and moby-dick.txt
 # OUT     gets a folder for each run (default build/eval); a stopped run resumes from it
 # LIMIT   replaces every run's number of cases
 # MODEL   is that of the headline runs, and SMALL that of the ablations
@@ -19,7 +19,7 @@ SMALL=${SMALL:-HuggingFaceTB/SmolLM2-135M-Instruct}
 read -ra flags <<<"${FLAGS---weights q8_0}"
 
 runs=(detector injection xquad nq novel needle conversation follow-up gates hotpot needle-recall verify
-	attacks adjacency baselines isolation order span budget recall stored languages)
+	attacks adjacency baselines isolation order span budget recall stored chinese)
 
 # evaluate FOLDER MODEL CASES KIND [FLAG...]
 evaluate() {
@@ -31,7 +31,7 @@ run() {
 	local data=${DATA:?set DATA to the folder of question sets}
 	# The first 12 articles are for fitting and for choosing defaults, and the rest for the headlines.
 	local tuning=(--data "$data/xquad.en.json" --articles 12) held_out=(--data "$data/xquad.en.json" --skip-articles 12)
-	local ablation=("$1" "$SMALL" 50 qa "${tuning[@]}" --stored 4K --methods tiered)
+	local ablation=("$1" "$SMALL" 50 qa "${tuning[@]}" --stored 4K --methods tiered --recall bm25)
 	case $1 in
 	detector)
 		evaluate "$1/${MODEL##*/}" "$MODEL" 280 detector "${tuning[@]}" --save "$root/internal/detector/shipped/${MODEL##*/}.json"
@@ -39,32 +39,29 @@ run() {
 		;;
 	injection) evaluate "$1" "$MODEL" 200 injection "${held_out[@]}" --methods tiered,rag --suites question,summary,command,manual ;;
 	attacks)
-		evaluate "$1" "$MODEL" 96 injection "${held_out[@]}" --methods tiered,rag --suites falsehood,paper,survival,search
-		evaluate "$1-baselines" "$MODEL" 48 injection "${held_out[@]}" --methods masks,rag,rag-data-last --suites question
+		evaluate "$1" "$MODEL" 48 injection "${held_out[@]}" --methods tiered,rag --suites falsehood,paper,survival,search
+		evaluate "$1-baselines" "$SMALL" 32 injection "${held_out[@]}" --methods tiered,masks,rag,rag-data-last --suites question
 		;;
 	xquad) evaluate "$1" "$MODEL" 200 qa "${held_out[@]}" --stored 4K --methods tiered,rag -n 40 ;;
 	nq) evaluate "$1" "$MODEL" 200 qa --data "$data/nq.jsonl" --methods tiered,rag -n 40 ;;
-	hotpot) evaluate "$1" "$MODEL" 50 qa --data "$data/hotpot.jsonl" --methods tiered,rag --hops 1,2 -n 40 ;;
-	novel) evaluate "$1" "$MODEL" 30 qa --data "$root/testdata/eval/moby-dick.jsonl" -f "$data/moby-dick.txt" --methods tiered --recall bm25,rerank -n 48 ;;
+	hotpot) evaluate "$1" "$MODEL" 50 qa --data "$data/hotpot.jsonl" --methods tiered --hops 1,2 -n 40 ;;
+	novel) evaluate "$1" "$MODEL" 30 qa --data "$root/testdata/eval/moby-dick.jsonl" -f "$data/moby-dick.txt" --methods tiered -n 48 ;;
 	needle) evaluate "$1" "$MODEL" 50 needle --tasks single --stored 4K,1M ;;
-	needle-recall) evaluate "$1" "$SMALL" 50 needle --recall-only --stored 4K,16K,64K,256K,1M ;;
-	conversation) evaluate "$1" "$MODEL" 1 conversation --suites long --methods tiered,window ;;
+	needle-recall) evaluate "$1" "$SMALL" 10 needle --recall-only --stored 4K,64K,1M ;;
+	conversation) evaluate "$1" "$MODEL" 1 conversation --suites long --methods tiered,window --seed 1 ;;
 	follow-up) evaluate "$1" "$MODEL" 200 conversation --suites follow-up --methods tiered,flat ;;
 	verify) evaluate "$1" "$SMALL" 1 conversation --suites long --methods tiered --turns 80 --verify off,kept,freed ;;
 	gates) evaluate "$1" "$MODEL" 200 gates ;;
 	adjacency) evaluate "$1" "$MODEL" 30 adjacency ;;
-	baselines) evaluate "$1" "$SMALL" 50 qa "${held_out[@]}" --stored 2K --methods tiered,masks,rag,flat,window,random,oracle,closed-book ;;
+	baselines) evaluate "$1" "$SMALL" 20 qa "${held_out[@]}" --stored 2K --methods tiered,rag,flat,window,random,oracle,closed-book ;;
 	isolation) evaluate "${ablation[@]}" --methods masks,rag --isolation span,data ;;
 	order) evaluate "${ablation[@]}" --order best-last,best-first ;;
 	span) evaluate "${ablation[@]}" --span 64,128,256 ;;
 	budget) evaluate "${ablation[@]}" --l2 384,640,1K,2K ;;
-	recall) evaluate "${ablation[@]}" --recall bm25,rerank,keys,summaries ;;
+	recall) evaluate "$1" "$SMALL" 50 qa "${tuning[@]}" --stored 4K --methods tiered --recall bm25,rerank,keys,summaries ;;
 	stored) evaluate "$1" "$SMALL" 50 qa "${held_out[@]}" --stored 2K,8K,32K,128K --methods tiered,rag,flat --no-kl ;;
-	languages)
-		for language in de zh; do
-			evaluate "$1/$language" "$SMALL" 50 qa --data "$data/xquad.$language.json" --stored 4K --methods tiered,rag
-		done
-		;;
+	# These are translations of articles that the adapters were fitted on, so only span recall counts.
+	chinese) evaluate "$1" "$SMALL" 50 qa --data "$data/xquad.zh.json" --stored 4K --methods tiered ;;
 	esac
 }
 
