@@ -73,10 +73,11 @@ func TestALongConversationStaysSmallAndKeepsItsPinsAndFacts(t *testing.T) {
 		require.LessOrEqual(t, a.Usage.L2, 300)
 	}
 	a := w.chat("parrot?")
-	assert.Equal(t, 1, turnsOf(a)[0])
+	recalled := a.Sources[len(a.Sources)-1]
+	assert.Equal(t, 1, recalled.Turn)
 	assert.Equal(t, 31, slices.Max(turnsOf(a)))
 	assert.Equal(t, []string{"Constraint: Never exceed 5%.", "Goal: Land."}, must(w.Commands(t.Context()))(t))
-	assert.Equal(t, record.L3, w.get(a.Sources[0].Record).Tier)
+	assert.Equal(t, record.L3, w.get(recalled.Record).Tier)
 	assert.Equal(t, record.L2, w.get(a.Record).Tier)
 	assert.Empty(t, w.ask("parrot?").Sources, "Ask stands outside the conversation")
 }
