@@ -53,7 +53,7 @@ run() {
 	verify) evaluate "$1" "$SMALL" 1 conversation --suites long --methods tiered --turns 80 --verify off,kept,freed ;;
 	gates) evaluate "$1" "$MODEL" 200 gates ;;
 	adjacency) evaluate "$1" "$MODEL" 30 adjacency ;;
-	baselines) evaluate "$1" "$SMALL" 20 qa "${held_out[@]}" --stored 2K --methods tiered,rag,flat,window,random,oracle,closed-book ;;
+	baselines) evaluate "$1" "$SMALL" 12 qa "${held_out[@]}" --stored 2K --no-kl --methods tiered,rag,flat,window,random,oracle,closed-book ;;
 	isolation) evaluate "${ablation[@]}" --methods masks,rag --isolation span,data ;;
 	order) evaluate "${ablation[@]}" --order best-last,best-first ;;
 	span) evaluate "${ablation[@]}" --span 64,128,256 ;;
