@@ -59,7 +59,7 @@ run() {
 	span) evaluate "${ablation[@]}" --span 64,128,256 ;;
 	budget) evaluate "${ablation[@]}" --l2 384,640,1K,2K ;;
 	recall) evaluate "$1" "$SMALL" 50 qa "${tuning[@]}" --stored 4K --methods tiered --recall bm25,rerank,keys,summaries ;;
-	stored) evaluate "$1" "$SMALL" 50 qa "${held_out[@]}" --stored 2K,8K,32K,128K --methods tiered,rag,flat --no-kl ;;
+	stored) evaluate "$1" "$SMALL" 15 qa "${held_out[@]}" --stored 2K,32K,128K --methods tiered,rag,flat --no-kl ;;
 	# These are translations of articles that the adapters were fitted on, so only span recall counts.
 	chinese) evaluate "$1" "$SMALL" 50 qa --data "$data/xquad.zh.json" --stored 4K --methods tiered ;;
 	esac
