@@ -41,9 +41,7 @@ func (w *Workspace) AddAll(ctx context.Context, texts ...Text) (records []record
 	}
 	var refused error
 	err = w.change(true, func() error {
-		err := w.store.Atomically(ctx, func(tx *store.Store) error {
-			inside := *w
-			inside.store = tx
+		err := w.atomically(ctx, func(inside *Workspace) error {
 			for i := 0; i < len(texts) && refused == nil; i++ {
 				r, err := inside.add(ctx, texts[i].From, texts[i].Text, nil)
 				if records, refused = append(records, r), err; err != nil && !errors.Is(err, ErrRefused) {
@@ -126,4 +124,13 @@ func (w *Workspace) add(ctx context.Context, from record.Provenance, text string
 		return record.Record{}, err
 	}
 	return r, refusal(r)
+}
+
+// atomically runs body on a copy of the workspace whose store is one transaction.
+func (w *Workspace) atomically(ctx context.Context, body func(inside *Workspace) error) error {
+	return w.store.Atomically(ctx, func(tx *store.Store) error {
+		inside := *w
+		inside.store = tx
+		return body(&inside)
+	})
 }

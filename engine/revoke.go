@@ -58,14 +58,12 @@ func (w *Workspace) revoke(ctx context.Context, ids []record.ID) (r Revocation, 
 		marks = append(marks, store.Marks(gone)...)
 	}
 	// Another workspace with the same text may have left its KV in the pools or a shared archive.
-	err = w.store.Atomically(ctx, func(tx *store.Store) error {
-		inside := *w
-		inside.store = tx
+	err = w.atomically(ctx, func(inside *Workspace) error {
 		for _, gone := range r.Records {
 			if w.engine == nil || gone.Turn != 0 {
 				continue
 			}
-			spans, err := tx.SpansOf(ctx, gone.ID)
+			spans, err := inside.store.SpansOf(ctx, gone.ID)
 			if err = cmp.Or(err, inside.register(ctx, w.plan(w.newSpans(spans), nil))); err != nil {
 				return err
 			}
