@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 
@@ -84,59 +83,11 @@ func (c *Checkpoint) mapFile(path string) (*mapped.File, error) {
 	})
 }
 
-// setTokenizer has build run when the tokenizer is first asked for.
-func (c *Checkpoint) setTokenizer(build func() (*tokenizer.Tokenizer, error)) {
-	c.tokenizer = sync.OnceValues(func() (*tokenizer.Tokenizer, error) {
-		t, err := build()
-		if err != nil {
-			return nil, err
-		}
-		if t.Size() > c.config.Vocabulary {
-			return nil, fmt.Errorf("%s: the tokenizer has %d tokens and the model only %d; use the tokenizer that it was published with",
-				c.name, t.Size(), c.config.Vocabulary)
-		}
-		return t, nil
-	})
-}
-
 // Config returns the model's shape.
 func (c *Checkpoint) Config() Config { return c.config }
 
 // Synthetic reports whether the weights are random ones from Random.
 func (c *Checkpoint) Synthetic() bool { return len(c.files) == 0 }
-
-// Tokenizer returns the model's tokenizer, which is built on the first call.
-func (c *Checkpoint) Tokenizer() (*tokenizer.Tokenizer, error) { return c.tokenizer() }
-
-// Template returns the model's chat template, or nil if it has none.
-func (c *Checkpoint) Template() (*tokenizer.Template, error) {
-	if c.template.Source == "" {
-		return nil, nil
-	}
-	t, err := tokenizer.NewTemplate(c.template)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", c.name, err)
-	}
-	return t, nil
-}
-
-// turnEnds are control tokens that end a reply, though a checkpoint's settings often list only one.
-var turnEnds = []string{"<|endoftext|>", "<|im_end|>", "<|end_of_text|>", "<|eot_id|>", "<|eom_id|>"}
-
-// Stop returns every token that ends a turn or a text, in ascending order.
-func (c *Checkpoint) Stop() []int32 {
-	ids := slices.Clone(c.stop)
-	if t, err := c.Tokenizer(); err == nil {
-		for _, name := range append([]string{c.template.EOS}, turnEnds...) {
-			if id, ok := t.Control(name); ok {
-				ids = append(ids, id)
-			}
-		}
-	}
-	ids = slices.DeleteFunc(ids, func(id int32) bool { return id < 0 || int(id) >= c.config.Vocabulary })
-	slices.Sort(ids)
-	return slices.Compact(ids)
-}
 
 // Hash identifies the weights and the settings that affect the logits, wherever the files lie.
 // Its first call reads the weights, unless they are in the Hugging Face cache.

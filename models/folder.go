@@ -1,9 +1,6 @@
 package models
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,9 +11,7 @@ import (
 	"strings"
 
 	"github.com/divkv/divkv/internal/safetensors"
-	"github.com/divkv/divkv/internal/textfile"
 	"github.com/divkv/divkv/models/internal/mapped"
-	"github.com/divkv/divkv/tokenizer"
 )
 
 // The files of a Hugging Face checkpoint.
@@ -146,77 +141,6 @@ func (c *Checkpoint) readOptionalJSON(name string, into any) error {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	return nil
-}
-
-func (c *Checkpoint) readTokenizer() (*tokenizer.Tokenizer, error) {
-	data, err := c.readFile(tokenizerFile)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = errNoTokenizer
-	}
-	var t *tokenizer.Tokenizer
-	if err == nil {
-		t, err = tokenizer.New(data)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", c.name, err)
-	}
-	return t, nil
-}
-
-var errNoTokenizer = errors.New("it has no " + tokenizerFile + "; save the model's tokenizer beside it with transformers")
-
-func (c *Checkpoint) readChatSettings() error {
-	var generation struct {
-		EOS tokenIDs `json:"eos_token_id"`
-	}
-	var chat struct {
-		Template templateSource `json:"chat_template"`
-		BOS      tokenName      `json:"bos_token"`
-		EOS      tokenName      `json:"eos_token"`
-	}
-	if err := cmp.Or(c.readOptionalJSON(generationFile, &generation), c.readOptionalJSON(tokenizerConfigFile, &chat)); err != nil {
-		return err
-	}
-	c.stop = append(c.stop, generation.EOS...)
-	c.template = tokenizer.TemplateConfig{Source: string(chat.Template), BOS: string(chat.BOS), EOS: string(chat.EOS)}
-
-	source, err := c.readFile(templateFile)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	text, err := textfile.Decode(templateFile, bytes.NewReader(source))
-	// Jinja reads every line ending as a line feed.
-	c.template.Source = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
-	return err
-}
-
-// tokenName reads a string, or an object whose content is one.
-type tokenName string
-
-func (n *tokenName) UnmarshalJSON(data []byte) error {
-	if data[0] == '{' {
-		return json.Unmarshal(data, &struct{ Content *string }{(*string)(n)})
-	}
-	return json.Unmarshal(data, (*string)(n))
-}
-
-// templateSource reads a string, or the default of a list of named templates.
-type templateSource string
-
-func (s *templateSource) UnmarshalJSON(data []byte) error {
-	if data[0] != '[' {
-		return json.Unmarshal(data, (*string)(s))
-	}
-	var list []struct{ Name, Template string }
-	err := json.Unmarshal(data, &list)
-	for _, t := range list {
-		if t.Name == "default" {
-			*s = templateSource(t.Template)
-		}
-	}
-	return err
 }
 
 func (c *Checkpoint) addShard(path string) error {
