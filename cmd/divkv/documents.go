@@ -55,7 +55,7 @@ func readFiles(ctx context.Context, c *console, paths []string) (all []textfile.
 			continue
 		}
 		files, err := interruptible(ctx, func() ([]textfile.File, error) {
-			files, skipped, err := textfile.Read(path, c.in)
+			files, skipped, err := textfile.Read(path, c.in, textfile.Options{})
 			for _, s := range skipped {
 				c.warnf("skipped %s: %s", s.Name, s.Reason)
 			}

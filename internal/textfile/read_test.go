@@ -19,9 +19,13 @@ import (
 func inFolder(t *testing.T, files map[string]string) {
 	t.Chdir(t.TempDir())
 	for name, content := range files {
-		require.NoError(t, os.MkdirAll(filepath.Dir(name), 0o777))
-		require.NoError(t, os.WriteFile(name, []byte(content), 0o666))
+		write(t, name, content)
 	}
+}
+
+func write(t *testing.T, name, content string) {
+	require.NoError(t, os.MkdirAll(filepath.Dir(name), 0o777))
+	require.NoError(t, os.WriteFile(name, []byte(content), 0o666))
 }
 
 func TestSavedFormsGiveTheCleanText(t *testing.T) {
@@ -30,7 +34,7 @@ func TestSavedFormsGiveTheCleanText(t *testing.T) {
 	for _, saved := range []string{clean, byteOrderMark + clean, windows, byteOrderMark + windows, strings.ReplaceAll(clean, "\n", "\r")} {
 		inFolder(t, map[string]string{"a.txt": saved})
 		for path, name := range map[string]string{"a.txt": "a.txt", "-": "stdin", ".": "a.txt"} {
-			files, skipped, err := Read(path, iotest.OneByteReader(strings.NewReader(saved)))
+			files, skipped, err := Read(path, iotest.OneByteReader(strings.NewReader(saved)), Options{})
 			require.NoError(t, err)
 			assert.Equal(t, []File{{name, clean}}, files)
 			assert.Empty(t, skipped)
@@ -58,29 +62,29 @@ func TestBadInputIsOneLine(t *testing.T) {
 		strings.Repeat("灯", limit/2): "over the limit of 1 MiB; give a smaller part of it",
 	} {
 		inFolder(t, map[string]string{"a.txt": content})
-		_, _, err := read("a.txt", nil, limit)
+		_, _, err := read("a.txt", nil, Options{}, limit)
 		require.EqualError(t, err, "a.txt: "+want)
-		_, _, err = read("-", strings.NewReader(content), limit)
+		_, _, err = read("-", strings.NewReader(content), Options{}, limit)
 		require.EqualError(t, err, "stdin: "+want)
 	}
-	_, _, err := read("-", strings.NewReader(strings.Repeat("a", limit)), limit)
+	_, _, err := read("-", strings.NewReader(strings.Repeat("a", limit)), Options{}, limit)
 	assert.NoError(t, err, "the limit itself is allowed")
 }
 
 func TestWhatCannotBeReadIsNamed(t *testing.T) {
 	inFolder(t, nil)
-	_, _, err := Read("absent.txt", nil)
+	_, _, err := Read("absent.txt", nil, Options{})
 	require.EqualError(t, err, "absent.txt: no such file or folder; check the path")
 	require.ErrorIs(t, err, fs.ErrNotExist)
-	_, _, err = Read("two\nlines", nil)
+	_, _, err = Read("two\nlines", nil, Options{})
 	require.ErrorContains(t, err, `"two\nlines": `)
 
 	failing := func(start string) io.Reader {
 		return io.MultiReader(strings.NewReader(start), iotest.ErrReader(errors.New("broken pipe")))
 	}
-	_, _, err = Read("-", failing("a start"))
+	_, _, err = Read("-", failing("a start"), Options{})
 	require.ErrorContains(t, err, "stdin: unreadable (broken pipe)")
-	_, _, err = Read("-", failing("\x00"))
+	_, _, err = Read("-", failing("\x00"), Options{})
 	require.ErrorContains(t, err, "binary", "reading stops at the first NUL")
 }
 
@@ -90,15 +94,15 @@ func TestFolderIsReadWholeAndSkipsAreNamed(t *testing.T) {
 		"d/.git/config": "x", "d/empty": "", "d/image": "\x00", "d/latin": "\xe9",
 	})
 	for _, path := range []string{"d", "d/", "./d"} {
-		files, skipped, err := Read(filepath.FromSlash(path), nil)
+		files, skipped, err := Read(filepath.FromSlash(path), nil, Options{})
 		require.NoError(t, err)
 		in := func(name string) string { return filepath.Join("d", name) }
 		assert.Equal(t, []File{{in("a.md"), "a"}, {in("sub/deep/b"), "b"}, {in("z.txt"), "z"}}, files)
 		assert.Equal(t, []Skipped{
-			{in(".git"), "hidden"},
-			{in("empty"), "empty"},
-			{in("image"), "binary or UTF-16 (a NUL byte on line 1)"},
-			{in("latin"), "not UTF-8 (byte 0xE9 on line 1)"},
+			{in(".git"), "hidden", true},
+			{in("empty"), "empty", false},
+			{in("image"), "binary or UTF-16 (a NUL byte on line 1)", false},
+			{in("latin"), "not UTF-8 (byte 0xE9 on line 1)", false},
 		}, skipped)
 	}
 }
@@ -111,17 +115,17 @@ func TestLinksAreFollowedOnlyWhenNamed(t *testing.T) {
 	for link, target := range map[string]string{"broken": "absent", "loop": "loop", "out": "../outside", "same": "a"} {
 		require.NoError(t, os.Symlink(target, "d/"+link))
 	}
-	files, skipped, err := Read("d", nil)
+	files, skipped, err := Read("d", nil, Options{})
 	require.NoError(t, err)
 	assert.Equal(t, []File{{"d/a", "a"}}, files)
 	assert.Equal(t, []Skipped{
-		{"d/broken", "a broken link"},
-		{"d/loop", "a link that loops or cannot be followed"},
-		{"d/out", "a link that leaves the folder"},
-		{"d/same", `a link to "a" in the same folder`},
+		{"d/broken", "a broken link", false},
+		{"d/loop", "a link that loops or cannot be followed", false},
+		{"d/out", "a link that leaves the folder", false},
+		{"d/same", `a link to "a" in the same folder`, false},
 	}, skipped)
 
-	files, _, err = Read("d/out", nil)
+	files, _, err = Read("d/out", nil, Options{})
 	require.NoError(t, err)
 	assert.Equal(t, []File{{"d/out", "x"}}, files)
 }
@@ -135,7 +139,7 @@ func TestFolderWithNoTextOrTooMuchIsRefused(t *testing.T) {
 		"images": "images: the folder holds no text (1 skipped",
 		"large":  "large: over the limit of 1 MiB",
 	} {
-		files, _, err := read(path, nil, 1<<20)
+		files, _, err := read(path, nil, Options{}, 1<<20)
 		require.ErrorContains(t, err, want)
 		assert.Empty(t, files)
 	}

@@ -17,12 +17,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gofrs/flock"
 	"github.com/ncruces/go-sqlite3"
 	"github.com/ncruces/go-sqlite3/ext/fts5"
 	_ "github.com/ncruces/go-sqlite3/vfs/adiantum" // encryption at rest
 	"golang.org/x/text/unicode/norm"
-
-	"github.com/divkv/divkv/internal/filelock"
 )
 
 const (
@@ -59,7 +58,7 @@ type Location struct {
 type Store struct {
 	mu   sync.Mutex
 	conn *sqlite3.Conn // nil once closed
-	lock *os.File
+	lock *flock.Flock
 	// joined is set on the handle that Atomically lends.
 	joined bool
 }
@@ -138,15 +137,18 @@ func (s *Store) claim(ctx context.Context, at Location) (string, error) {
 			err = touch(path)
 		}
 	}
-	if err == nil {
-		s.lock, err = os.OpenFile(filepath.Join(at.Dir, "lock"), os.O_RDWR|os.O_CREATE, 0o600)
-	}
 	if err != nil {
 		return "", fmt.Errorf("workspace %s: %w", at.Dir, err)
 	}
 	waiting, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if filelock.Lock(waiting, s.lock, func() {}) != nil {
+	s.lock = flock.New(filepath.Join(at.Dir, "lock"), flock.SetFlag(os.O_RDWR|os.O_CREATE))
+	// Any other failure is that of a file system with no locks, as on some clusters, where SQLite's own must do.
+	_, err = s.lock.TryLockContext(waiting, 100*time.Millisecond)
+	if _, unopened := errors.AsType[*fs.PathError](err); unopened {
+		return "", fmt.Errorf("workspace %s: %w", at.Dir, err)
+	}
+	if err != nil && waiting.Err() != nil {
 		return "", cmp.Or(ctx.Err(), fmt.Errorf("workspace %s %w; try again when that has ended", at.Dir, ErrBusy))
 	}
 	return uri.String(), nil
