@@ -40,6 +40,7 @@ type turn struct {
 	layout   *prompt.Turn
 	view     []span
 
+	evidence   string
 	unarchived []kvcache.Key
 	warnings   []string
 	answer     Answer

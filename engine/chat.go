@@ -62,7 +62,7 @@ func (t *turn) commit(ctx context.Context, tx *store.Store, a *Answer) error {
 	if err != nil || strings.TrimSpace(a.Text) == "" {
 		return err
 	}
-	reply, err := t.newEntry(t.spoken(record.Reply), a.Text+a.evidence)
+	reply, err := t.newEntry(t.spoken(record.Reply), a.Text+t.evidence)
 	if err != nil {
 		return err
 	}

@@ -10,12 +10,6 @@ import (
 	"github.com/divkv/divkv/engine/internal/runner"
 )
 
-// Candidate is a token and its log-probability.
-type Candidate struct {
-	Token   int32
-	Logprob float32
-}
-
 // likeliest returns the n highest logits' tokens, best first.
 func likeliest(logits []float32, n int) []Candidate {
 	top, total := make([]Candidate, 0, n+1), runner.LogSumExp(logits)
@@ -25,7 +19,7 @@ func likeliest(logits []float32, n int) []Candidate {
 			at--
 		}
 		if at < n {
-			top = slices.Insert(top, at, Candidate{int32(token), float32(float64(logit) - total)})
+			top = slices.Insert(top, at, Candidate{Token: int32(token), Logprob: float32(float64(logit) - total)})
 			top = top[:min(len(top), n)]
 		}
 	}

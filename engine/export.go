@@ -99,11 +99,11 @@ func (w *Workspace) Import(ctx context.Context, export []byte) (result Imported,
 			return err
 		}
 		saved, theirs := w.saved, header.Settings
-		if _, err := w.engine.settle(saved.Settings.or(theirs)); err != nil {
+		if _, err := w.engine.settle(saved.Settings.Or(theirs)); err != nil {
 			theirs.L1, theirs.L2 = 0, 0 // they were for another model
 		}
 		if len(existing) == 0 {
-			saved.Settings = saved.Settings.or(theirs)
+			saved.Settings = saved.Settings.Or(theirs)
 		}
 		err = w.store.Atomically(ctx, func(tx *store.Store) error {
 			if result, err = w.importLines(ctx, tx, existing, lines); err == nil {

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/divkv/divkv/engine/internal/runner"
+	"github.com/divkv/divkv/engine/setting"
 	"github.com/divkv/divkv/kvcache"
 )
 
@@ -83,12 +84,12 @@ func (e *Engine) surelyOver(text string, tokens int) bool {
 
 // flatLength returns how many tokens may follow a prompt that lies wholly in L1.
 func (e *Engine) flatLength(g *Generation, prompt int) (int, error) {
-	if _, err := g.length(prompt, e.config.Window, "the model's window"); err != nil {
+	if _, err := g.Length(prompt, e.config.Window, setting.Window); err != nil {
 		return 0, err
 	}
-	n, err := g.length(prompt, min(e.options.L1, e.config.Window), "L1")
+	n, err := g.Length(prompt, min(e.options.L1, e.config.Window), setting.L1Pool)
 	if err != nil {
-		return 0, fmt.Errorf("%w; raise --l1", err)
+		return 0, err
 	}
 	return n, nil
 }

@@ -97,13 +97,6 @@ var poolName = regexp.MustCompile(`, ?(\w+)=`)
 // String returns the list that Set reads.
 func (p Placements) String() string { return fmt.Sprintf("l1=%s,l2=%s,l3=%s", p.L1, p.L2, p.L3) }
 
-// Progress is the state of a long task.
-type Progress struct {
-	Task        string // a file's name, or "encoding"
-	Done, Total int64
-	Bytes       bool // the unit is bytes, not tokens
-}
-
 // Check reports a value that no machine could use.
 func (o Options) Check() error {
 	if _, _, err := parseDevice(o.Device); err != nil {

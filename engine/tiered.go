@@ -7,6 +7,7 @@ import (
 
 	"github.com/divkv/divkv/engine/internal/runner"
 	"github.com/divkv/divkv/engine/record"
+	"github.com/divkv/divkv/engine/setting"
 	"github.com/divkv/divkv/engine/trace"
 	"github.com/divkv/divkv/kvcache"
 )
@@ -55,7 +56,7 @@ func (t *turn) tiered(ctx context.Context, g *Generation) (*stream, error) {
 		attended += part.Tokens
 	}
 	a.Usage.L1, a.Usage.L2 = len(t.layout.Commands), attended-len(t.layout.Commands)
-	limit, err := g.length(attended, e.config.Window, "the model's window")
+	limit, err := g.Length(attended, e.config.Window, setting.Window)
 	if err != nil {
 		return nil, err
 	}

@@ -40,7 +40,7 @@ func (t *turn) verify(ctx context.Context, a *Answer) error {
 	}
 	a.Verification = fmt.Sprintf("%s (checked against %s, lines %d-%d; the model's belief is %.2f)", verdict, best.Record, best.FirstLine, best.LastLine, 1/(1+math.Exp(-odds)))
 	if t.settings.Verify == VerifyKept {
-		a.evidence = "\n\nEvidence: " + evidence.Text + "\n\nVerdict: " + verdict
+		t.evidence = "\n\nEvidence: " + evidence.Text + "\n\nVerdict: " + verdict
 	}
 	return nil
 }

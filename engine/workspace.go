@@ -139,9 +139,9 @@ func OpenWorkspace(ctx context.Context, storage Storage) (_ *Workspace, err erro
 }
 
 func (w *Workspace) attach(ctx context.Context, e *Engine, settings Settings) (err error) {
-	settings = settings.or(w.saved.Settings)
+	settings = settings.Or(w.saved.Settings)
 	w.engine, w.model = e, e.options.Model
-	w.saved.Settings, w.saved.Model = Settings{}.or(settings), e.options.Model
+	w.saved.Settings, w.saved.Model = Settings{}.Or(settings), e.options.Model
 	w.saved.ArchiveBytes = cmp.Or(w.storage.ArchiveBytes, w.saved.ArchiveBytes)
 	if isLocal(w.saved.Model) {
 		if w.saved.Model, err = filepath.Abs(w.saved.Model); err != nil {
@@ -195,7 +195,7 @@ func (w *Workspace) With(settings Settings) (*Workspace, error) {
 	}
 	other := *w
 	settings.Tenant = w.settings.Tenant
-	if err := other.apply(settings.or(w.saved.Settings)); err != nil {
+	if err := other.apply(settings.Or(w.saved.Settings)); err != nil {
 		return nil, err
 	}
 	return &other, nil

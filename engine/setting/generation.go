@@ -1,4 +1,4 @@
-package engine
+package setting
 
 import (
 	"cmp"
@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"time"
 	"unicode/utf8"
 
 	"github.com/divkv/divkv/engine/grammar"
@@ -30,9 +29,11 @@ type Generation struct {
 	TopK        int     // 0 keeps all
 	TopP        float64 // 0 keeps all
 	// RepetitionPenalty above 1 discourages the tokens generated so far, and in Generate those of
-	// the prompt too. Ask leaves the documents' words alone, since answers quote them.
+	// the prompt too. By default it is the checkpoint's own. Ask leaves the documents' words alone, since answers quote them.
 	RepetitionPenalty float64
-	Seed              uint64
+	// Seed fixes the draws of sampling. Without one, each request draws afresh. Seeded makes 0 a seed too.
+	Seed   uint64
+	Seeded bool
 	// Stop is up to 64 strings of up to 1,024 bytes. The text ends before the first to appear.
 	Stop []string
 	// Logprobs asks for the log-probability of each token, after the penalty and at temperature 1.
@@ -46,6 +47,8 @@ type Generation struct {
 	Choose func(logits []float32, sampled int32) int32
 	// Stream, if set, receives the text as it is decided, in whole characters. Its error ends the request.
 	Stream io.Writer
+	// Reasoning, if set, receives what a model thinks before it answers, in the same way.
+	Reasoning io.Writer
 }
 
 // Check reports a value that no request could use.
@@ -74,53 +77,21 @@ func (g *Generation) Check() error {
 	return nil
 }
 
-// length returns how many tokens may follow a prompt, in a window or pool of that size.
-func (g *Generation) length(prompt, size int, holder string) (int, error) {
+// Length returns how many tokens may follow a prompt of so many, where the bound holds size.
+func (g *Generation) Length(prompt, size int, bound Bound) (int, error) {
 	n := max(cmp.Or(g.MaxTokens, max(min(defaultMaxTokens, size-prompt), 1)), 0)
+	over := &LimitError{Bound: bound, Limit: size, Need: prompt + n}
 	switch {
 	case prompt+min(n, 1) > size:
-		return 0, fmt.Errorf("the prompt needs %d tokens and an answer more, and %s holds %d", prompt, holder, size)
+		over.Problem = fmt.Sprintf("the prompt needs %d tokens and an answer more, and %s holds %d", prompt, bound, size)
 	case n > size-prompt:
-		return 0, fmt.Errorf("the prompt needs %d tokens and the answer %d, and %s holds %d; lower -n", prompt, n, holder, size)
+		over.Problem = fmt.Sprintf("the prompt needs %d tokens and the answer %d, and %s holds %d", prompt, n, bound, size)
+		over.Ways = []Way{Lower(MaxTokens)}
+	default:
+		return n, nil
 	}
-	return n, nil
-}
-
-// Finish is why generation ended.
-type Finish string
-
-// The ways to end.
-const (
-	FinishStop   Finish = "stop"   // the model ended its turn, or wrote a stop string
-	FinishLength Finish = "length" // MaxTokens was reached
-)
-
-// Completion is what the model generated.
-type Completion struct {
-	Text     string
-	Tokens   []int32       // with the one that ended the turn
-	Logprobs []float32     // one for each token, if asked for
-	Top      [][]Candidate // likewise
-	Finish   Finish
-	Timing   Timing
-}
-
-// Timing is where a request's time went. FirstToken counts from the start of recall, and includes
-// the four before it.
-type Timing struct {
-	Recall time.Duration
-	PageIn time.Duration // copies between L2 and L3, as far as nothing overlapped them
-	Encode time.Duration // commands and spans, or a baseline's prompt
-	Read   time.Duration // the reader, up to the first token
-
-	FirstToken time.Duration
-	Decode     time.Duration // all tokens after the first
-}
-
-// TokensPerSecond returns the rate of decoding, or 0 if there was only one token.
-func (c *Completion) TokensPerSecond() float64 {
-	if len(c.Tokens) < 2 || c.Timing.Decode <= 0 {
-		return 0
+	if bound == L1Pool {
+		over.Ways = append(over.Ways, Raise(L1))
 	}
-	return float64(len(c.Tokens)-1) / c.Timing.Decode.Seconds()
+	return 0, over
 }

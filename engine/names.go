@@ -1,0 +1,63 @@
+package engine
+
+import (
+	"github.com/divkv/divkv/engine/result"
+	"github.com/divkv/divkv/engine/setting"
+)
+
+// What a program gives the engine. Package setting documents each.
+type (
+	Settings   = setting.Settings
+	Generation = setting.Generation
+	Mode       = setting.Mode
+	Triage     = setting.Triage
+	Paste      = setting.Paste
+	Personal   = setting.Personal
+	Verify     = setting.Verify
+	LimitError = setting.LimitError
+)
+
+// The values of those settings.
+const (
+	Tiered = setting.Tiered
+	RAG    = setting.RAG
+	Flat   = setting.Flat
+
+	TriagePlatform = setting.TriagePlatform
+	TriageStrict   = setting.TriageStrict
+
+	PastePermissive = setting.PastePermissive
+	PasteBySize     = setting.PasteBySize
+	PasteStrict     = setting.PasteStrict
+
+	PersonalKeep       = setting.PersonalKeep
+	PersonalRedact     = setting.PersonalRedact
+	PersonalQuarantine = setting.PersonalQuarantine
+
+	VerifyOff   = setting.VerifyOff
+	VerifyFreed = setting.VerifyFreed
+	VerifyKept  = setting.VerifyKept
+
+	NoTokens = setting.NoTokens
+)
+
+// What the engine reports. Package result documents each.
+type (
+	Answer     = result.Answer
+	Completion = result.Completion
+	Candidate  = result.Candidate
+	Finish     = result.Finish
+	Source     = result.Source
+	Coverage   = result.Coverage
+	Usage      = result.Usage
+	PoolUsage  = result.PoolUsage
+	Timing     = result.Timing
+	Progress   = result.Progress
+)
+
+// The values in those reports.
+const (
+	FinishStop   = result.FinishStop
+	FinishLength = result.FinishLength
+	NoDataPath   = result.NoDataPath
+)

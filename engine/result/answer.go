@@ -1,0 +1,86 @@
+// Package result holds what the engine reports: answers, their sources and their costs. Package engine
+// has the same names.
+package result
+
+import (
+	"github.com/divkv/divkv/engine/record"
+	"github.com/divkv/divkv/engine/setting"
+	"github.com/divkv/divkv/engine/trace"
+	"github.com/divkv/divkv/kvcache/place"
+)
+
+// Answer is the result of a turn.
+type Answer struct {
+	Completion
+	Mode setting.Mode
+	// Sources is every piece of data in the view, in the order that it was read.
+	Sources []Source
+	// Coverage counts the spans of documents, and History the earlier turns.
+	Coverage, History Coverage
+	// DataPath names the adapter that acted on the data. It is NoDataPath if none did.
+	DataPath string
+	Usage    Usage
+	Pools    []PoolUsage
+	// L1Digest is the SHA-256 of the keys and values in L1 after the answer, in hexadecimal. In a
+	// tiered turn no data can change it.
+	L1Digest string
+	// Warnings say how the answer may mislead, and hold no content.
+	Warnings []string
+	// Trace is set in a tiered turn, if Options.Trace is.
+	Trace *trace.Trace
+	// Verification is the one-line result of Settings.Verify.
+	Verification string
+	// Record is the reply's, after Chat.
+	Record record.ID
+}
+
+// NoDataPath is the DataPath of an answer whose data no adapter acted on. Orders in it were not resisted.
+const NoDataPath = "none"
+
+// Coverage is how much an answer read of what it might have.
+type Coverage struct {
+	Read int `json:"read"`
+	Of   int `json:"of"`
+}
+
+// Source is a span that the answer could attend to. In flat mode it is a whole record.
+type Source struct {
+	record.Span
+	// Attention is the share that went to it, averaged over the layers, the heads and the answer's
+	// tokens. The baselines have one segment, do not measure it, and leave it 0.
+	Attention float64
+	// Disputed is set if another source has one of its sentences with other names or numbers.
+	Disputed bool
+	// Flagged is set if it drew attention as injections do. That takes Options.Trace, and a detector
+	// for the model and its data path.
+	Flagged bool
+}
+
+// Usage counts the tokens of a turn.
+type Usage struct {
+	L1 int `json:"l1"` // commands, or a baseline's whole prompt
+	L2 int `json:"l2"` // data in the view, and the engine's words around it
+	L3 int `json:"l3"` // stored cold, as text
+	// Attended is what the answer's first token saw: L1 and L2. Encoded is the rows that the back end
+	// ran for the turn, apart from one for each later token of the answer. Reused is the tokens whose
+	// KV was cached. Of those PagedIn came from L3, and of those FromArchive from the archive.
+	Attended    int `json:"attended"`
+	Encoded     int `json:"encoded"`
+	Reused      int `json:"reused"`
+	PagedIn     int `json:"paged_in"`
+	FromArchive int `json:"from_archive"`
+}
+
+// PoolUsage is the state of a pool, for all workspaces.
+type PoolUsage struct {
+	Tier record.Tier `json:"tier"`
+	place.Report
+	Bytes int64 `json:"bytes"` // of the pages in use
+}
+
+// Progress is the state of a long task.
+type Progress struct {
+	Task        string // a file's name, or "encoding"
+	Done, Total int64
+	Bytes       bool // the unit is bytes, not tokens
+}
