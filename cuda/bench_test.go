@@ -59,7 +59,7 @@ func BenchmarkDecode(b *testing.B) {
 	table, chosen := []kernels.Weight{load(vocabulary, width)}, r.alloc(4)
 	x, h, qkv, ffn, logits := r.matrix(1, width, 1), r.matrix(1, width, 1), r.matrix(1, width+2*kv, 1), r.matrix(1, hidden, 1), r.matrix(1, vocabulary, 1)
 	norm := kernels.Norm{Width: width, Gain: r.upload(r.normal(width, 1)), Epsilon: 1e-5}
-	attention := kernels.Attention{Scale: 0.125, Rope: r.upload(r.normal(tokens*layout.HeadDim, 0.7)), Mass: r.alloc(4 * heads)}
+	attention := kernels.Attention{Scale: 0.125, Rotary: layout.HeadDim, Rope: r.upload(r.normal(tokens*layout.HeadDim, 0.7)), Mass: r.alloc(4 * heads)}
 	step := func() {
 		r.Embed(x, table[0], nil)
 		for layer, w := range blocks {
@@ -69,7 +69,7 @@ func BenchmarkDecode(b *testing.B) {
 			r.Attend(h, qkv, attention)
 			r.MatMulAdd(x, h, w[3])
 			r.Norm(h, x, norm)
-			r.GatedMatMul(ffn, h, w[4], w[5])
+			r.GatedMatMul(ffn, h, w[4], w[5], kernels.SiLU)
 			r.MatMulAdd(x, ffn, w[6])
 		}
 		r.Norm(h, x, norm)

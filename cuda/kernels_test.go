@@ -66,7 +66,7 @@ func TestAPairOfOneTypeIsGatedInOneKernel(t *testing.T) {
 		agree(t, 2e-5, func(r *rig) []float32 {
 			gate, up := r.weight(kernels.BF16, 10, 1100), r.weight(kernels.BF16, 10, 1100)
 			x, dst := r.matrix(rows, 1100, 1), r.matrix(rows, 10, 1)
-			r.run(r.plain(kernels.Decode, rows, 1), func() { r.GatedMatMul(dst, x, gate, up) })
+			r.run(r.plain(kernels.Decode, rows, 1), func() { r.GatedMatMul(dst, x, gate, up, kernels.SiLU) })
 			return r.floats(dst.Buffer)
 		})
 	}
@@ -104,7 +104,7 @@ func (r *rig) converse(heads int, between func(), pools ...kernels.Pool) (result
 	require.NoError(r.t, r.Prepare(l))
 	a := kernels.Attention{
 		Layer: layout.Layers - 1, Scale: float32(1 / math.Sqrt(float64(layout.HeadDim))),
-		Rope: r.upload(r.normal(l.Positions*layout.HeadDim, 0.7)), Bias: r.upload(r.normal(heads, 1)), Mass: r.alloc(4 * heads * 2),
+		Rotary: layout.HeadDim, Rope: r.upload(r.normal(l.Positions*layout.HeadDim, 0.7)), Bias: r.upload(r.normal(heads, 1)), Mass: r.alloc(4 * heads * 2),
 	}
 	qkv, dst := r.matrix(67, (heads+2*layout.KVHeads)*layout.HeadDim, 1), r.matrix(67, heads*layout.HeadDim, 0)
 	step := func(phase kernels.Phase, rows, own int) {
@@ -164,7 +164,7 @@ func TestDecodeSplitsALongViewOfManyRuns(t *testing.T) {
 		const heads, dim = 2, 64
 		l := limits(heads, 1, r.pool(kernels.Layout{Layers: 1, KVHeads: 1, HeadDim: dim, Type: kernels.F32}, 3))
 		require.NoError(t, r.Prepare(l))
-		a := kernels.Attention{Scale: 0.2, Rope: r.upload(r.normal(l.Positions*dim, 0.7)), Mass: r.alloc(4 * heads * 41)}
+		a := kernels.Attention{Scale: 0.2, Rotary: dim, Rope: r.upload(r.normal(l.Positions*dim, 0.7)), Mass: r.alloc(4 * heads * 41)}
 		qkv, dst := r.matrix(128, 4*dim, 1), r.matrix(1, heads*dim, 0)
 		plan := new(kernels.Plan)
 		plan.AddRun(kernels.Run{Len: 128}, []int32{0, 1})

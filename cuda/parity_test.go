@@ -17,10 +17,9 @@ import (
 // flat is one sequence of a model, in f32 pages.
 type flat struct {
 	*rig
-	model     *models.Model
-	attention kernels.Attention
-	length    int
-	logits    kernels.Matrix
+	model  *models.Model
+	length int
+	logits kernels.Matrix
 }
 
 func (r *rig) flat(path string, weights kernels.DType) *flat {
@@ -31,17 +30,12 @@ func (r *rig) flat(path string, weights kernels.DType) *flat {
 	l := limits(c.Heads, c.Vocabulary, r.pool(kernels.Layout{Layers: c.Layers, KVHeads: c.KVHeads, HeadDim: c.HeadDim, Type: kernels.F32}, 3))
 	l.Positions = l.Rows
 	require.NoError(r.t, r.Prepare(l))
-	model, err := models.Load(r.t.Context(), checkpoint, r.Backend, models.Options{Weights: weights, Rows: l.Rows, LogitRows: l.Rows})
+	model, err := models.Load(r.t.Context(), checkpoint, r.Backend, models.Options{Weights: weights, Rows: l.Rows, LogitRows: l.Rows, Positions: l.Positions})
 	require.NoError(r.t, err)
-	return &flat{rig: r, model: model, attention: kernels.Attention{Scale: c.AttentionScale(), Rope: r.upload(c.Rope(l.Positions))}}
+	return &flat{rig: r, model: model}
 }
 
 func (*flat) Edit(int, kernels.Matrix) {}
-
-func (f *flat) Attend(layer int, dst, qkv kernels.Matrix) {
-	f.attention.Layer = layer
-	f.Backend.Attend(dst, qkv, f.attention)
-}
 
 // feed appends tokens, and returns the log-probability of the one that follows each.
 func (f *flat) feed(phase kernels.Phase, tokens, next []int32) (logprobs []float64) {

@@ -89,7 +89,7 @@ func probe(b kernels.Backend) (results []float32, err error) {
 	table, project, gate, up := p.weight(vocabulary), p.weight(4*dim), p.weight(width), p.weight(width)
 	x, h, qkv, logits := p.matrix(width), p.matrix(width), p.matrix(4*dim), p.matrix(vocabulary)
 	norm, chosen := kernels.Norm{Width: width, Gain: p.buffer(width, 1), Epsilon: 1e-5}, p.buffer(1, 0)
-	attention := kernels.Attention{Scale: 0.2, Rope: p.buffer(2*rows*dim, 0.7), Bias: p.buffer(heads, 1)}
+	attention := kernels.Attention{Scale: 0.2, Rotary: dim, Rope: p.buffer(2*rows*dim, 0.7), Bias: p.buffer(heads, 1)}
 	if p.err != nil {
 		return nil, p.err
 	}
@@ -107,7 +107,7 @@ func probe(b kernels.Backend) (results []float32, err error) {
 			b.MatMul(qkv, h, []kernels.Weight{project})
 			b.Attend(h, qkv, attention)
 			b.MatMulAdd(x, h, up)
-			b.GatedMatMul(h, x, gate, up)
+			b.GatedMatMul(h, x, gate, up, kernels.SiLU)
 			b.GELU(x)
 			b.ExactGELU(x)
 			b.MatMulAdd(x, h, gate)

@@ -16,15 +16,13 @@ import (
 // causalStep is ordinary attention, with nothing of the cache or the runner in it.
 type causalStep struct {
 	seal.Mark
-	backend   kernels.Backend
-	attention kernels.Attention
+	backend kernels.Backend
 }
 
 func (*causalStep) Edit(int, kernels.Matrix) {}
 
-func (s *causalStep) Attend(layer int, dst, qkv kernels.Matrix) {
-	s.attention.Layer = layer
-	s.backend.Attend(dst, qkv, s.attention)
+func (s *causalStep) Attend(dst, qkv kernels.Matrix, a kernels.Attention) {
+	s.backend.Attend(dst, qkv, a)
 }
 
 // plainLogprobs returns the log-probability of each token of an answer, from one pass on the reference.
@@ -38,14 +36,12 @@ func plainLogprobs(t *testing.T, path string, prompt, answer []int32) (logprobs 
 	for page := range kernels.PagesFor(n) {
 		pages = append(pages, int32(page))
 	}
-	model, err := models.Load(t.Context(), checkpoint, b, models.Options{Weights: kernels.F32, Rows: n, LogitRows: len(answer)})
+	model, err := models.Load(t.Context(), checkpoint, b, models.Options{Weights: kernels.F32, Rows: n, LogitRows: len(answer), Positions: n})
 	require.NoError(t, err)
 	pool := kernels.Pool{Layout: kernels.Layout{Layers: c.Layers, KVHeads: c.KVHeads, HeadDim: c.HeadDim, Type: kernels.F32}}
 	pool.Buffer, err = b.Alloc(len(pages) * pool.Layout.PageBytes())
 	require.NoError(t, err)
-	step := &causalStep{seal.Mark{}, b, kernels.Attention{Scale: c.AttentionScale()}}
-	step.attention.Rope, err = kernels.Upload(b, c.Rope(n))
-	require.NoError(t, err)
+	step := &causalStep{seal.Mark{}, b}
 	require.NoError(t, b.Prepare(kernels.Limits{
 		Rows: n, Sequences: 1, DecodeRows: 1, Runs: 1, Pages: len(pages), Positions: n, Heads: c.Heads, Vocabulary: c.Vocabulary, Pools: []kernels.Pool{pool},
 	}))

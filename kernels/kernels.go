@@ -76,6 +76,9 @@ type Memory interface {
 	// Load makes a weight from a tensor and an optional bias with one value per row. It may keep
 	// t.Data, which must then stay valid until Close.
 	Load(t Tensor, bias []float32) (Weight, error)
+	// Repack is Load of t.Arrange(as, order), where as is quantised. It does not keep t.Data, and a
+	// back end that gives such weights a layout of its own spares the copy.
+	Repack(t Tensor, as DType, order func(int) int, bias []float32) (Weight, error)
 
 	// Zero clears b.
 	Zero(b Buffer)
@@ -107,8 +110,12 @@ type Operations interface {
 	MatMul(dst, x Matrix, weights []Weight)
 	// MatMulAdd adds x·Wᵀ + bias to dst.
 	MatMulAdd(dst, x Matrix, w Weight)
-	// GatedMatMul sets dst to SiLU(x·gateᵀ + bias) times (x·upᵀ + bias), element by element.
-	GatedMatMul(dst, x Matrix, gate, up Weight)
+	// GatedMatMul sets dst to f(x·gateᵀ + bias) times (x·upᵀ + bias), element by element.
+	GatedMatMul(dst, x Matrix, gate, up Weight, f Activation)
+	// Scale multiplies x by factor in place.
+	Scale(x Matrix, factor float32)
+	// Add adds factor·x to dst. It may overwrite x.
+	Add(dst, x Matrix, factor float32)
 	// GELU applies the tanh form of GELU to x in place.
 	GELU(x Matrix)
 	// ExactGELU applies x·Φ(x), the erf form of GELU, to x in place.
@@ -129,6 +136,15 @@ type Weight interface {
 	// Shape returns the number of outputs and of inputs.
 	Shape() (rows, cols int)
 }
+
+// Activation is the function that a GatedMatMul applies to its gate.
+type Activation uint8
+
+// The activations.
+const (
+	SiLU Activation = iota
+	GELU            // the tanh form
+)
 
 // Norm is RMS normalisation, or layer normalisation if Center is set.
 type Norm struct {
@@ -152,9 +168,16 @@ type Norm struct {
 type Attention struct {
 	Layer int
 	Scale float32
-	// Rope has HeadDim float32s for each position up to Limits.Positions: the cosines, then the
-	// sines. Element i of a head turns with element i+HeadDim/2. Empty means no rotation.
+	// Rotary is how many of a head's first elements turn: an even number, and 0 for no rotation.
+	// Element i turns with element i+Rotary/2.
+	Rotary int
+	// Rope has Rotary float32s for each position up to Limits.Positions: the cosines, then the sines.
+	// They may all carry one factor, as YaRN's do, which a key and a query then take once each.
 	Rope Buffer
+	// Window, unless 0, is how many positions a row sees, its own included. Positions are the plan's,
+	// so the window slides over a sequence's runs as over one text, and its edge may lie inside a run.
+	// What lies before it has no weight and no Mass, and a gate that is left with no token does nothing.
+	Window int
 	// Bias has one float32 per query head, or is empty.
 	Bias Buffer
 	// Mass, unless empty, has one float32 per query head for each run of the plan. A Decode step

@@ -45,6 +45,14 @@ type Run struct {
 	Gated  bool
 }
 
+// Hidden returns how many of the run's first tokens lie before the window of a row at that position.
+func (r *Run) Hidden(position, window int) int {
+	if window == 0 {
+		return 0
+	}
+	return min(max(position+1-window-r.Offset, 0), r.Len)
+}
+
 // Gate weighs the Gated runs of a sequence against the others, as Attention describes.
 type Gate struct{ Temperature, Scale float32 }
 

@@ -35,13 +35,18 @@ func (t Tensor) Row(i int) []byte {
 	return t.Data[i*size : (i+1)*size]
 }
 
-// Convert returns the tensor in another type, whose BlockValues divides Cols. It returns t itself
-// if that is its type already. If Data is a mapped file that has been cut short, the fault is a panic
-// in the calling goroutine, as under debug.SetPanicOnFault.
+// Convert returns the tensor in another type, as Arrange does, or t itself if that is its type already.
 func (t Tensor) Convert(to DType) Tensor {
 	if to == t.Type {
 		return t
 	}
+	return t.Arrange(to, nil)
+}
+
+// Arrange returns a copy of the tensor in a type whose BlockValues divides Cols. Unless order is nil,
+// row i of the copy is row order(i) of t. If Data is a mapped file that has been cut short, the fault
+// is a panic in the calling goroutine, as under debug.SetPanicOnFault.
+func (t Tensor) Arrange(to DType, order func(int) int) Tensor {
 	out := Tensor{Type: to, Rows: t.Rows, Cols: t.Cols, Data: make([]byte, t.Rows*to.Size(t.Cols))}
 	workers := min(runtime.GOMAXPROCS(0), t.Rows)
 	failures := make([]any, workers)
@@ -52,7 +57,15 @@ func (t Tensor) Convert(to DType) Tensor {
 			defer func() { failures[w] = recover() }()
 			row := make([]float32, t.Cols)
 			for i := w * t.Rows / workers; i < (w+1)*t.Rows/workers; i++ {
-				t.Type.Decode(row, t.Row(i))
+				from := t.Row(i)
+				if order != nil {
+					from = t.Row(order(i))
+				}
+				if to == t.Type {
+					copy(out.Row(i), from)
+					continue
+				}
+				t.Type.Decode(row, from)
 				to.Encode(out.Row(i), row)
 			}
 		})

@@ -18,7 +18,7 @@ func (l *llamaLayer) finish(b kernels.Operations, s *scratch) {
 	b.MatMulAdd(s.x, s.attended, l.out)
 
 	b.Norm(s.normed, s.x, l.ffnNorm)
-	b.GatedMatMul(s.hidden, s.normed, l.gate, l.up)
+	b.GatedMatMul(s.hidden, s.normed, l.gate, l.up, kernels.SiLU)
 	b.MatMulAdd(s.x, s.hidden, l.down)
 }
 

@@ -169,8 +169,8 @@ func (l *loader) matrix(name string, rows, cols int, bias []float32, want kernel
 		return nil, 0
 	}
 	as = cmp.Or(want, t.dtype)
-	if r, ok := l.backend.(repacker); ok && as.BlockValues() > 1 && !t.transposed {
-		return l.repack(r, name, t, as, bias), as
+	if as.BlockValues() > 1 && !t.transposed {
+		return l.repack(name, t, as, bias), as
 	}
 	m, copied, err := t.matrix(as)
 	if l.err = err; err != nil {
@@ -200,20 +200,15 @@ func (l *loader) failure(name string, err error) error {
 	return fmt.Errorf("%s: load tensor %q: %w", l.checkpoint.name, l.checkpoint.spell(name), err)
 }
 
-// repacker is a back end that gives quantised weights a layout of its own. It can convert and
-// reorder rows as it does so, which saves the time and memory of a copy.
-type repacker interface {
-	Repack(t kernels.Tensor, as kernels.DType, order func(int) int, bias []float32) (kernels.Weight, error)
-}
-
-func (l *loader) repack(r repacker, name string, t *tensor, as kernels.DType, bias []float32) (w kernels.Weight) {
+// repack lets the back end convert and reorder the rows of a quantised weight as it lays them out.
+func (l *loader) repack(name string, t *tensor, as kernels.DType, bias []float32) (w kernels.Weight) {
 	var order func(int) int
 	if t.pairedHead != 0 {
 		order = t.storedRow
 	}
 	defer t.file.Release(t.data)
 	l.err = t.file.Guard(func() (err error) {
-		w, err = r.Repack(t.stored(), as, order, bias)
+		w, err = l.backend.Repack(t.stored(), as, order, bias)
 		return l.failure(name, err)
 	})
 	return w

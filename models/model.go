@@ -16,6 +16,8 @@ type Options struct {
 	Weights kernels.DType
 	// Rows is the most that Forward takes, and LogitRows the most of those that Logits gives at once.
 	Rows, LogitRows int
+	// Positions bounds the positions of the rows.
+	Positions int
 }
 
 // Step is the part of a forward pass that the caller owns.
@@ -24,19 +26,20 @@ type Step interface {
 
 	// Edit may change the residual stream, before a layer reads it.
 	Edit(layer int, x kernels.Matrix)
-	// Attend does what kernels.Operations.Attend does, for one layer.
-	Attend(layer int, dst, qkv kernels.Matrix)
+	// Attend does what kernels.Operations.Attend does. The model leaves Bias and Mass to it.
+	Attend(dst, qkv kernels.Matrix, a kernels.Attention)
 }
 
 // Model is a checkpoint's weights on a back end, with the buffers of a forward pass. It lives until
 // the back end is closed, and the checkpoint must stay open as long.
 type Model struct {
-	backend kernels.Backend
-	network network
-	scratch scratch
-	active  scratch // the rows in use; as a local it would escape to the heap
-	logits  kernels.Matrix
-	cost    Cost
+	backend   kernels.Backend
+	network   network
+	scratch   scratch
+	active    scratch // the rows in use; as a local it would escape to the heap
+	logits    kernels.Matrix
+	cost      Cost
+	attention kernels.Attention
 }
 
 // network is what every family has. Only its layers differ.
@@ -90,6 +93,10 @@ func Load(ctx context.Context, c *Checkpoint, b kernels.Backend, o Options) (*Mo
 		hidden:   l.scratch(o.Rows, l.FFN),
 	}
 	m.logits = l.scratch(min(o.LogitRows, o.Rows), l.Vocabulary)
+	m.attention = kernels.Attention{Scale: l.AttentionScale(), Rotary: 2 * len(l.frequencies)}
+	if l.err == nil {
+		m.attention.Rope, l.err = kernels.Upload(b, l.Rope(o.Positions))
+	}
 	if err := l.finish(); err != nil {
 		return nil, err
 	}
@@ -104,13 +111,15 @@ func (m *Model) Forward(rows int, step Step, output bool) {
 	*s = m.scratch.first(rows)
 	b.Embed(s.x, n.tokens, n.positions)
 	for i, layer := range n.layers {
+		a := m.attention
+		a.Layer = i
 		step.Edit(i, s.x)
 		layer.project(b, s)
 		if i == len(n.layers)-1 && !output {
-			step.Attend(i, s.attended.Slice(0, 0), s.qkv)
+			step.Attend(s.attended.Slice(0, 0), s.qkv, a)
 			return
 		}
-		step.Attend(i, s.attended, s.qkv)
+		step.Attend(s.attended, s.qkv, a)
 		layer.finish(b, s)
 	}
 }

@@ -33,6 +33,10 @@ func (w *watched) Load(t kernels.Tensor, bias []float32) (kernels.Weight, error)
 	return w.Backend.Load(t, bias)
 }
 
+func (w *watched) Repack(t kernels.Tensor, as kernels.DType, order func(int) int, bias []float32) (kernels.Weight, error) {
+	return w.Load(t.Arrange(as, order), bias)
+}
+
 func (w *watched) Alloc(size int) (kernels.Buffer, error) {
 	w.buffers++
 	return w.Backend.Alloc(size)
@@ -68,12 +72,12 @@ type idle struct {
 	products int
 }
 
-func (*idle) Embed(kernels.Matrix, kernels.Weight, kernels.Weight)    {}
-func (*idle) Norm(_, _ kernels.Matrix, _ kernels.Norm)                {}
-func (*idle) GatedMatMul(_, _ kernels.Matrix, _, _ kernels.Weight)    {}
-func (*idle) GELU(kernels.Matrix)                                     {}
-func (*idle) MatMul(kernels.Matrix, kernels.Matrix, []kernels.Weight) {}
-func (b *idle) MatMulAdd(_, _ kernels.Matrix, _ kernels.Weight)       { b.products++ }
+func (*idle) Embed(kernels.Matrix, kernels.Weight, kernels.Weight)                       {}
+func (*idle) Norm(_, _ kernels.Matrix, _ kernels.Norm)                                   {}
+func (*idle) GatedMatMul(_, _ kernels.Matrix, _, _ kernels.Weight, _ kernels.Activation) {}
+func (*idle) GELU(kernels.Matrix)                                                        {}
+func (*idle) MatMul(kernels.Matrix, kernels.Matrix, []kernels.Weight)                    {}
+func (b *idle) MatMulAdd(_, _ kernels.Matrix, _ kernels.Weight)                          { b.products++ }
 
 // attendedRows records the rows of each layer's dst.
 type attendedRows struct {
@@ -83,7 +87,9 @@ type attendedRows struct {
 
 func (attendedRows) Edit(int, kernels.Matrix) {}
 
-func (a attendedRows) Attend(layer int, dst, _ kernels.Matrix) { a.rows[layer] = dst.Rows }
+func (a attendedRows) Attend(dst, _ kernels.Matrix, at kernels.Attention) {
+	a.rows[at.Layer] = dst.Rows
+}
 
 func TestAPassAllocatesNothingAndSkipsWhatNoOutputNeeds(t *testing.T) {
 	for _, name := range []string{"llama3", "qwen2", "qwen3", "gpt2"} {

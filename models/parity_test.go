@@ -66,12 +66,11 @@ func open(t testing.TB, path string) *Checkpoint {
 // sequence runs one flat sequence on the reference back end.
 type sequence struct {
 	seal.Mark
-	t         testing.TB
-	backend   kernels.Backend
-	model     *Model
-	attention kernels.Attention
-	pool      kernels.Pool
-	length    int
+	t       testing.TB
+	backend kernels.Backend
+	model   *Model
+	pool    kernels.Pool
+	length  int
 }
 
 const (
@@ -83,13 +82,11 @@ const (
 func newSequence(t testing.TB, c *Checkpoint, weights kernels.DType) *sequence {
 	k, b := c.Config(), ref.New()
 	t.Cleanup(func() { assert.NoError(t, b.Close()) })
-	m, err := Load(t.Context(), c, b, Options{Weights: weights, Rows: testRows, LogitRows: logitRows})
+	m, err := Load(t.Context(), c, b, Options{Weights: weights, Rows: testRows, LogitRows: logitRows, Positions: testRows})
 	require.NoError(t, err)
-	s := &sequence{t: t, backend: b, model: m, attention: kernels.Attention{Scale: k.AttentionScale()}}
+	s := &sequence{t: t, backend: b, model: m}
 	s.pool.Layout = kernels.Layout{Layers: k.Layers, KVHeads: k.KVHeads, HeadDim: k.HeadDim, Type: kernels.F32}
 	s.pool.Buffer, err = b.Alloc(testPages * s.pool.Layout.PageBytes())
-	require.NoError(t, err)
-	s.attention.Rope, err = kernels.Upload(b, k.Rope(testRows))
 	require.NoError(t, err)
 	require.NoError(t, b.Prepare(kernels.Limits{
 		Rows: testRows, Sequences: 1, DecodeRows: 1, Runs: 1, Pages: testPages, Positions: testRows,
@@ -100,9 +97,8 @@ func newSequence(t testing.TB, c *Checkpoint, weights kernels.DType) *sequence {
 
 func (*sequence) Edit(int, kernels.Matrix) {}
 
-func (s *sequence) Attend(layer int, dst, qkv kernels.Matrix) {
-	s.attention.Layer = layer
-	s.backend.Attend(dst, qkv, s.attention)
+func (s *sequence) Attend(dst, qkv kernels.Matrix, a kernels.Attention) {
+	s.backend.Attend(dst, qkv, a)
 }
 
 // feed appends tokens, and with output returns the logits of each.

@@ -16,16 +16,21 @@ func openCPU(t *testing.T) kernels.Backend {
 	b, err := cpu.New(cpu.Options{Threads: 2})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, b.Close()) })
-	require.Implements(t, (*repacker)(nil), b)
 	return b
+}
+
+// arranging repacks by way of a copy.
+type arranging struct{ kernels.Backend }
+
+func (a arranging) Repack(t kernels.Tensor, as kernels.DType, order func(int) int, bias []float32) (kernels.Weight, error) {
+	return a.Load(t.Arrange(as, order), bias)
 }
 
 func TestRepackingGivesTheWeightsThatACopyDoes(t *testing.T) {
 	for _, name := range []string{"llama", "gpt2", "gguf/llama-mixed.gguf", "gguf/llama3-F16.gguf"} {
 		c, b := open(t, fixtures+name), openCPU(t)
 		for _, as := range []kernels.DType{0, kernels.Q8_0, kernels.Q5_1} {
-			// Embedding the back end hides all but the contract.
-			direct, copying := c.newLoader(t.Context(), b, as), c.newLoader(t.Context(), struct{ kernels.Backend }{b}, as)
+			direct, copying := c.newLoader(t.Context(), b, as), c.newLoader(t.Context(), arranging{b}, as)
 			for _, matrix := range []string{"token_embd.weight", "blk.0.attn_q.weight", "blk.0.attn_k.weight", "blk.0.ffn_up.weight"} {
 				stored := c.tensors[c.spell(matrix)]
 				if stored == nil {
@@ -60,7 +65,7 @@ func (c cutting) Repack(t kernels.Tensor, as kernels.DType, order func(int) int,
 	if err := os.Truncate(c.path, 100); err != nil {
 		return nil, err
 	}
-	return c.Backend.(repacker).Repack(t, as, order, bias)
+	return c.Backend.Repack(t, as, order, bias)
 }
 
 func TestAFileCutShortWhileItIsRepackedIsAnError(t *testing.T) {

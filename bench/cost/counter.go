@@ -60,11 +60,8 @@ type counter struct {
 // wrap returns the counter as a back end that can do all that backend can.
 func (c *counter) wrap(backend kernels.Backend) kernels.Backend {
 	c.Backend, c.timed = backend, !backend.Info().GPU
-	switch b := backend.(type) {
-	case kernels.GPU:
-		return gpuCounter{c, b}
-	case repacker:
-		return repackingCounter{c, b}
+	if gpu, ok := backend.(kernels.GPU); ok {
+		return gpuCounter{c, gpu}
 	}
 	return c
 }
@@ -109,17 +106,6 @@ func (c *counter) Attend(dst, qkv kernels.Matrix, a kernels.Attention) {
 	if c.timed {
 		c.work.Attention += time.Since(started)
 	}
-}
-
-// repacker is the faster way to load that package models looks for in a back end.
-type repacker interface {
-	Repack(t kernels.Tensor, as kernels.DType, order func(int) int, bias []float32) (kernels.Weight, error)
-}
-
-// repackingCounter keeps that way open, so that a profiled engine loads as fast as any other.
-type repackingCounter struct {
-	*counter
-	repacker
 }
 
 // gpuCounter keeps a counted GPU a kernels.GPU.

@@ -54,8 +54,6 @@ func TestAProfiledEngineCountsWhatItsStepsDo(t *testing.T) {
 			require.Equal(t, 7*(cost.LayerFLOPs+cost.HeadFLOPs), decode.WeightFLOPs)
 			require.Equal(t, 4*cost.WeightBytes, decode.WeightBytes)
 			require.Equal(t, device == "cpu", decode.Attention > 0)
-			_, repacks := new(counter).wrap(p.counter.Backend).(repacker)
-			require.Equal(t, device == "cpu", repacks)
 		})
 	}
 }

@@ -59,7 +59,7 @@ func attendAll(t testing.TB, b kernels.Backend, rows, tokens int) func() {
 	rope := noiseMatrix(t, b, tokens, headDim).Buffer
 	return func() {
 		for layer := range layers {
-			b.Attend(dst, qkv, kernels.Attention{Layer: layer, Scale: 0.125, Rope: rope})
+			b.Attend(dst, qkv, kernels.Attention{Layer: layer, Scale: 0.125, Rotary: headDim, Rope: rope})
 		}
 	}
 }

@@ -19,6 +19,7 @@ type elements struct {
 	apply  func(e *elements, dst, x []float32)
 	dst, x kernels.Matrix
 	norm   kernels.Norm
+	factor float32
 	rows   int // to a chunk
 }
 
@@ -62,5 +63,31 @@ func (b *backend) ExactGELU(x kernels.Matrix) { b.elements.run(exactGELURow, x, 
 
 func exactGELURow(e *elements, dst, _ []float32) { e.unit.ExactGELU(dst) }
 
-// gateRow takes the gate and then the up projection, side by side.
-func gateRow(e *elements, dst, both []float32) { e.unit.Gate(dst, both, both[len(dst):]) }
+func (b *backend) Scale(x kernels.Matrix, factor float32) {
+	b.elements.factor = factor
+	b.elements.run(scaleRow, x, x)
+}
+
+func scaleRow(e *elements, dst, x []float32) { e.unit.Scale(dst, x, e.factor) }
+
+func (b *backend) Add(dst, x kernels.Matrix, factor float32) {
+	b.elements.factor = factor
+	b.elements.run(addRow, dst, x)
+}
+
+func addRow(e *elements, dst, x []float32) {
+	if e.factor != 1 {
+		e.unit.Scale(x, x, e.factor)
+	}
+	e.unit.Add(dst, x)
+}
+
+// gateRows take the gate and then the up projection, side by side.
+var gateRows = [...]func(e *elements, dst, both []float32){
+	kernels.SiLU: func(e *elements, dst, both []float32) { e.unit.Gate(dst, both, both[len(dst):]) },
+	kernels.GELU: func(e *elements, dst, both []float32) {
+		gate, up := both[:len(dst)], both[len(dst):]
+		e.unit.GELU(gate)
+		e.unit.Normalize(dst, gate, up, 0, 1) // their product
+	},
+}

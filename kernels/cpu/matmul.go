@@ -28,8 +28,6 @@ func (b *backend) Load(t kernels.Tensor, bias []float32) (kernels.Weight, error)
 	})
 }
 
-// Repack is Load of t.Convert(as), where as is quantised, without that copy. Unless order is nil,
-// row i of the weight is row order(i) of t. It does not keep t.Data. Package models looks for it.
 func (b *backend) Repack(t kernels.Tensor, as kernels.DType, order func(int) int, bias []float32) (kernels.Weight, error) {
 	return load(t, bias, func() (kernels.Weight, error) {
 		return b.quants.Repack(quant.Source{Tensor: t, As: as, Order: order}, bias)
@@ -73,7 +71,7 @@ func (b *backend) MatMulAdd(dst, x kernels.Matrix, w kernels.Weight) {
 	b.multiply(dst, x, b.products.pair[:1], true)
 }
 
-func (b *backend) GatedMatMul(dst, x kernels.Matrix, gate, up kernels.Weight) {
+func (b *backend) GatedMatMul(dst, x kernels.Matrix, gate, up kernels.Weight, f kernels.Activation) {
 	p := &b.products
 	stride := 2*dst.Cols + vector.Grain // the spare line keeps a column's rows in different cache sets
 	if p.gated.Size < 4*x.Rows*stride {
@@ -87,7 +85,7 @@ func (b *backend) GatedMatMul(dst, x kernels.Matrix, gate, up kernels.Weight) {
 	both := kernels.Matrix{Buffer: p.gated, Rows: x.Rows, Cols: 2 * dst.Cols, Stride: stride}
 	p.pair = [2]kernels.Weight{gate, up}
 	b.multiply(both, x, p.pair[:], false)
-	b.elements.run(gateRow, dst, both)
+	b.elements.run(gateRows[f], dst, both)
 }
 
 // multiply gives each stretch of float weights, and each of quantised ones, to its multiplier.

@@ -124,9 +124,9 @@ func (p *probe) run(b kernels.Backend) (outcomes []outcome, err error) {
 			for i, t := range p.tensors {
 				b.MatMul(result("MatMul of "+t.Type.String(), probeOutputs, rounded), x, weights[i:i+1])
 			}
-			b.GatedMatMul(result("GatedMatMul", probeOutputs, rounded), x, weights[0], weights[0])
+			b.GatedMatMul(result("GatedMatMul", probeOutputs, rounded), x, weights[0], weights[0], kernels.SiLU)
 			qkv := result("Attend's input", (probeHeads+2)*probeDim, math.Inf(1))
-			b.Attend(result("Attend", probeHeads*probeDim, exact), qkv, kernels.Attention{Scale: 1, Rope: host(p.noise)})
+			b.Attend(result("Attend", probeHeads*probeDim, exact), qkv, kernels.Attention{Scale: 1, Rotary: probeDim, Rope: host(p.noise)})
 		}); err != nil {
 			return nil, err
 		}

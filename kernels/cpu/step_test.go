@@ -63,10 +63,10 @@ func llama(t testing.TB, b kernels.Backend, dtype kernels.DType, rows, tokens in
 		for layer, w := range blocks {
 			b.Norm(h, x, norm)
 			b.MatMul(qkv, h, w[:3])
-			b.Attend(h, qkv, kernels.Attention{Layer: layer, Scale: 0.125, Rope: rope})
+			b.Attend(h, qkv, kernels.Attention{Layer: layer, Scale: 0.125, Rotary: dim, Rope: rope})
 			b.MatMulAdd(x, h, w[3])
 			b.Norm(h, x, norm)
-			b.GatedMatMul(wide, h, w[4], w[5])
+			b.GatedMatMul(wide, h, w[4], w[5], kernels.SiLU)
 			b.MatMulAdd(x, wide, w[6])
 		}
 		b.MatMul(logits, x.Slice(rows-1, 1), table)

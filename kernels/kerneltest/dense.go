@@ -164,7 +164,7 @@ func testMatMul(r *rig) {
 			r.run(r.plainPlan(c.phase, c.rows, 8), func() {
 				r.b.MatMul(side, x, list)
 				r.b.MatMulAdd(sum, x, w.Weight)
-				r.b.GatedMatMul(gated, x, w.Weight, v.Weight)
+				r.b.GatedMatMul(gated, x, w.Weight, v.Weight, kernels.SiLU)
 			})
 			r.near("MatMul "+what, r.read(side), func(i, j int) (float64, float64) {
 				if j >= 2*c.outs {
@@ -201,7 +201,7 @@ func testMatMulInvariance(r *rig) {
 					r.b.Norm(x, x, norm)
 					r.b.MatMul(dst.Columns(0, 41), x, list)
 					r.b.GELU(dst.Columns(0, 41))
-					r.b.GatedMatMul(dst.Columns(41, 41), x, w, up)
+					r.b.GatedMatMul(dst.Columns(41, 41), x, w, up, kernels.SiLU)
 					r.b.MatMulAdd(dst.Columns(41, 41), x, up)
 				})
 				got := r.read(dst)[rows-1]

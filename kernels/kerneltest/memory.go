@@ -50,7 +50,7 @@ func testDecodeAllocations(r *rig) {
 	x, h := r.matrix(r.normalRows(1, heads*dim, 1)), r.matrix(r.normalRows(1, heads*dim, 1))
 	qkv, logits := r.matrix(r.normalRows(1, 4*dim, 1)), r.matrix(r.normalRows(1, vocabulary, 1))
 	norm, head := kernels.Norm{Width: heads * dim, Gain: r.upload(r.normal(heads*dim, 1)), Epsilon: 1e-5}, []kernels.Weight{table}
-	attention := kernels.Attention{Scale: 1, Rope: r.upload(ropeTable(dim)), Mass: r.alloc(4 * heads)}
+	attention := kernels.Attention{Scale: 1, Rotary: dim, Rope: r.upload(ropeTable(dim)), Mass: r.alloc(4 * heads)}
 	chosen, token := r.alloc(4), make([]byte, 4)
 
 	plan := &kernels.Plan{Phase: kernels.Decode}
@@ -64,7 +64,7 @@ func testDecodeAllocations(r *rig) {
 		r.b.MatMul(qkv, h, qkvWeights)
 		r.b.Attend(h, qkv, attention)
 		r.b.MatMulAdd(x, h, square)
-		r.b.GatedMatMul(h, x, square, square)
+		r.b.GatedMatMul(h, x, square, square, kernels.SiLU)
 		r.b.GELU(h)
 		r.b.ExactGELU(h)
 		r.b.MatMul(logits, h, head)

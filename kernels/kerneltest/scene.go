@@ -61,7 +61,7 @@ func (r *rig) scene(s shape) *scene {
 		Layer: 1, Scale: float32(1 / math.Sqrt(float64(s.dim))), Bias: r.upload(sc.bias), Mass: r.alloc(4 * s.heads * r.limits.Runs),
 	}
 	if !s.noRope {
-		sc.attention.Rope = r.upload(ropeTable(s.dim))
+		sc.attention.Rotary, sc.attention.Rope = s.dim, r.upload(ropeTable(s.dim))
 	}
 	sc.qkv = r.matrix(r.normalRows(maxRows, (s.heads+2*s.kvHeads)*s.dim, 0))
 	sc.dst = r.matrix(r.normalRows(maxRows, s.heads*s.dim, 0))

@@ -6,7 +6,7 @@ import (
 	"github.com/divkv/divkv/kernels"
 )
 
-// part is attention over one run: its output and the log-sum-exp of its scores.
+// part is attention over one run: its output and the log-sum-exp of its scores, -Inf if it has none.
 type part struct {
 	out []float64
 	lse float64
@@ -22,13 +22,10 @@ func (b *backend) slot(run kernels.Run, layer, kvHead, kind, token int) []byte {
 	return pool.Page(b.plan.Pages[run.Page+token/kernels.PageTokens]).Host[index*size:][:size]
 }
 
-func rotate(dst, x []float32, rope kernels.Buffer, position int) {
-	if rope.Size == 0 {
-		copy(dst, x)
-		return
-	}
-	half := len(x) / 2
-	table := kernels.As[float32](rope.Host)[position*len(x):]
+func rotate(dst, x []float32, attention kernels.Attention, position int) {
+	copy(dst, x)
+	half := attention.Rotary / 2
+	table := kernels.As[float32](attention.Rope.Host)[position*attention.Rotary:]
 	for i := range half {
 		cos, sin, a, b := float64(table[i]), float64(table[half+i]), float64(x[i]), float64(x[half+i])
 		dst[i], dst[half+i] = float32(a*cos-b*sin), float32(b*cos+a*sin)
@@ -59,7 +56,7 @@ func (b *backend) store(qkv kernels.Matrix, s kernels.Sequence, a kernels.Attent
 	for i := range s.Rows {
 		token, kv := own.Len-s.Rows+i, qkv.Row(s.Row + i)[b.limits.Heads*l.HeadDim:]
 		for h := range l.KVHeads {
-			rotate(key, kv[h*l.HeadDim:][:l.HeadDim], a.Rope, token)
+			rotate(key, kv[h*l.HeadDim:][:l.HeadDim], a, token)
 			l.Type.Encode(b.slot(own, a.Layer, h, keys, token), key)
 			l.Type.Encode(b.slot(own, a.Layer, h, values, token), kv[(l.KVHeads+h)*l.HeadDim:][:l.HeadDim])
 		}
@@ -81,9 +78,9 @@ func (b *backend) attendRuns(query []float32, s kernels.Sequence, row, head int,
 		if run.Gated {
 			scale /= float64(s.Gate.Temperature)
 		}
-		rotate(turned, query, a.Rope, position-run.Offset)
+		rotate(turned, query, a, position-run.Offset)
 		p := part{out: outs[r*l.HeadDim:][:l.HeadDim], lse: math.Inf(-1)}
-		for token := range seen {
+		for token := run.Hidden(position, a.Window); token < seen; token++ {
 			l.Type.Decode(vector, b.slot(run, a.Layer, kvHead, keys, token))
 			score := scale * dot(turned, vector)
 			p.lse = logAddExp(p.lse, score)
@@ -106,7 +103,10 @@ func (b *backend) merge(dst []float32, parts []part, s kernels.Sequence, head in
 			gated = logAddExp(gated, p.lse)
 		}
 	}
-	shift := (float64(s.Gate.Scale) - 1) * gated
+	var shift float64
+	if !math.IsInf(gated, -1) {
+		shift = (float64(s.Gate.Scale) - 1) * gated
+	}
 	if a.Bias.Size > 0 {
 		shift += float64(kernels.As[float32](a.Bias.Host)[head])
 	}
@@ -130,5 +130,8 @@ func (b *backend) merge(dst []float32, parts []part, s kernels.Sequence, head in
 }
 
 func logAddExp(a, b float64) float64 {
+	if math.IsInf(b, -1) {
+		return a
+	}
 	return max(a, b) + math.Log1p(math.Exp(-math.Abs(a-b)))
 }

@@ -32,6 +32,13 @@ func (b *backend) Load(t kernels.Tensor, bias []float32) (kernels.Weight, error)
 	return &weight{Tensor: t, bias: slices.Clone(bias)}, nil
 }
 
+func (b *backend) Repack(t kernels.Tensor, as kernels.DType, order func(int) int, bias []float32) (kernels.Weight, error) {
+	if err := t.Check(bias); err != nil {
+		return nil, err
+	}
+	return b.Load(t.Arrange(as, order), bias)
+}
+
 func (b *backend) Embed(dst kernels.Matrix, table, positions kernels.Weight) {
 	extra := grow(&b.floats, dst.Cols)
 	for i, token := range b.plan.Tokens {
@@ -102,27 +109,39 @@ func (b *backend) MatMulAdd(dst, x kernels.Matrix, w kernels.Weight) {
 	b.multiply(dst, x, w, func(dst *float32, v float64) { *dst += float32(v) })
 }
 
-func (b *backend) GatedMatMul(dst, x kernels.Matrix, gate, up kernels.Weight) {
-	b.multiply(dst, x, gate, func(dst *float32, v float64) { *dst = float32(v / (1 + math.Exp(-v))) })
+func silu(v float64) float64      { return v / (1 + math.Exp(-v)) }
+func gelu(v float64) float64      { return v / 2 * (1 + math.Tanh(math.Sqrt(2/math.Pi)*(v+0.044715*v*v*v))) }
+func exactGELU(v float64) float64 { return v / 2 * math.Erfc(-v/math.Sqrt2) }
+
+var activations = [...]func(float64) float64{kernels.SiLU: silu, kernels.GELU: gelu}
+
+func (b *backend) GatedMatMul(dst, x kernels.Matrix, gate, up kernels.Weight, f kernels.Activation) {
+	b.multiply(dst, x, gate, func(dst *float32, v float64) { *dst = float32(activations[f](v)) })
 	b.multiply(dst, x, up, func(dst *float32, v float64) { *dst *= float32(v) })
 }
 
-func (b *backend) GELU(x kernels.Matrix) {
+// apply replaces each element of x by f of it.
+func apply(x kernels.Matrix, f func(float64) float64) {
 	for i := range x.Rows {
 		row := x.Row(i)
-		for j := range row {
-			v := float64(row[j])
-			row[j] = float32(v / 2 * (1 + math.Tanh(math.Sqrt(2/math.Pi)*(v+0.044715*v*v*v))))
+		for j, v := range row {
+			row[j] = float32(f(float64(v)))
 		}
 	}
 }
 
-func (b *backend) ExactGELU(x kernels.Matrix) {
+func (b *backend) GELU(x kernels.Matrix)      { apply(x, gelu) }
+func (b *backend) ExactGELU(x kernels.Matrix) { apply(x, exactGELU) }
+
+func (b *backend) Scale(x kernels.Matrix, factor float32) {
+	apply(x, func(v float64) float64 { return v * float64(factor) })
+}
+
+func (b *backend) Add(dst, x kernels.Matrix, factor float32) {
 	for i := range x.Rows {
-		row := x.Row(i)
-		for j := range row {
-			v := float64(row[j])
-			row[j] = float32(v / 2 * math.Erfc(-v/math.Sqrt2))
+		sum := dst.Row(i)
+		for j, v := range x.Row(i) {
+			sum[j] += float32(factor * v)
 		}
 	}
 }

@@ -18,7 +18,7 @@ type attention struct {
 
 func (b *backend) Attend(dst, qkv kernels.Matrix, a kernels.Attention) {
 	rows, heads, kvHeads, dim := b.tables.counts.rows, b.limits.Heads, b.layout.KVHeads, b.layout.HeadDim
-	if !b.operate("Attend", a.Layer >= 0 && a.Layer < b.layout.Layers && qkv.Rows == rows && qkv.Cols == (heads+2*kvHeads)*dim &&
+	if !b.operate("Attend", a.Window == 0 && a.Rotary%dim == 0 && a.Layer >= 0 && a.Layer < b.layout.Layers && qkv.Rows == rows && qkv.Cols == (heads+2*kvHeads)*dim &&
 		(dst.Rows == 0 || dst.Rows == rows && dst.Cols == heads*dim)) {
 		return
 	}

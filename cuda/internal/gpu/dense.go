@@ -88,9 +88,9 @@ func (b *backend) MatMulAdd(dst, x kernels.Matrix, weight kernels.Weight) {
 	}
 }
 
-func (b *backend) GatedMatMul(dst, x kernels.Matrix, gate, up kernels.Weight) {
+func (b *backend) GatedMatMul(dst, x kernels.Matrix, gate, up kernels.Weight, f kernels.Activation) {
 	switch g, u := b.own(gate, x.Cols), b.own(up, x.Cols); {
-	case !b.operate("GatedMatMul", g.fills(dst, x) && u.fills(dst, x)):
+	case !b.operate("GatedMatMul", g.fills(dst, x) && u.fills(dst, x) && f == kernels.SiLU):
 	case b.step.plan.Phase == kernels.Decode && g.kernels == u.kernels:
 		b.multiply(dst, x, finishPaired, g, u)
 	default:
@@ -149,6 +149,9 @@ type activation struct {
 
 func (b *backend) GELU(x kernels.Matrix)      { b.activate("GELU", b.base.gelu, x) }
 func (b *backend) ExactGELU(x kernels.Matrix) { b.activate("ExactGELU", b.base.exactGELU, x) }
+
+func (b *backend) Scale(kernels.Matrix, float32)      { b.operate("Scale", false) }
+func (b *backend) Add(_, _ kernels.Matrix, _ float32) { b.operate("Add", false) }
 
 func (b *backend) activate(name string, kernel driver.Kernel, x kernels.Matrix) {
 	if b.operate(name, true) && x.Rows > 0 && x.Cols > 0 {

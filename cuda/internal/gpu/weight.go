@@ -95,6 +95,18 @@ func (b *backend) Load(t kernels.Tensor, bias []float32) (kernels.Weight, error)
 	return w, nil
 }
 
+func (b *backend) Repack(t kernels.Tensor, as kernels.DType, order func(int) int, bias []float32) (kernels.Weight, error) {
+	if err := t.Check(bias); err != nil {
+		return nil, err
+	}
+	if as != t.Type || order != nil {
+		if err := guard(func() { t = t.Arrange(as, order) }); err != nil {
+			return nil, err
+		}
+	}
+	return b.Load(t, bias)
+}
+
 // pack returns a tensor in the kernels' layout, with its planes at the given offsets.
 func pack(t kernels.Tensor, offsets [planeCount + 1]int) ([]byte, error) {
 	packed, quads := make([]byte, offsets[planeCount]), ceilDiv(t.Rows, 4)

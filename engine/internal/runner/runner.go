@@ -45,17 +45,16 @@ type Runner struct {
 	Pause  func() error
 	Shared bool
 
-	backend   kernels.Backend
-	cache     *kvcache.Cache
-	model     *models.Model
-	config    models.Config
-	limits    kernels.Limits
-	plan      kernels.Plan
-	attention kernels.Attention
-	editor    *editor    // nil without a data path
-	edited    []rowRange // of the plan
-	capture   *capture
-	observed  []observed // likewise
+	backend  kernels.Backend
+	cache    *kvcache.Cache
+	model    *models.Model
+	config   models.Config
+	limits   kernels.Limits
+	plan     kernels.Plan
+	editor   *editor    // nil without a data path
+	edited   []rowRange // of the plan
+	capture  *capture
+	observed []observed // likewise
 
 	// results is each row's token and then the attention mass, so that one read fetches both. The mass
 	// is in slices, one for each layer or one for all, that have room for so many runs a row.
@@ -81,10 +80,10 @@ func New(ctx context.Context, checkpoint *models.Checkpoint, b kernels.Backend, 
 	if err := b.Prepare(r.limits); err != nil {
 		return nil, err
 	}
-	rope := make(chan []float32, 1)
-	go func() { rope <- config.Rope(c.Positions) }()
 	var err error
-	r.model, err = models.Load(ctx, checkpoint, b, models.Options{Weights: c.Weights, Rows: prefillRows, LogitRows: max(c.Batch, scoreRows)})
+	r.model, err = models.Load(ctx, checkpoint, b, models.Options{
+		Weights: c.Weights, Rows: prefillRows, LogitRows: max(c.Batch, scoreRows), Positions: c.Positions,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -92,10 +91,6 @@ func New(ctx context.Context, checkpoint *models.Checkpoint, b kernels.Backend, 
 		if r.editor, err = loadEditor(b, c.DataPath, config.Dim); err != nil {
 			return nil, err
 		}
-	}
-	r.attention.Scale = config.AttentionScale()
-	if r.attention.Rope, err = kernels.Upload(b, <-rope); err != nil {
-		return nil, err
 	}
 	if r.slices, r.runs = 1, c.Runs; c.Trace {
 		r.slices = config.Layers
@@ -114,19 +109,18 @@ func New(ctx context.Context, checkpoint *models.Checkpoint, b kernels.Backend, 
 func (r *Runner) Cost() models.Cost { return r.model.Cost() }
 
 // Attend is the hook that a forward pass calls in each layer.
-func (r *Runner) Attend(layer int, dst, qkv kernels.Matrix) {
-	r.attention.Layer = layer
+func (r *Runner) Attend(dst, qkv kernels.Matrix, a kernels.Attention) {
 	if r.editor != nil {
-		r.attention.Bias = r.editor.layers[layer].gate
+		a.Bias = r.editor.layers[a.Layer].gate
 	}
-	if r.attention.Mass = (kernels.Buffer{}); r.plan.Phase == kernels.Decode {
+	if r.plan.Phase == kernels.Decode {
 		size := r.sliceBytes(qkv.Rows)
-		r.attention.Mass = r.mass.Slice(layer%r.slices*size, size)
+		a.Mass = r.mass.Slice(a.Layer%r.slices*size, size)
 	}
 	if len(r.observed) > 0 {
-		r.captureLayer(layer, qkv)
+		r.captureLayer(a.Layer, qkv)
 	}
-	r.backend.Attend(dst, qkv, r.attention)
+	r.backend.Attend(dst, qkv, a)
 }
 
 // begin starts the plan of a step.

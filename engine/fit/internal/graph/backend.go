@@ -27,6 +27,10 @@ func (b *backend) Load(t kernels.Tensor, bias []float32) (kernels.Weight, error)
 	return w, err
 }
 
+func (b *backend) Repack(t kernels.Tensor, as kernels.DType, order func(int) int, bias []float32) (kernels.Weight, error) {
+	return b.Load(t.Arrange(as, order), bias)
+}
+
 // transposed is exact for float types. Quantised blocks run the other way in it, and are rounded
 // again, to eight bits.
 func transposed(t kernels.Tensor) kernels.Tensor {

@@ -103,7 +103,47 @@ func (m *Model) matMulAdd(w kernels.Weight) forward {
 	}
 }
 
-func (m *Model) gatedMatMul(cols int, gate, up kernels.Weight) forward {
+// scaled returns x times factor, in memory from a.
+func (m *Model) scaled(a *arena, x matrix, factor float32) matrix {
+	y := a.clone(x)
+	m.compute(func(b kernels.Operations) { b.Scale(y.view(), factor) })
+	return y
+}
+
+func (m *Model) scale(factor float32) forward {
+	return func(in []matrix) (matrix, backward) {
+		return m.scaled(&m.kept, in[0], factor), func(dy matrix) []matrix { return []matrix{m.scaled(m.slopeArena(), dy, factor)} }
+	}
+}
+
+// addScaled takes what is scaled, and then what that is added to.
+func (m *Model) addScaled(factor float32) forward {
+	scale := m.scale(factor)
+	return func(in []matrix) (matrix, backward) {
+		y, back := scale(in)
+		addTo(y.data, in[1].data)
+		return y, back
+	}
+}
+
+// activations return a function's value and its derivative.
+var activations = [...]func(v float32) (value, slope float32){kernels.SiLU: silu, kernels.GELU: tanhGELU}
+
+func silu(v float32) (value, slope float32) {
+	sigmoid := 1 / (1 + exp(-v))
+	value = v * sigmoid
+	return value, sigmoid + value*(1-sigmoid)
+}
+
+// tanhGELU is v·sigmoid(a·v + b·v³).
+func tanhGELU(v float32) (value, slope float32) {
+	const a, b = 1.5957691216057308, 1.5957691216057308 * 0.044715
+	sigmoid := 1 / (1 + exp(-v*(a+b*v*v)))
+	return v * sigmoid, sigmoid * (1 + v*(1-sigmoid)*(a+3*b*v*v))
+}
+
+func (m *Model) gatedMatMul(cols int, gate, up kernels.Weight, f kernels.Activation) forward {
+	activate := activations[f]
 	return func(in []matrix) (matrix, backward) {
 		y, both := m.kept.matrix(in[0].rows, cols), m.kept.matrix(in[0].rows, 2*cols)
 		m.compute(func(b kernels.Operations) { b.MatMul(both.view(), in[0].view(), []kernels.Weight{gate, up}) })
@@ -111,9 +151,8 @@ func (m *Model) gatedMatMul(cols int, gate, up kernels.Weight) forward {
 		m.each(y.rows, func(_ *worker, i int) {
 			out, gates, ups := y.row(i)[:cols], both.row(i)[:cols], both.row(i)[cols:][:cols]
 			for j, g := range gates {
-				sigmoid := 1 / (1 + exp(-g))
-				silu, u := g*sigmoid, ups[j]
-				out[j], gates[j], ups[j] = silu*u, u*(sigmoid+silu*(1-sigmoid)), silu
+				value, slope := activate(g)
+				out[j], gates[j], ups[j] = value*ups[j], ups[j]*slope, value
 			}
 		})
 		return y, func(dy matrix) []matrix {
@@ -132,14 +171,12 @@ func (m *Model) gelu(in []matrix) (matrix, backward) {
 	x, y := in[0], m.kept.clone(in[0])
 	m.compute(func(b kernels.Operations) { b.GELU(y.view()) })
 	return y, func(dy matrix) []matrix {
-		// GELU's tanh form is v·sigmoid(a·v + b·v³).
-		const a, b = 1.5957691216057308, 1.5957691216057308 * 0.044715
 		dx := m.slopeArena().clone(dy)
 		m.each(x.rows, func(_ *worker, i int) {
 			d := dx.row(i)
 			for j, v := range x.row(i) {
-				sigmoid := 1 / (1 + exp(-v*(a+b*v*v)))
-				d[j] *= sigmoid * (1 + v*(1-sigmoid)*(a+3*b*v*v))
+				_, slope := tanhGELU(v)
+				d[j] *= slope
 			}
 		})
 		return []matrix{dx}

@@ -42,7 +42,6 @@ type Model struct {
 	backend *backend
 	network *models.Model
 	limits  kernels.Limits
-	rope    []float32
 	plain   plain
 	workers []*worker
 
@@ -87,7 +86,8 @@ func Load(ctx context.Context, checkpoint *models.Checkpoint, o Options) (_ *Mod
 		}
 		m.workers = append(m.workers, w)
 	}
-	if m.network, err = models.Load(ctx, checkpoint, m.backend, models.Options{Weights: o.Weights, Rows: MaxRows, LogitRows: MaxReaders}); err != nil {
+	options := models.Options{Weights: o.Weights, Rows: MaxRows, LogitRows: MaxReaders, Positions: m.limits.Positions}
+	if m.network, err = models.Load(ctx, checkpoint, m.backend, options); err != nil {
 		return nil, err
 	}
 	return m, m.record()

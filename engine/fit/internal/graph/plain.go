@@ -14,7 +14,6 @@ type plain struct {
 	seal.Mark
 	m         *Model
 	plan      kernels.Plan
-	attention kernels.Attention
 	prefixes  []*Prefix
 	usedPages int     // by the prefixes, from the start of the pool
 	filling   *Prefix // what the step's keys and values are copied to, or nil
@@ -38,14 +37,13 @@ func (m *Model) prepare() (err error) {
 		Rows: MaxRows, DecodeRows: MaxReaders, Sequences: sequences, Runs: sequences, Pages: 2 * pages,
 		Positions: min(c.Window, 2*MaxRows), Heads: c.Heads, Vocabulary: c.Vocabulary, Pools: []kernels.Pool{pool},
 	}
-	m.rope = c.Rope(m.limits.Positions)
-	m.plain = plain{m: m, attention: kernels.Attention{Scale: c.AttentionScale(), Rope: hostBuffer(m.rope)}}
+	m.plain = plain{m: m}
 	return m.backend.Prepare(m.limits)
 }
 
 func (p *plain) Edit(int, kernels.Matrix) {}
 
-func (p *plain) Attend(layer int, dst, qkv kernels.Matrix) {
+func (p *plain) Attend(dst, qkv kernels.Matrix, a kernels.Attention) {
 	if c := &p.m.config; p.filling != nil {
 		kv := matrix{rows: qkv.Rows, cols: 2 * c.KVHeads * c.HeadDim}
 		for i := range qkv.Rows {
@@ -53,8 +51,7 @@ func (p *plain) Attend(layer int, dst, qkv kernels.Matrix) {
 		}
 		p.filling.kv = append(p.filling.kv, kv)
 	}
-	p.attention.Layer = layer
-	p.m.backend.Attend(dst, qkv, p.attention)
+	p.m.backend.Attend(dst, qkv, a)
 }
 
 // step runs the plan, and returns the logits of a Decode step.

@@ -132,8 +132,16 @@ func (r *recorder) MatMulAdd(dst, x kernels.Matrix, w kernels.Weight) {
 	r.holds[address(dst)] = r.add(&op{name: "matmuladd", forward: r.matMulAdd(w), residual: true}, dst.Cols, r.read(x), r.read(dst))
 }
 
-func (r *recorder) GatedMatMul(dst, x kernels.Matrix, gate, up kernels.Weight) {
-	r.holds[address(dst)] = r.apply("gated", dst.Cols, r.gatedMatMul(dst.Cols, gate, up), r.read(x))
+func (r *recorder) GatedMatMul(dst, x kernels.Matrix, gate, up kernels.Weight, f kernels.Activation) {
+	r.holds[address(dst)] = r.apply("gated", dst.Cols, r.gatedMatMul(dst.Cols, gate, up, f), r.read(x))
+}
+
+func (r *recorder) Scale(x kernels.Matrix, factor float32) {
+	r.holds[address(x)] = r.apply("scale", x.Cols, r.scale(factor), r.read(x))
+}
+
+func (r *recorder) Add(dst, x kernels.Matrix, factor float32) {
+	r.holds[address(dst)] = r.add(&op{name: "add", forward: r.addScaled(factor), residual: true}, dst.Cols, r.read(x), r.read(dst))
 }
 
 func (r *recorder) GELU(x kernels.Matrix) {
@@ -148,7 +156,7 @@ func (h hooks) Edit(layer int, x kernels.Matrix) {
 	h.holds[address(x)] = h.apply("edit", x.Cols, h.edit(layer), h.read(x), values)
 }
 
-func (h hooks) Attend(layer int, dst, qkv kernels.Matrix) {
-	gate := h.parameter("gate", h.Block(h.Values, layer).Gate)
-	h.holds[address(dst)] = h.apply("attend", dst.Cols, h.attend(layer), h.read(qkv), gate)
+func (h hooks) Attend(dst, qkv kernels.Matrix, a kernels.Attention) {
+	gate := h.parameter("gate", h.Block(h.Values, a.Layer).Gate)
+	h.holds[address(dst)] = h.apply("attend", dst.Cols, h.attend(&a), h.read(qkv), gate)
 }

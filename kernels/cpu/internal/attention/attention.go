@@ -51,7 +51,7 @@ func New(level isa.Level, t *team.Team, limits *kernels.Limits) *Kernel {
 	return k
 }
 
-// Begin starts a step whose plan has passed Check, and divides its work for all layers.
+// Begin starts a step whose plan has passed Check, and divides its work.
 func (k *Kernel) Begin(plan *kernels.Plan) {
 	k.plan = plan
 	k.store.begin()
@@ -83,10 +83,12 @@ func (c *call) head(run *kernels.Run, page, kvHead int) (keys, values []byte) {
 
 // angles returns the rotation for a position, which is empty if there is none.
 func (c *call) angles(position int) []float32 {
-	if c.args.Rope.Size == 0 {
-		return nil
-	}
-	return kernels.As[float32](c.args.Rope.Host)[position*c.HeadDim:][:c.HeadDim]
+	return kernels.As[float32](c.args.Rope.Host)[position*c.args.Rotary:][:c.args.Rotary]
+}
+
+// hidden returns how many of a run's first tokens lie before a row's window.
+func (c *call) hidden(run *kernels.Run, row int) int {
+	return run.Hidden(int(c.plan.Positions[row]), c.args.Window)
 }
 
 // query sets dst to a row's query head as it meets a run of its sequence: rotated and scaled.

@@ -9,11 +9,15 @@ import (
 )
 
 // A sequence's runs are cut into parts of at most partPages pages, or fewer if that would give
-// under leastParts parts. The cuts depend on the runs' lengths alone, and so then do a row's bits.
+// under leastParts parts. Pages before the window are in no part. The cuts depend on the runs' lengths
+// and the window alone, and so then do a row's bits.
 const (
 	partPages  = 8
 	leastParts = 4
 )
+
+// uncut is the window of a step whose first layer has yet to come.
+const uncut = -1
 
 // chunkItems bounds what a thread that loses its core can hold back.
 const chunkItems = 16
@@ -24,6 +28,7 @@ const chunkItems = 16
 type decode struct {
 	*store
 	parts   []part
+	window  int            // that the parts were cut for, or uncut
 	first   []int          // for each sequence its first part, and then the number of parts
 	waiting []atomic.Int32 // for each sequence and KV head, the items not yet done
 	// chunks has each chunk's first item, and then the number of items. Early chunks are long, so
@@ -71,17 +76,33 @@ func (t *decode) reserve(parts int) {
 }
 
 func (t *decode) begin() {
-	t.parts, t.first = t.parts[:0], t.first[:0]
+	t.window = uncut
+	t.storing = len(t.plan.Sequences) == 1 && t.lastPageIsNamedOnce()
+}
+
+// pages returns the range of a run's pages that a sequence's row sees.
+func (t *decode) pages(run *kernels.Run, sequence int) (first, end int) {
+	hidden := t.hidden(run, sequence)
+	if hidden == run.Len {
+		return 0, 0
+	}
+	return hidden / pageTokens, kernels.PagesFor(run.Len)
+}
+
+// cut divides the step into parts and chunks for the layer's window.
+func (t *decode) cut() {
+	t.parts, t.first, t.window = t.parts[:0], t.first[:0], t.args.Window
 	for i, s := range t.plan.Sequences {
 		t.first = append(t.first, len(t.parts))
 		runs, total := t.plan.Runs[s.Run:][:s.Runs], 0
-		for _, run := range runs {
-			total += kernels.PagesFor(run.Len)
+		for r := range runs {
+			first, end := t.pages(&runs[r], i)
+			total += end - first
 		}
 		size := min(max(total/leastParts, 1), partPages)
-		for r, run := range runs {
-			for page, pages := 0, kernels.PagesFor(run.Len); page < pages; page += size {
-				t.parts = append(t.parts, part{i, s.Run + r, page, min(size, pages-page)})
+		for r := range runs {
+			for page, end := t.pages(&runs[r], i); page < end; page += size {
+				t.parts = append(t.parts, part{i, s.Run + r, page, min(size, end-page)})
 			}
 		}
 	}
@@ -94,7 +115,6 @@ func (t *decode) begin() {
 		item += min(max((items-item)/(2*t.team.Size()), 1), chunkItems)
 		t.chunks = append(t.chunks, item)
 	}
-	t.storing = len(t.plan.Sequences) == 1 && t.lastPageIsNamedOnce()
 }
 
 func (t *decode) lastPageIsNamedOnce() bool {
@@ -111,6 +131,9 @@ func (t *decode) lastPageIsNamedOnce() bool {
 }
 
 func (t *decode) run() {
+	if t.window != t.args.Window {
+		t.cut()
+	}
 	if !t.storing {
 		t.store.run()
 	}
@@ -159,7 +182,7 @@ func (t *decode) firstKeys(item int) []byte {
 func (t *decode) attend(index, kvHead int, ahead []byte, w *decodeScratch, s *scratch) {
 	p, dim := t.parts[index], t.HeadDim
 	run := &t.plan.Runs[p.run]
-	tokens := min(run.Len-p.page*pageTokens, p.pages*pageTokens)
+	hidden, tokens := t.hidden(run, p.sequence)-p.page*pageTokens, min(run.Len-p.page*pageTokens, p.pages*pageTokens)
 	var slabs [2*partPages + 1][]byte
 	for i := range p.pages {
 		slabs[i], slabs[p.pages+i] = t.head(run, p.page+i, kvHead)
@@ -176,6 +199,9 @@ func (t *decode) attend(index, kvHead int, ahead []byte, w *decodeScratch, s *sc
 	sums, tops, totals := t.result(index, kvHead)
 	for g := range t.group {
 		scores := w.scores[g*scoreStride:][:roundUp(tokens, t.unit.Lanes())]
+		for i := range hidden {
+			scores[i] = float32(math.Inf(-1))
+		}
 		for i := tokens; i < len(scores); i++ {
 			scores[i] = float32(math.Inf(-1))
 		}

@@ -105,6 +105,9 @@ func (t *prefill) Do(worker, chunk int) {
 		}
 	}
 	for r := range runs {
+		if t.hidden(&runs[r], s.Row+b.first/t.group) == runs[r].Len {
+			continue
+		}
 		t.turn(w, tiles, s, &runs[r], kvHead)
 		t.attendRun(w, tiles, s, runs[r:], kvHead)
 	}
@@ -167,8 +170,10 @@ func (t *prefill) attendRun(w *prefillScratch, tiles []tile, s *kernels.Sequence
 		}
 		return run.Len
 	}
+	// hidden returns how many of those lie before its window.
+	hidden := func(query int) int { return t.hidden(run, s.Row+query/t.group) }
 	last := &tiles[len(tiles)-1]
-	for start, end := 0, seen(last.first+last.count-1); start < end; start += pageTokens {
+	for start, end := hidden(tiles[0].first)/pageTokens*pageTokens, seen(last.first+last.count-1); start < end; start += pageTokens {
 		t.open(w, run, start/pageTokens, kvHead, min(end-start, pageTokens))
 		if start+pageTokens < end {
 			w.nextKeys, w.nextValues = t.head(run, start/pageTokens+1, kvHead)
@@ -178,7 +183,7 @@ func (t *prefill) attendRun(w *prefillScratch, tiles []tile, s *kernels.Sequence
 		for i := range tiles {
 			x := &tiles[i]
 			tokens := min(seen(x.first+x.count-1)-start, pageTokens)
-			if tokens <= 0 {
+			if tokens <= 0 || hidden(x.first)-start >= tokens {
 				continue
 			}
 			t.score(w, x, tokens)
@@ -187,6 +192,9 @@ func (t *prefill) attendRun(w *prefillScratch, tiles []tile, s *kernels.Sequence
 					w.visible[c] = float32(seen(x.first+c) - start)
 				}
 				t.unit.Mask(w.scores, tokens, x.width, w.visible)
+			}
+			for c := x.count - 1; c >= 0 && hidden(x.first+c) > start; c-- {
+				t.hide(w, c, min(hidden(x.first+c)-start, tokens))
 			}
 			if run.Gated {
 				t.weigh(w, &x.gated, tokens, x.width)
@@ -205,7 +213,7 @@ func (t *prefill) finish(w *prefillScratch, x *tile, s *kernels.Sequence, kvHead
 		row, head := t.place(s, kvHead, x.first+c)
 		u.Claim(t.upcoming(&t.dst, s, kvHead, x.first+c))
 		factor := 1 / x.plain.total[c]
-		if gated {
+		if gatedFactor[c] = 0; gated && x.gated.total[c] != 0 {
 			top, total := x.gated.top[c], x.gated.total[c]
 			lead := float64(top + t.gateShift(s.Gate, head, top, total) - x.plain.top[c])
 			plain, other := float32(1), float32(math.Exp(-math.Ln2*math.Abs(lead)))

@@ -1,6 +1,8 @@
 package attention
 
 import (
+	"math"
+
 	"github.com/divkv/divkv/kernels"
 	"github.com/divkv/divkv/kernels/cpu/internal/vector"
 )
@@ -24,6 +26,13 @@ func (t *prefill) score(w *prefillScratch, x *tile, tokens int) {
 		t.unit.Product(w.scores, w.keys, pageTokens, x.queries, rows, t.HeadDim, x.width, nil, w.nextKeys)
 	}
 	w.nextKeys = nil
+}
+
+// hide takes the page's first keys out of the scores of one query.
+func (t *prefill) hide(w *prefillScratch, column, tokens int) {
+	for i, width := 0, t.unit.TileWidth(); i < tokens; i++ {
+		w.scores[i*width+column] = float32(math.Inf(-1))
+	}
 }
 
 // weigh adds the page's first values to a softmax, by w.scores.

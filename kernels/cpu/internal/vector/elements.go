@@ -91,15 +91,14 @@ func (u Unit) Normalize(dst, x, gain []float32, mean, factor float32) {
 	}
 }
 
-// Rotate turns each element in the first half of x with its twin in the second, and writes them to
-// dst times factor. angles is the cosines and then the sines, or empty for no turn.
+// Rotate sets dst to x times factor, with its first len(angles) elements turned: each in the first half
+// of those with its twin in the second. angles is the cosines and then the sines.
 func (u Unit) Rotate(dst, x, angles []float32, factor float32) {
-	if len(angles) == 0 {
-		u.Scale(dst, x, factor)
-		return
+	dst = dst[:len(x)]
+	if len(angles) < len(x) {
+		u.Scale(dst[len(angles):], x[len(angles):], factor)
 	}
-	dst, angles = dst[:len(x)], angles[:len(x)]
-	half := len(x) / 2
+	half := len(x[:len(angles)]) / 2
 	n := u.whole(half)
 	if n > 0 {
 		u.asm.rotate(&dst[0], &x[0], &angles[0], n, half, factor)
