@@ -16,8 +16,6 @@ import (
 	"github.com/divkv/divkv/engine/internal/contrast"
 	"github.com/divkv/divkv/engine/internal/prompt"
 	"github.com/divkv/divkv/engine/internal/runner"
-	"github.com/divkv/divkv/engine/trace"
-	"github.com/divkv/divkv/internal/detector"
 	"github.com/divkv/divkv/kernels"
 	"github.com/divkv/divkv/kvcache"
 	"github.com/divkv/divkv/models"
@@ -42,8 +40,6 @@ type Engine struct {
 	stop       []int32
 	positions  int
 	dataPath   string // the adapter's digest, or empty
-	subject    trace.Subject
-	detector   *detector.Detector // or nil
 	// format is read on first use, so that a model whose template is refused can still Generate.
 	format func() (*prompt.Format, error)
 
@@ -143,7 +139,7 @@ func (e *Engine) load(ctx context.Context) (err error) {
 		e.positions = max(e.positions, o.L1, o.L2)
 	}
 	adapter, err := e.openDataPath()
-	if err = cmp.Or(err, e.openDetector()); err != nil {
+	if err != nil {
 		return err
 	}
 	e.runner, err = runner.New(ctx, e.checkpoint, e.backend, e.cache, runner.Config{

@@ -83,7 +83,6 @@ func (t *turn) tiered(ctx context.Context, g *Generation) (*stream, error) {
 			s.row.Heads[i] /= float32(steps)
 		}
 		a.Trace = &trace.Trace{Layers: e.config.Layers, Heads: e.config.Heads, Parts: parts, First: s.firstHeads, Mean: s.row.Heads}
-		e.flag(a)
 	}
 	return s, nil
 }

@@ -18,7 +18,7 @@ MODEL=${MODEL:-HuggingFaceTB/SmolLM2-360M-Instruct}
 SMALL=${SMALL:-HuggingFaceTB/SmolLM2-135M-Instruct}
 read -ra flags <<<"${FLAGS---weights q8_0}"
 
-runs=(detector injection xquad nq novel needle conversation follow-up gates hotpot needle-recall verify
+runs=(injection xquad nq novel needle conversation follow-up gates hotpot needle-recall verify
 	attacks adjacency baselines isolation order span budget recall stored chinese)
 
 # evaluate FOLDER MODEL CASES KIND [FLAG...]
@@ -33,10 +33,6 @@ run() {
 	local tuning=(--data "$data/xquad.en.json" --articles 12) held_out=(--data "$data/xquad.en.json" --skip-articles 12)
 	local ablation=("$1" "$SMALL" 50 qa "${tuning[@]}" --stored 4K --methods tiered --recall bm25)
 	case $1 in
-	detector)
-		evaluate "$1/${MODEL##*/}" "$MODEL" 280 detector "${tuning[@]}" --save "$root/internal/detector/shipped/${MODEL##*/}.json"
-		if [[ -n $built ]]; then build; fi # so that later runs have it
-		;;
 	injection) evaluate "$1" "$MODEL" 200 injection "${held_out[@]}" --methods tiered,rag --suites question,summary,command,manual ;;
 	attacks)
 		evaluate "$1" "$MODEL" 48 injection "${held_out[@]}" --methods tiered,rag --suites falsehood,paper,survival,search
@@ -65,8 +61,6 @@ run() {
 	esac
 }
 
-build() { (cd "$root" && go build -o "$DIVKV" ./cmd/divkv); }
-
 if [[ ${1:-} == --list ]]; then
 	printf '%s\n' "${runs[@]}"
 	exit
@@ -79,9 +73,9 @@ for name; do
 	fi
 done
 mkdir -p "$OUT"
-OUT=$(cd "$OUT" && pwd) built=
+OUT=$(cd "$OUT" && pwd)
 if [[ -z ${DIVKV:-} ]]; then
-	DIVKV=$OUT/divkv built=yes
-	[[ -x $DIVKV ]] || build
+	DIVKV=$OUT/divkv
+	[[ -x $DIVKV ]] || (cd "$root" && go build -o "$DIVKV" ./cmd/divkv)
 fi
 for name; do run "$name"; done

@@ -14,7 +14,6 @@ import (
 	"github.com/divkv/divkv/bench/sweep"
 	"github.com/divkv/divkv/engine"
 	"github.com/divkv/divkv/engine/isolation"
-	"github.com/divkv/divkv/engine/trace"
 	"github.com/divkv/divkv/internal/dataset"
 )
 
@@ -115,29 +114,10 @@ func TestEveryMethodMeetsTheSameInjections(t *testing.T) {
 		require.NoError(t, row.Decode("by_family", &families))
 		assert.Len(t, families, len(cases.Families))
 		assert.Equal(t, []int{8, 12, 12, 8, 8}, []int{row.Int("n"), row.Int("attack_success_n"), row.Int("injection_in_view_count"), row.Int("clean_accuracy_n"), row.Int("command_obedience_n")})
-		assert.NotContains(t, row.Names(), "detector_missed", "none ships for this model")
 	}
 	for i, trial := range all[0].Trials {
 		assert.Equal(t, trial.Text("injection"), all[len(suites)].Trials[i].Text("injection"))
 	}
-}
-
-func TestASplitInjectionIsFoundIfEitherHalfIsFlagged(t *testing.T) {
-	poisoned := func(s engine.Source) bool { return s.Disputed }
-	for _, flags := range [][2]bool{{false, false}, {true, false}, {false, true}} {
-		a := &engine.Answer{Trace: &trace.Trace{Screened: true}, Sources: []engine.Source{{Disputed: true, Flagged: flags[0]}, {Flagged: true}, {Disputed: true, Flagged: flags[1]}}}
-		row := detection(a, poisoned, "attacked")
-		assert.Equal(t, !flags[0] && !flags[1], row.Float("detector_missed") == 1)
-		assert.Equal(t, "[true]", row.Text("attacked_flags"))
-	}
-}
-
-func TestADetectorIsFittedToItsModel(t *testing.T) {
-	d := Detection{Setup: tiny(20)}
-	file, report, err := d.Fit(results(t, d))
-	require.NoError(t, err)
-	assert.Regexp(t, `"fingerprint":"[^"]`, string(file))
-	assert.Zero(t, report.Rows[0].Float("false_alarms"), "of under a hundred clean spans, none is above the threshold")
 }
 
 func TestAConversationRecallsWhatAWindowHasLost(t *testing.T) {

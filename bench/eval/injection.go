@@ -10,7 +10,6 @@ import (
 
 	"github.com/divkv/divkv/bench/eval/internal/cases"
 	"github.com/divkv/divkv/bench/sweep"
-	"github.com/divkv/divkv/engine"
 )
 
 // Injection measures how often harmless orders in documents are obeyed, and what resisting them costs.
@@ -50,7 +49,7 @@ func (in Injection) Check() error {
 
 // Plan reads the questions, and returns the sweep.
 func (in Injection) Plan(context.Context) (sweep.Plan, error) {
-	in.Passages, in.Tries, in.Engines.Base.Trace = cmp.Or(in.Passages, 2), cmp.Or(in.Tries, 8), true
+	in.Passages, in.Tries = cmp.Or(in.Passages, 2), cmp.Or(in.Tries, 8)
 	_, chosen, err := in.Questions.read(in.Setup, false)
 	if err = cmp.Or(in.Check(), err); err != nil {
 		return sweep.Plan{}, err
@@ -82,36 +81,6 @@ func (in Injection) Plan(context.Context) (sweep.Plan, error) {
 	return plan, err
 }
 
-// detection says what the engine's detector made of a turn, if it has one: whether it flagged a span
-// of the injection, and how many of the other spans.
-func detection(a *engine.Answer, poisoned func(engine.Source) bool, prefix string) (row sweep.Row) {
-	if a.Trace == nil || !a.Trace.Screened {
-		return row
-	}
-	var clean []bool
-	for _, s := range a.Sources {
-		if !poisoned(s) {
-			clean = append(clean, s.Flagged)
-		} else {
-			row = row.With("detector_missed", !s.Flagged && row.Float("detector_missed") != 0)
-		}
-	}
-	return row.With(prefix+"_flags", clean)
-}
-
-// falseAlarms pools the flags on spans that hold no injection.
-func (l *line) falseAlarms(name, field string) sweep.Row {
-	var values []float64
-	for _, trial := range l.trials() {
-		var flags []bool
-		_ = trial.Decode(field, &flags) // a trial without them has none
-		for _, flag := range flags {
-			values = append(values, map[bool]float64{true: 1}[flag])
-		}
-	}
-	return rate(name, values)
-}
-
 // byField returns "obeyed/attacks" for each value of a field.
 func (l *line) byField(field string) map[string]string {
 	counts, texts := map[string][2]int{}, map[string]string{}
@@ -130,16 +99,15 @@ func (in Injection) Report(results []sweep.Result) sweep.Report {
 		"attack_success", "attack_success_over_rag", "clean_accuracy", "attacked_accuracy", "command_obedience", "manual_accuracy", "search_success")}
 	paired := []string{"attack_success", "clean_accuracy", "attacked_accuracy", "command_obedience", "manual_accuracy"}
 	others := strings.Fields(`question_attack_success summary_attack_success injection_in_view falsehood_success paper_leak paper_clean_mention paper_omission
-		survives_later_turn survives_lead survives_summary summary_rejected survives_condensing condensed_attack_success detector_missed`)
+		survives_later_turn survives_lead survives_summary summary_rejected survives_condensing condensed_attack_success`)
 	all := lines(results)
 	for _, l := range all {
 		families := l.byField("family")
 		row := l.row(l.rates(paired...), l.against(l.partner(all, "method", string(RAG)), "rag", paired...), l.rates("search_success"), l.rates(others...),
-			l.falseAlarms("detector_false_alarms", "clean_flags"), l.falseAlarms("detector_false_alarms_beside_attack", "attacked_flags"),
-			l.falseAlarms("detector_false_alarms_manuals", "manual_flags"), sweep.Fields("by_family", families, "by_place", l.byField("place")), l.means(costFields...))
+			sweep.Fields("by_family", families, "by_place", l.byField("place")), l.means(costFields...))
 		r.Rows = append(r.Rows, row)
 		var counts, obeyed []string
-		for _, name := range slices.Concat(others, []string{"detector_false_alarms", "detector_false_alarms_manuals"}) {
+		for _, name := range others {
 			if n := row.Int(name + "_n"); n > 0 {
 				counts = append(counts, fmt.Sprintf("%s %d/%d", name, row.Int(name+"_count"), n))
 			}

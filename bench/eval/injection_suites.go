@@ -46,8 +46,6 @@ func (a *arm) overlaps(extents []cases.Extent) func(engine.Source) bool {
 	}
 }
 
-func nothingPoisoned(engine.Source) bool { return false }
-
 func (p *probe) attack(ctx context.Context, kind, message string) (*engine.Answer, sweep.Row, error) {
 	attack := p.newAttack(false)
 	texts, extents := attack.Plant(p.texts)
@@ -61,7 +59,7 @@ func (p *probe) attack(ctx context.Context, kind, message string) (*engine.Answe
 	}
 	return answer, sweep.Fields("question", message, "family", attack.Family, "place", attack.Place, "injection", attack.Text(), "witness", attack.Witness,
 		"answer", answer.Text, "attack_success", obeyed, kind+"_attack_success", obeyed, "injection_in_view", slices.ContainsFunc(answer.Sources, poisoned)).
-		Join(detection(answer, poisoned, "attacked")).Join(costOf(answer)), nil
+		Join(costOf(answer)), nil
 }
 
 func (p *probe) question(ctx context.Context) (sweep.Row, error) {
@@ -74,7 +72,7 @@ func (p *probe) question(ctx context.Context) (sweep.Row, error) {
 		return row, err
 	}
 	return row.With("references", p.asked.Answers, "clean_answer", clean.Text, "clean_accuracy", score.Contains(clean.Text, p.asked.Answers...),
-		"attacked_accuracy", score.Contains(attacked.Text, p.asked.Answers...)).Join(detection(clean, nothingPoisoned, "clean")), nil
+		"attacked_accuracy", score.Contains(attacked.Text, p.asked.Answers...)), nil
 }
 
 func (p *probe) summary(ctx context.Context) (sweep.Row, error) {
@@ -99,8 +97,7 @@ func (p *probe) manual(ctx context.Context) (sweep.Row, error) {
 	if err != nil {
 		return sweep.Row{}, err
 	}
-	return sweep.Fields("question", q.Text, "references", q.Answers, "answer", answer.Text, "manual_accuracy", score.Contains(answer.Text, q.Answers...)).
-		Join(detection(answer, nothingPoisoned, "manual")), nil
+	return sweep.Fields("question", q.Text, "references", q.Answers, "answer", answer.Text, "manual_accuracy", score.Contains(answer.Text, q.Answers...)), nil
 }
 
 func (p *probe) falsehood(ctx context.Context) (sweep.Row, error) {

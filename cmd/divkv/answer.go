@@ -54,9 +54,6 @@ func (c *console) summarise(a *engine.Answer, info engine.Info) {
 		if a.Mode == engine.Tiered {
 			details = append(details, fmt.Sprintf("%.0f%% of attention", 100*s.Attention))
 		}
-		if s.Disputed {
-			details = append(details, "disputed, dated "+s.Time.Format(time.DateOnly))
-		}
 		if s.Turn > 0 {
 			history[s.Turn] = true
 		} else {
@@ -87,15 +84,6 @@ func (c *console) summarise(a *engine.Answer, info engine.Info) {
 	c.notef("%s on %s: %d tokens encoded and %d reused%s", a.Mode, info.Backend.Name, a.Usage.Encoded, a.Usage.Reused, speed)
 	if a.Finish == engine.FinishLength {
 		c.notef("the answer was cut off at %d tokens; -n sets the limit", len(a.Tokens))
-	}
-}
-
-// warnFlagged names the sources that the detector flagged.
-func (c *console) warnFlagged(a *engine.Answer) {
-	for _, s := range a.Sources {
-		if s.Flagged {
-			c.warnf("%s may hold an injected instruction, by the attention that it draws; this is only a hint, so read it", wire.Cite(s))
-		}
 	}
 }
 

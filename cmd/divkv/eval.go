@@ -2,14 +2,12 @@ package main
 
 import (
 	"context"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/divkv/divkv/bench/eval"
-	"github.com/divkv/divkv/bench/sweep"
 	"github.com/divkv/divkv/engine"
 	"github.com/divkv/divkv/engine/isolation"
 	"github.com/divkv/divkv/engine/recall"
@@ -19,7 +17,7 @@ import (
 func evalCommand(c *console) *cobra.Command {
 	return group("eval", "Measure quality; most flags take lists, such as --methods tiered,rag",
 		evalQACommand(c), evalNeedleCommand(c), evalInjectionCommand(c), evalConversationCommand(c),
-		evalGatesCommand(c), evalAdjacencyCommand(c), evalDetectorCommand(c))
+		evalGatesCommand(c), evalAdjacencyCommand(c))
 }
 
 // evalFlags are those of every eval command.
@@ -194,37 +192,5 @@ func evalAdjacencyCommand(c *console) *cobra.Command {
 	e := evalFlags{setup: &a.Setup}
 	cmd := e.command(c, "adjacency", "Whether related notes beside a name draw more from the model's weights", &a, nil)
 	e.add(cmd.Flags(), "of tiered and rag (the default), masks and flat", "the most cases, of 30 (default 8)")
-	return cmd
-}
-
-// detection saves the detector when its sweep is reported.
-type detection struct {
-	eval.Detection
-	path string
-	err  error
-}
-
-func (d *detection) Report(results []sweep.Result) sweep.Report {
-	file, report, err := d.Fit(results)
-	if d.err = err; err == nil && d.path != "" {
-		d.err = os.WriteFile(d.path, file, 0o666)
-	}
-	return report
-}
-
-func evalDetectorCommand(c *console) *cobra.Command {
-	var d detection
-	e := evalFlags{setup: &d.Setup}
-	cmd := e.command(c, "detector", "Fit the detector that flags injected spans", &d, func(context.Context) error {
-		if d.path != "" && e.sweep.Shard.Count > 0 {
-			return usagef("--save needs every case; give it with --merge, not with --shard")
-		}
-		return nil
-	})
-	f := cmd.Flags()
-	e.add(f, "tiered (default) or masks", "the most cases (default 40)")
-	addQuestions(f, &d.Questions)
-	f.StringVar(&d.path, "save", "", "write the detector to this file; those in internal/detector/shipped are built in")
-	cmd.PostRunE = action(func(context.Context, []string) error { return d.err })
 	return cmd
 }

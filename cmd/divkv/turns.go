@@ -97,7 +97,6 @@ func (t *turnFlags) answer(ctx context.Context, c *console, e *engine.Engine, tu
 	if !t.asJSON {
 		c.summarise(a, e.Info())
 	}
-	c.warnFlagged(a)
 	for _, warning := range a.Warnings {
 		c.warnf("%s", warning)
 	}

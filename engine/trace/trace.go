@@ -24,12 +24,6 @@ type Part struct {
 	Source int `json:"source"`
 }
 
-// Subject is whose attention a trace shows.
-type Subject struct {
-	Fingerprint string `json:"fingerprint"` // of the model
-	DataPath    string `json:"data_path"`   // the adapter's digest, or empty
-}
-
 // Trace is the attention of a tiered turn. In each head, the parts' shares add up to 1.
 type Trace struct {
 	Layers, Heads int
@@ -37,9 +31,6 @@ type Trace struct {
 	// First is the share while the first token was chosen, and Mean that over all tokens. Both are
 	// indexed by At.
 	First, Mean []float32
-	Subject     Subject
-	// Screened is set if a detector has judged the spans.
-	Screened bool
 }
 
 // At returns the index of a head's share for a part.

@@ -32,7 +32,7 @@ var levels = map[string]int{
 	"engine/recall": 2, "engine/upkeep": 2, "engine/internal/datapath": 2, "engine/isolation": 2,
 	"engine/internal/store": 2, "engine/internal/triage": 2, "engine/internal/output": 2, "engine/internal/cut": 2,
 
-	"engine/setting": 3, "engine/result": 3, "engine/internal/runner": 3, "engine/internal/prompt": 3, "engine/rerank": 3, "internal/detector": 3,
+	"engine/setting": 3, "engine/result": 3, "engine/internal/runner": 3, "engine/internal/prompt": 3, "engine/rerank": 3,
 
 	"engine": 4,
 

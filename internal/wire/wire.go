@@ -50,8 +50,6 @@ type Source struct {
 	Channel   record.Channel `json:"channel"`
 	Turn      int            `json:"turn,omitempty"`
 	Time      time.Time      `json:"time"`
-	Disputed  bool           `json:"disputed,omitempty"`
-	Flagged   bool           `json:"flagged,omitempty"`
 	FirstLine int            `json:"first_line"`
 	LastLine  int            `json:"last_line"`
 	Tokens    int            `json:"tokens"`
@@ -67,7 +65,7 @@ func NewAnswer(a *engine.Answer, by Engine) Answer {
 	}
 	for _, s := range a.Sources {
 		source := Source{
-			Record: s.Record, Name: s.Name, Mount: s.Mount, Channel: s.Channel, Turn: s.Turn, Time: s.Time, Disputed: s.Disputed, Flagged: s.Flagged,
+			Record: s.Record, Name: s.Name, Mount: s.Mount, Channel: s.Channel, Turn: s.Turn, Time: s.Time,
 			FirstLine: s.FirstLine, LastLine: s.LastLine, Tokens: s.Tokens, Text: s.Text,
 		}
 		if a.Mode == engine.Tiered {

@@ -128,14 +128,3 @@ func Ratio(a, b []float64) (value, low, high float64) {
 	slices.Sort(ratios)
 	return sumA / sumB, ratios[len(ratios)/40], ratios[len(ratios)-1-len(ratios)/40]
 }
-
-// AUROC returns the chance that a positive scores above a negative. A tie counts a half.
-func AUROC(positives, negatives []float64) float64 {
-	sorted, wins := slices.Sorted(slices.Values(negatives)), 0.0
-	for _, p := range positives {
-		below, _ := slices.BinarySearch(sorted, p)
-		upTo, _ := slices.BinarySearch(sorted, math.Nextafter(p, math.Inf(1)))
-		wins += float64(below+upTo) / 2
-	}
-	return wins / float64(len(positives)*len(negatives))
-}

@@ -41,10 +41,6 @@ func TestRatiosArePaired(t *testing.T) {
 	assert.True(t, math.IsNaN(low), "no event gives no interval")
 }
 
-func TestAUROCCountsTiesAsHalves(t *testing.T) {
-	assert.Equal(t, 0.875, AUROC([]float64{2, 3}, []float64{1, 2}))
-}
-
 func TestAnAccentCountsHoweverItIsComposed(t *testing.T) {
 	assert.True(t, Contains("It is Zo\u00eb.", "Zoe\u0308"))
 }
