@@ -30,10 +30,11 @@ type Checkpoint struct {
 	tensors map[string]*tensor       // by the format's own names
 	spell   func(name string) string // from a family's name for a tensor to the format's
 
-	stop      []int32
-	template  tokenizer.TemplateConfig
-	tokenizer func() (*tokenizer.Tokenizer, error)
-	hash      func() (string, error)
+	stop       []int32
+	generation Generation
+	template   tokenizer.TemplateConfig
+	tokenizer  func() (*tokenizer.Tokenizer, error)
+	hash       func() (string, error)
 }
 
 // Open reads a Hugging Face checkpoint folder or a GGUF file, and checks that its tensors fit its

@@ -2,7 +2,6 @@ package models
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,18 +25,17 @@ func (c *Checkpoint) Template() (*tokenizer.Template, error) {
 }
 
 func (c *Checkpoint) readChatSettings() error {
-	var generation struct {
-		EOS tokenIDs `json:"eos_token_id"`
+	if err := c.readGeneration(); err != nil {
+		return err
 	}
 	var chat struct {
 		Template templateSource `json:"chat_template"`
 		BOS      tokenName      `json:"bos_token"`
 		EOS      tokenName      `json:"eos_token"`
 	}
-	if err := cmp.Or(c.readOptionalJSON(generationFile, &generation), c.readOptionalJSON(tokenizerConfigFile, &chat)); err != nil {
+	if err := c.readOptionalJSON(tokenizerConfigFile, &chat); err != nil {
 		return err
 	}
-	c.stop = append(c.stop, generation.EOS...)
 	c.template = tokenizer.TemplateConfig{Source: string(chat.Template), BOS: string(chat.BOS), EOS: string(chat.EOS)}
 
 	source, err := c.readFile(templateFile)

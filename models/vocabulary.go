@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"runtime/debug"
 	"sync"
 
@@ -92,9 +93,8 @@ func (c *Checkpoint) readGGUFTokenizer(m *metadata) error {
 		}
 		return -1, ""
 	}
-	for _, key := range []string{"eos", "eot", "eom"} {
-		id, _ := token(key)
-		c.stop = append(c.stop, id)
+	if err := c.readGGUFGeneration(m); err != nil {
+		return err
 	}
 	c.template.Source = setting(m, "tokenizer.chat_template", "")
 	_, c.template.BOS = token("bos")
@@ -114,4 +114,12 @@ func (c *Checkpoint) readGGUFTokenizer(m *metadata) error {
 		return t, nil
 	})
 	return nil
+}
+
+const ggufTokenizer = "tokenizer.ggml."
+
+// ggufTokenID returns the token with a role such as "eos", or -1.
+func ggufTokenID(m *metadata, role string) int32 {
+	id := setting(m, ggufTokenizer+role+"_token_id", int64(-1))
+	return int32(min(max(id, -1), math.MaxInt32))
 }
