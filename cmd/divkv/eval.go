@@ -96,16 +96,16 @@ func (e *evalFlags) openRecall(ctx context.Context, c *console) (free func(), er
 	}
 	reranker, err := s.openRecall(ctx, c, append(e.engines.Threads, 0)[0])
 	if err == nil {
-		err = reranker.load(ctx)
+		err = reranker.Load(ctx)
 	}
 	for i, r := range e.setup.Recall {
-		if r.Policy == nil && reranker.loaded() == nil {
+		if r.Policy == nil && !reranker.Loaded() {
 			e.setup.Recall[i].Name = "bm25"
 		} else if r.Policy == nil {
 			e.setup.Recall[i].Policy = reranker
 		}
 	}
-	return reranker.close, err
+	return func() { _ = reranker.Close() }, err
 }
 
 func addQuestions(f *pflag.FlagSet, q *eval.Questions) {

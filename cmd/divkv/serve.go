@@ -150,13 +150,13 @@ func (s *serveFlags) run(ctx context.Context, c *console) error {
 	defer e.Close()
 	reranker, err := s.settings.openRecall(ctx, c, s.loading.Threads)
 	if err == nil && s.settings.Recall == reranker {
-		err = reranker.load(ctx) // no request starts a download
+		err = reranker.Load(ctx) // no request starts a download
 	}
 	if err != nil {
 		return err
 	}
-	defer reranker.close()
-	if s.Settings = s.settings.Settings; reranker.loaded() != nil {
+	defer reranker.Close()
+	if s.Settings = s.settings.Settings; reranker.Loaded() {
 		s.Reranker = reranker
 	}
 	if err := checkChat(ctx, c, e, s.Settings); err != nil {

@@ -69,16 +69,11 @@ func (s *settingsFlags) addAccess(f *pflag.FlagSet) {
 
 // openRecall sets the recall policy. By default it is a reranker that has yet to load, and that gives
 // way to BM25 with a warning if it cannot. The result must be closed, whatever the policy.
-func (s *settingsFlags) openRecall(ctx context.Context, c *console, threads int) (*lazyReranker, error) {
-	l := &lazyReranker{open: func(ctx context.Context) (*rerank.Policy, error) { return openReranker(ctx, c, s.reranker, threads) }}
+func (s *settingsFlags) openRecall(ctx context.Context, c *console, threads int) (*rerank.Lazy, error) {
 	if s.Recall = recalls[s.recall]; s.Recall != nil {
-		return l, nil
+		return new(rerank.Lazy), nil
 	}
-	if s.Recall = l; s.recall != "" || s.reranker != rerank.DefaultModel {
-		return l, l.load(ctx)
-	}
-	l.warn = func(err error) {
-		c.warnf("recalling by BM25 alone, as --recall bm25 does, because the reranker did not load: %s", oneLine(err))
-	}
-	return l, nil
+	reranker, err := openReranker(ctx, c, s.reranker, s.recall != "", threads)
+	s.Recall = reranker
+	return reranker, err
 }

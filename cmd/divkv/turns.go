@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/divkv/divkv/engine"
+	"github.com/divkv/divkv/engine/rerank"
 	"github.com/divkv/divkv/internal/wire"
 )
 
@@ -50,7 +51,7 @@ func (t *turnFlags) with(ctx context.Context, c *console, body func(*engine.Engi
 		}
 	}
 	defer func() { _ = t.traces.Close() }() // each write has reported its own error
-	var reranker *lazyReranker
+	var reranker *rerank.Lazy
 	e, err := timed(&t.timing.Load, func() (*engine.Engine, error) {
 		e, err := t.openEngine(ctx, c)
 		if err == nil {
@@ -64,7 +65,7 @@ func (t *turnFlags) with(ctx context.Context, c *console, body func(*engine.Engi
 	if err != nil {
 		return err
 	}
-	defer reranker.close()
+	defer reranker.Close()
 	return body(e)
 }
 
