@@ -12,23 +12,24 @@ import (
 	"unicode"
 )
 
-// cache is one repository's part of the cache:
+// cache is one repository's part of the cache, and the revision that is wanted:
 //
-//	models--OWNER--NAME/refs/main               a commit, with no newline
+//	models--OWNER--NAME/refs/REVISION           a commit, with no newline
 //	models--OWNER--NAME/trees/COMMIT.json       every file of the commit, fetched or not
 //	models--OWNER--NAME/snapshots/COMMIT/FILE   a relative link to a blob
+//	models--OWNER--NAME/.no_exist/COMMIT/FILE   empty; the commit has no such file
 //	models--OWNER--NAME/blobs/CHECKSUM
 //	.locks/models--OWNER--NAME/CHECKSUM.lock
 //
 // Everything appears by a rename, so readers take no lock.
-type cache struct{ dir, locks string }
+type cache struct{ dir, locks, revision string }
 
-func newCache(root, repo string) cache {
+func newCache(root, repo, revision string) cache {
 	folder := "models--" + strings.ReplaceAll(repo, "/", "--")
-	return cache{dir: filepath.Join(root, folder), locks: filepath.Join(root, ".locks", folder)}
+	return cache{dir: filepath.Join(root, folder), locks: filepath.Join(root, ".locks", folder), revision: revision}
 }
 
-func (c cache) refPath() string               { return filepath.Join(c.dir, "refs", "main") }
+func (c cache) refPath() string               { return filepath.Join(c.dir, "refs", c.revision) }
 func (c cache) treePath(commit string) string { return filepath.Join(c.dir, "trees", commit+".json") }
 func (c cache) blobPath(e entry) string       { return filepath.Join(c.dir, "blobs", e.checksum()) }
 func (c cache) lockPath(e entry) string       { return filepath.Join(c.locks, e.checksum()+".lock") }
@@ -44,6 +45,8 @@ type tree struct {
 type snapshot struct {
 	commit, dir string
 	files       map[string]entry
+	// partial is true if files are only those that are present: not every client writes a tree.
+	partial bool
 }
 
 func (c cache) snapshot(commit string, files map[string]entry) snapshot {
@@ -64,20 +67,35 @@ func staysInside(name string) bool {
 		!strings.ContainsAny(name, `\:`) && !strings.ContainsFunc(name, unicode.IsControl)
 }
 
-// current returns the snapshot of main, which has no files if there is none. Not
-// every client writes a tree; without one, it lists the files that are present
-// and whole is false.
-func (c cache) current() (s snapshot, whole bool) {
+// commit returns what the revision stands for, or "" if the cache does not know.
+func (c cache) commit() string {
+	if isHex(c.revision, sha1Digits) {
+		return c.revision
+	}
 	ref, err := os.ReadFile(c.refPath())
-	commit := strings.TrimSpace(string(ref))
-	if err != nil || !isHex(commit, sha1Digits) {
-		return snapshot{}, false
+	if commit := strings.TrimSpace(string(ref)); err == nil && isHex(commit, sha1Digits) {
+		return commit
+	}
+	return ""
+}
+
+func (c cache) knownAbsent(commit, name string) bool {
+	_, err := os.Stat(filepath.Join(c.dir, ".no_exist", commit, filepath.FromSlash(name)))
+	return err == nil
+}
+
+// current returns the revision's snapshot, which has no files if there is none.
+func (c cache) current() snapshot {
+	commit := c.commit()
+	if commit == "" {
+		return snapshot{}
 	}
 	var t tree
 	if data, err := os.ReadFile(c.treePath(commit)); err == nil && json.Unmarshal(data, &t) == nil && t.Version == treeVersion {
-		return c.snapshot(commit, t.Files), true
+		return c.snapshot(commit, t.Files)
 	}
-	s = c.snapshot(commit, map[string]entry{})
+	s := c.snapshot(commit, map[string]entry{})
+	s.partial = true
 	// What cannot be listed is as good as absent.
 	_ = fs.WalkDir(os.DirFS(s.dir), ".", func(name string, _ fs.DirEntry, _ error) error {
 		if info, err := os.Stat(s.path(name)); err == nil && info.Mode().IsRegular() {
@@ -85,10 +103,10 @@ func (c cache) current() (s snapshot, whole bool) {
 		}
 		return nil
 	})
-	return s, false
+	return s
 }
 
-// publish makes s the snapshot of main.
+// publish makes s the revision's snapshot.
 func (c cache) publish(s snapshot) error {
 	data, err := json.MarshalIndent(tree{treeVersion, s.files}, "", " ")
 	if err != nil {
@@ -96,6 +114,14 @@ func (c cache) publish(s snapshot) error {
 	}
 	if err := c.write(c.treePath(s.commit), data); err != nil {
 		return err
+	}
+	// The first line is the standard's; programs that make backups pass over a folder that has it.
+	if tag, err := os.OpenFile(filepath.Join(filepath.Dir(c.dir), "CACHEDIR.TAG"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666); err == nil {
+		_, _ = tag.WriteString("Signature: 8a477f597d28d172789f06886806bc55\n") // a cache works without it
+		_ = tag.Close()
+	}
+	if c.revision == s.commit {
+		return nil
 	}
 	return c.write(c.refPath(), []byte(s.commit))
 }
@@ -115,7 +141,7 @@ func (c cache) link(blob, path string) error {
 		return err
 	}
 	return c.replace(path, func(temp string) error {
-		if os.Symlink(target, temp) == nil {
+		if !isTrue("HF_HUB_DISABLE_SYMLINKS") && os.Symlink(target, temp) == nil {
 			return nil
 		}
 		return os.Rename(blob, temp)

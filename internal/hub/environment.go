@@ -6,30 +6,68 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"os/user"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 )
 
-// cacheRoot follows huggingface_hub, which uses ~/.cache on every system.
-func cacheRoot() (string, error) {
+// home is HF_HOME, yet to be expanded. huggingface_hub uses ~/.cache on every system.
+func home() string {
 	base := cmp.Or(os.Getenv("XDG_CACHE_HOME"), filepath.Join("~", ".cache"))
-	home := cmp.Or(os.Getenv("HF_HOME"), filepath.Join(base, "huggingface"))
-	root := filepath.Clean(cmp.Or(os.Getenv("HF_HUB_CACHE"), os.Getenv("HUGGINGFACE_HUB_CACHE"), filepath.Join(home, "hub")))
-	if first, rest, _ := strings.Cut(root, string(filepath.Separator)); first == "~" {
-		user, err := os.UserHomeDir()
-		if err != nil {
-			return "", fmt.Errorf("no folder for the cache (%w); set HF_HOME", err)
-		}
-		root = filepath.Join(user, rest)
+	return cmp.Or(os.Getenv("HF_HOME"), filepath.Join(base, "huggingface"))
+}
+
+func cacheRoot() (string, error) {
+	root, err := expand(cmp.Or(os.Getenv("HF_HUB_CACHE"), os.Getenv("HUGGINGFACE_HUB_CACHE"), filepath.Join(home(), "hub")))
+	if err != nil {
+		return "", fmt.Errorf("no folder for the cache (%w); set HF_HOME", err)
 	}
 	return root, nil
 }
 
-func offline() bool {
-	return slices.Contains([]string{"1", "ON", "YES", "TRUE"}, strings.ToUpper(os.Getenv("HF_HUB_OFFLINE")))
+var variable = regexp.MustCompile(`\$(\w+|\{[^}]*\})`)
+
+// expand does to a path what Python's expanduser and expandvars do. Unlike a shell, they leave a
+// user or a variable that does not exist as it is written.
+func expand(path string) (string, error) {
+	first, rest, _ := strings.Cut(filepath.ToSlash(path), "/")
+	if first == "~" {
+		own, err := os.UserHomeDir()
+		if err != nil {
+			return "", err
+		}
+		path = filepath.Join(own, rest)
+	} else if name, ok := strings.CutPrefix(first, "~"); ok {
+		if other, err := user.Lookup(name); err == nil {
+			path = filepath.Join(other.HomeDir, rest)
+		}
+	}
+	return filepath.Clean(variable.ReplaceAllStringFunc(path, func(written string) string {
+		if value, set := os.LookupEnv(strings.Trim(written, "${}")); set {
+			return value
+		}
+		return written
+	})), nil
+}
+
+func isTrue(name string) bool {
+	return slices.Contains([]string{"1", "ON", "YES", "TRUE"}, strings.ToUpper(os.Getenv(name)))
+}
+
+// offline returns the variable that forbids the network, or "". The first that has a value decides.
+func offline() string {
+	name := "HF_HUB_OFFLINE"
+	if os.Getenv(name) == "" {
+		name = "TRANSFORMERS_OFFLINE"
+	}
+	if !isTrue(name) {
+		return ""
+	}
+	return name
 }
 
 func endpoint() (*url.URL, error) {
@@ -41,11 +79,11 @@ func endpoint() (*url.URL, error) {
 	return u, nil
 }
 
-// patience is how long a server may stay silent. A slow download may take any time.
-func patience() time.Duration {
-	seconds, err := strconv.ParseFloat(os.Getenv("HF_HUB_DOWNLOAD_TIMEOUT"), 64)
+// timeout reads a variable that counts seconds.
+func timeout(name string, unset time.Duration) time.Duration {
+	seconds, err := strconv.ParseFloat(os.Getenv(name), 64)
 	if err == nil && seconds > 0 {
 		return time.Duration(min(seconds, (24*time.Hour).Seconds()) * float64(time.Second))
 	}
-	return 30 * time.Second
+	return unset
 }

@@ -2,19 +2,17 @@
 // huggingface_hub uses, so that each finds what the other fetched. It knows
 // nothing of models.
 //
-// It honours HF_HOME, HF_HUB_CACHE, HF_ENDPOINT, HF_TOKEN, HF_HUB_OFFLINE and
-// HF_HUB_DOWNLOAD_TIMEOUT.
+// It reads that library's variables and saved token, as docs/downloads.md lists them.
 package hub
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
-	"strings"
 )
 
 // maxReadBytes bounds a file that a Select reads into memory.
@@ -31,118 +29,142 @@ type Progress struct {
 // slashes. It may read small ones, such as an index, to decide.
 //
 // It can be called twice: on what the cache knows, then on the Hub's listing. The
-// cache may know of only some files, so Select must fail if one it needs is absent.
+// cache may know of only some files, so Select must fail if one it needs is absent,
+// and must read one that it needs only if it exists. That read fails with
+// fs.ErrNotExist if there is no such file, and with another error if only the Hub can tell.
+// Should Select go on after that, its choice stands when the Hub cannot be asked.
 type Select func(files []string, read func(name string) ([]byte, error)) ([]string, error)
 
-// Fetch returns a folder that holds the chosen files of a repository's main
-// branch. It uses the network only if the cache lacks one. Progress may be nil,
-// and is called on the caller's goroutine.
-func Fetch(ctx context.Context, repo string, choose Select, progress func(Progress)) (dir string, err error) {
-	return get(ctx, repo, choose, progress, false)
+// Fetch returns a folder that holds the chosen files of a repository, named as OWNER/NAME for its
+// main branch or as OWNER/NAME@REVISION for a branch, tag or commit. It uses the network only if the
+// cache may lack one. Progress may be nil, and is called on the caller's goroutine.
+func Fetch(ctx context.Context, name string, choose Select, progress func(Progress)) (dir string, err error) {
+	return get(ctx, name, choose, progress, false)
 }
 
-// Update is like Fetch, but always asks the Hub for the newest commit. It also
+// Update is like Fetch, but always asks the Hub for the revision's newest commit. It also
 // verifies the chosen files that are cached, and replaces any that is damaged.
-func Update(ctx context.Context, repo string, choose Select, progress func(Progress)) (dir string, err error) {
-	return get(ctx, repo, choose, progress, true)
+func Update(ctx context.Context, name string, choose Select, progress func(Progress)) (dir string, err error) {
+	return get(ctx, name, choose, progress, true)
 }
 
-var (
-	repoName = regexp.MustCompile(`^(\b[\w.-]{1,96}\b/)?\b[\w.-]{1,96}\b$`)
+var errNotCached = errors.New("not in the cache")
 
-	errNotCached = errors.New("not in the cache")
-)
-
-func get(ctx context.Context, repo string, choose Select, progress func(Progress), update bool) (dir string, err error) {
-	// "--" stands for "/" in the cache's folder names.
-	if !repoName.MatchString(repo) || strings.Contains(repo, "--") || strings.Contains(repo, "..") {
-		return "", fmt.Errorf("%q is not a Hugging Face name; write it as OWNER/NAME", repo)
+func get(ctx context.Context, name string, choose Select, progress func(Progress), update bool) (dir string, err error) {
+	repo, revision, err := parseName(name)
+	if err != nil {
+		return "", err
 	}
 	defer func() {
 		if err != nil && ctx.Err() != nil {
 			err = ctx.Err()
 		} else if err != nil {
-			err = fmt.Errorf("%s: %w", repo, err)
+			err = fmt.Errorf("%s: %w", name, err)
 		}
 	}()
 	root, err := cacheRoot()
 	if err != nil {
 		return "", err
 	}
-	c := newCache(root, repo)
+	c := newCache(root, repo, revision)
 
-	if update && offline() {
-		return "", errors.New("HF_HUB_OFFLINE forbids asking the Hub; unset it to download")
-	}
+	var usable string
 	if !update {
-		dir, err := fromCache(c, choose)
-		if !errors.Is(err, errNotCached) {
-			return dir, err
-		}
-		if offline() {
-			return "", fmt.Errorf("%w at %s, and HF_HUB_OFFLINE is set; unset it to download", err, root)
+		if usable, err = fromCache(c, choose); !errors.Is(err, errNotCached) {
+			return usable, err
 		}
 	}
+	switch variable := offline(); {
+	case variable == "":
+	case update:
+		return "", fmt.Errorf("%s forbids asking the Hub; unset it to download", variable)
+	case usable != "":
+		return usable, nil
+	default:
+		return "", fmt.Errorf("%w at %s, and %s is set; unset it to download", err, root, variable)
+	}
 
-	hub, err := newClient(repo)
+	hub, err := newClient(repo, revision)
 	if err != nil {
+		return "", err
+	}
+	commit, files, err := hub.list(ctx)
+	if err != nil {
+		if usable != "" && ctx.Err() == nil {
+			return usable, nil
+		}
 		return "", err
 	}
 	if progress == nil {
 		progress = func(Progress) {}
 	}
-	return fromHub(ctx, downloader{hub: hub, cache: c, progress: progress, verify: update}, choose)
+	d := downloader{hub: hub, cache: c, progress: progress, verify: update}
+	return d.complete(ctx, c.snapshot(commit, files), choose)
 }
 
-// fromCache returns errNotCached if the Hub might do better.
+// fromCache returns errNotCached if the Hub might do better. If Select could do without what is
+// missing, it returns the folder too.
 func fromCache(c cache, choose Select) (string, error) {
-	s, whole := c.current()
+	s := c.current()
 	if len(s.files) == 0 {
 		return "", errNotCached
 	}
 	var missed error
+	miss := func(name string) error {
+		missed = fmt.Errorf("%s is %w", name, errNotCached)
+		return missed
+	}
 	err := s.gather(choose, func(name string) error {
-		if !s.holds(name) {
-			missed = fmt.Errorf("%s is %w", name, errNotCached)
-			return missed
+		_, listed := s.files[name]
+		switch {
+		case listed && s.holds(name):
+			return nil
+		case listed || s.partial && !c.knownAbsent(s.commit, name):
+			return miss(name)
 		}
-		return nil
+		return errNoFile(name)
 	})
 	switch {
-	case missed != nil:
-		return "", missed
-	case err != nil && !whole:
-		return "", fmt.Errorf("some files are %w", errNotCached)
-	case err != nil:
+	case err == nil:
+		return s.dir, missed
+	case errors.Is(err, errNotCached):
 		return "", err
+	case s.partial:
+		return "", fmt.Errorf("some files are %w", errNotCached)
 	}
-	return s.dir, nil
+	return "", err
 }
 
-func fromHub(ctx context.Context, d downloader, choose Select) (string, error) {
-	commit, files, err := d.hub.list(ctx)
-	if err != nil {
+// complete downloads what a snapshot lacks of the chosen files.
+func (d downloader) complete(ctx context.Context, s snapshot, choose Select) (string, error) {
+	var failure error // one that Select passes over is a failure still
+	err := s.gather(choose, func(name string) error {
+		if _, listed := s.files[name]; !listed {
+			return errNoFile(name)
+		}
+		if failure == nil {
+			failure = d.provide(ctx, s, name)
+		}
+		return failure
+	})
+	if err = cmp.Or(failure, err); err != nil {
 		return "", err
 	}
-	s := d.cache.snapshot(commit, files)
-	if err := s.gather(choose, func(name string) error { return d.provide(ctx, s, name) }); err != nil {
-		return "", err
-	}
-	// Only now does main move, so an update that fails leaves the old commit in use.
-	if err := d.cache.publish(s); err != nil {
+	// Only now does the revision move, so an update that fails leaves the old commit in use. A cache
+	// that is read-only and already right lacks at most the list of files.
+	if err := d.cache.publish(s); err != nil && d.cache.commit() != s.commit {
 		return "", cacheError(err)
 	}
 	return s.dir, nil
 }
+
+func errNoFile(name string) error { return fmt.Errorf("it has no file %q: %w", name, os.ErrNotExist) }
 
 // gather runs choose, and calls provide for each file that it reads or chooses.
 func (s snapshot) gather(choose Select, provide func(name string) error) error {
 	need := func(name string) error {
 		if !staysInside(name) {
 			return fmt.Errorf("the file name %q could lead out of the cache; choose another model", name)
-		}
-		if _, ok := s.files[name]; !ok {
-			return fmt.Errorf("it has no file %q: %w", name, os.ErrNotExist)
 		}
 		return provide(name)
 	}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"time"
 )
 
 // The Hub lists 1,000 files on a page, and advises under 100,000 in a repository.
@@ -18,14 +19,14 @@ const (
 
 var nextLink = regexp.MustCompile(`<([^>]*)>\s*;\s*rel="?next\b`)
 
-// list returns the newest commit of main, and its files.
+// list returns the revision's newest commit, and its files.
 func (c *client) list(ctx context.Context) (commit string, files map[string]entry, err error) {
 	api := c.endpoint.JoinPath("api", "models", c.repo)
 	var model struct{ SHA string }
-	if _, err := c.getJSON(ctx, api.JoinPath("revision", "main"), &model); err != nil {
+	if _, err := c.getJSON(ctx, api.JoinPath("revision", url.PathEscape(c.revision)), &model); err != nil {
 		return "", nil, err
 	}
-	if !isHex(model.SHA, sha1Digits) {
+	if !isHex(model.SHA, sha1Digits) || isHex(c.revision, sha1Digits) && model.SHA != c.revision {
 		return "", nil, c.notAHub()
 	}
 
@@ -59,7 +60,7 @@ func (c *client) list(ctx context.Context) (commit string, files map[string]entr
 // getJSON decodes one page into v, and returns the next one's address or nil.
 func (c *client) getJSON(ctx context.Context, u *url.URL, v any) (next *url.URL, err error) {
 	err = retry(ctx, func() (bool, error) {
-		return false, c.get(ctx, u, 0, func(resp *http.Response) error {
+		return false, c.impatient().get(ctx, u, 0, func(resp *http.Response) error {
 			data, err := io.ReadAll(io.LimitReader(resp.Body, maxPageBytes))
 			if err != nil {
 				return err
@@ -76,6 +77,13 @@ func (c *client) getJSON(ctx context.Context, u *url.URL, v any) (next *url.URL,
 		})
 	})
 	return next, err
+}
+
+// impatient is the client for lists, which come at once from a Hub that can be reached.
+func (c *client) impatient() *client {
+	other := *c
+	other.patience = min(c.patience, timeout("HF_HUB_ETAG_TIMEOUT", 10*time.Second))
+	return &other
 }
 
 func (c *client) notAHub() error {
