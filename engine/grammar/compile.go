@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 )
 
@@ -15,7 +16,20 @@ const (
 	maxWork  = 2 << 20
 	ruleCost = 16
 	nodeCost = 16
+	// A grammar holds its nodes, and its enums hold the parsed schema.
+	bytesPerWork, bytesPerSchemaByte = 32, 128
 )
+
+// rigour is how much of a schema its grammar must honour.
+type rigour uint8
+
+const (
+	exact   rigour = iota
+	lenient        // each keyword that can be
+	outline        // only outlineKeywords
+)
+
+var outlineKeywords = []string{"type", "properties", "required", "items", "enum", "const"}
 
 // A compiler turns rules into nodes. A value must meet a list of rules. Taking a
 // branch of every choice in them gives an alternative, whose rules merge into one
@@ -24,6 +38,9 @@ type compiler struct {
 	root *value
 	err  error // the first failure; all work stops soon after it
 	work int
+
+	rigour     rigour
+	unenforced map[string]bool // keywords
 
 	rules      []*rule
 	ruleOf     map[*value]*rule
@@ -55,12 +72,9 @@ type pick struct {
 	branch int
 }
 
-func compile(schema []byte) (*Grammar, error) {
-	root, err := parse(schema)
-	if err != nil {
-		return nil, err
-	}
+func compile(root *value, rigour rigour) (*Grammar, error) {
 	c := &compiler{
+		rigour: rigour, unenforced: map[string]bool{},
 		root: root, ruleOf: map[*value]*rule{}, constantOf: map[*value]*rule{}, unused: map[int32]bool{},
 		nodesOf: map[string][]int32{}, patterns: map[patternKey]pattern{}, unionOf: map[string]*union{},
 	}
@@ -78,7 +92,8 @@ func compile(schema []byte) (*Grammar, error) {
 	if c.err != nil {
 		return nil, c.err
 	}
-	g.nodes, g.needs = c.nodes, c.needs()
+	g.nodes, g.needs, g.bytes = c.nodes, c.needs(), c.work*bytesPerWork
+	g.unenforced = slices.Sorted(maps.Keys(c.unenforced))
 	if g.root.need == never {
 		return nil, fmt.Errorf("no value meets it within %d levels of nesting and %d digits", maxNesting, maxDigits)
 	}
@@ -89,6 +104,14 @@ func (c *compiler) fail(err error) {
 	if c.err == nil {
 		c.err = err
 	}
+}
+
+// refuse fails an exact compiler for a keyword that cannot be honoured. Any other goes on without it.
+func (c *compiler) refuse(keyword string, err error) {
+	if c.rigour == exact {
+		c.fail(err)
+	}
+	c.unenforced[keyword] = true
 }
 
 // spend counts work, and reports whether to go on.

@@ -35,3 +35,6 @@ var formats = map[string]string{
 	"uri":       `https?://(` + label + `\.){0,5}` + topLevel + `(:[1-9]\d{0,3})?(/` + urlPart + `)?(#` + urlPart + `)?`,
 	"uuid":      `[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`,
 }
+
+// integerBits gives the width of each format of signed integers.
+var integerBits = map[string]int{"int32": 32, "int64": 64}

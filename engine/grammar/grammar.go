@@ -5,6 +5,7 @@ package grammar
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -13,6 +14,9 @@ type Grammar struct {
 	nodes []node
 	needs []int // for each node, the least nesting that its texts have
 	root  *union
+
+	unenforced []string
+	bytes      int
 }
 
 // Schema returns the grammar of compact JSON that is valid under a JSON Schema.
@@ -27,12 +31,34 @@ type Grammar struct {
 // branches may overlap. A schema has at most 1 MiB, 128 levels of nesting, and
 // 256 alternatives for one value.
 func Schema(schema []byte) (*Grammar, error) {
-	g, err := compile(schema)
+	return compileFirst(schema, exact)
+}
+
+// Nearest is Schema as far as a grammar can go: it passes over each keyword that Schema would refuse,
+// and Unenforced names them. If the rest is too complex or admits nothing, only the outline is kept:
+// types, properties, items and enums.
+func Nearest(schema []byte) (*Grammar, error) { return compileFirst(schema, lenient, outline) }
+
+// compileFirst returns the grammar of the first rigour at which a schema compiles.
+func compileFirst(schema []byte, rigours ...rigour) (g *Grammar, err error) {
+	root, err := parse(schema)
 	if err != nil {
 		return nil, fmt.Errorf("JSON schema: %w", err)
 	}
-	return g, nil
+	for _, r := range rigours {
+		if g, err = compile(root, r); err == nil {
+			g.bytes += len(schema) * bytesPerSchemaByte
+			return g, nil
+		}
+	}
+	return nil, fmt.Errorf("JSON schema: %w", err)
 }
+
+// Unenforced returns the keywords that Nearest passed over, sorted.
+func (g *Grammar) Unenforced() []string { return slices.Clone(g.unenforced) }
+
+// Bytes estimates from above the memory that a schema's grammar holds.
+func (g *Grammar) Bytes() int { return g.bytes }
 
 // Choice returns the grammar of exactly one of the options. With none, its
 // State is Closed from the start and never Complete.

@@ -106,10 +106,12 @@ func (c *compiler) mergeLimits(rules []*rule, allowed kinds) (l limits) {
 		l.multiple = 1
 	}
 	for _, r := range rules {
-		var ok bool
-		if l, ok = l.and(r.limits); !ok {
-			c.fail(r.source.members["multipleOf"].errorf("and another have no common multiple within 64 bits"))
+		both, ok := l.and(r.limits)
+		if !ok {
+			c.refuse("multipleOf", r.source.members["multipleOf"].errorf("and another have no common multiple within 64 bits"))
+			both.multiple = l.multiple
 		}
+		l = both
 	}
 	return l
 }
@@ -132,18 +134,17 @@ func (c *compiler) mergeText(rules []*rule) *text {
 	k := matches[0]
 	for _, other := range matches[1:] {
 		if other.name != k.name || other.text != k.text {
-			c.fail(other.errorf("is not supported beside another pattern or format"))
-			return t
+			c.refuse(other.name, other.errorf("is not supported beside another pattern or format"))
 		}
 	}
 	key := patternKey{k.text, t.length.min}
 	if k.name == "format" {
 		key.expression = "^(" + formats[k.text] + ")$"
 	}
-	if c.patterns[key] == nil {
+	if _, tried := c.patterns[key]; !tried {
 		p, err := newPattern(key.expression, key.least, c.spend)
 		if c.patterns[key] = p; err != nil {
-			c.fail(k.errorf("cannot be used: %w", err))
+			c.refuse(k.name, k.errorf("cannot be used: %w", err))
 		}
 	}
 	t.pattern = c.patterns[key]
@@ -200,10 +201,15 @@ func (c *compiler) mergeObject(rules []*rule) *object {
 			}
 		}
 	}
-	o.open = o.open || !listed || o.size.min > 0
 	if i := slices.IndexFunc(rules, func(r *rule) bool { return r.size != anyCount }); i >= 0 && len(o.properties) > 0 {
-		c.fail(rules[i].source.errorf(`has "minProperties" or "maxProperties", which are not supported beside named properties`))
+		keyword := "minProperties"
+		if rules[i].size.min == 0 {
+			keyword = "maxProperties"
+		}
+		c.refuse(keyword, rules[i].source.errorf("has %q, which is not supported beside named properties", keyword))
+		o.size = anyCount
 	}
+	o.open = o.open || !listed || o.size.min > 0
 	return o
 }
 

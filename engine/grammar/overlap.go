@@ -20,7 +20,9 @@ func (c *compiler) refuseOverlap(alternatives []alternative) {
 				return slices.ContainsFunc(b.picks, func(q pick) bool { return p.choice == q.choice && p.branch != q.branch })
 			})
 			if i >= 0 && !c.apart(a.nodes, b.nodes, overlapDepth) {
-				c.fail(a.picks[i].choice.source.errorf("has branches that one value may match together; use anyOf, or require a property with a different const in each"))
+				c.refuse("oneOf", a.picks[i].choice.source.errorf(
+					"has branches that one value may match together; use anyOf, or require a property with a different const in each"))
+				return
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package grammar
 import (
 	"maps"
 	"math"
+	"math/big"
 	"slices"
 	"strings"
 )
@@ -72,20 +73,39 @@ func (c *compiler) rule(v *value) *rule {
 	case c.err != nil:
 	case v.kind == objects:
 		for _, keyword := range v.items {
-			if !c.combine(r, keyword) {
-				r.own = true
-				c.constrain(r, keyword)
-			}
+			c.read(r, keyword)
+		}
+		if nullable := v.members["nullable"]; nullable != nil && nullable.text == "true" {
+			r.kinds |= nulls
 		}
 	case v.kind != booleans:
-		c.fail(v.errorf("must be an object, true or false"))
+		c.refuse(v.name, v.errorf("must be an object, true or false"))
 	case v.text == "false":
 		r.own, r.kinds = true, 0
 	}
 	return r
 }
 
-// combine reads a keyword that only annotates or brings in other rules, and reports whether k is one.
+// read adds a keyword to a rule. Unless the compiler is exact, one that fails leaves the rule as it was.
+func (c *compiler) read(r *rule, k *value) {
+	switch {
+	case c.err != nil, slices.Contains(annotations, k.name), strings.HasPrefix(k.name, "x-"):
+		return
+	case c.rigour == outline && !slices.Contains(outlineKeywords, k.name):
+		c.unenforced[k.name] = true
+		return
+	}
+	before := *r
+	if !c.combine(r, k) {
+		r.own = true
+		c.constrain(r, k)
+	}
+	if c.err != nil && c.rigour != exact && c.work <= maxWork {
+		*r, c.err, c.unenforced[k.name] = before, nil, true
+	}
+}
+
+// combine reads a keyword that brings in other rules, and reports whether k is one.
 func (c *compiler) combine(r *rule, k *value) bool {
 	switch k.name {
 	case "$ref":
@@ -101,7 +121,7 @@ func (c *compiler) combine(r *rule, k *value) bool {
 	case "$id":
 		return r.source == c.root // lower down, it would change what references mean
 	default:
-		return slices.Contains(annotations, k.name) || strings.HasPrefix(k.name, "x-")
+		return false
 	}
 	return true
 }
@@ -129,11 +149,15 @@ func (c *compiler) constrain(r *rule, k *value) {
 		r.length.min = c.count(k)
 	case "maxLength":
 		r.length.max = c.count(k)
-	case "pattern", "format":
-		if c.expect(k, texts, "a string") && k.name == "format" && formats[k.text] == "" {
-			c.fail(k.errorf("is %.64q, and only these are supported: %s", k.text, strings.Join(slices.Sorted(maps.Keys(formats)), ", ")))
-		}
+	case "pattern":
+		c.expect(k, texts, "a string")
 		r.matches = append(r.matches, k)
+	case "format":
+		c.format(r, k)
+	case "nullable": // OpenAPI's, under which null is valid where JSON Schema says that it is not
+		if c.rigour == exact {
+			c.fail(k.errorf(`is not a keyword of JSON Schema; add "null" to the type`))
+		}
 	case "minItems":
 		r.count.min = c.count(k)
 	case "maxItems":
@@ -173,6 +197,22 @@ func (c *compiler) constrain(r *rule, k *value) {
 		r.others = c.rule(k)
 	default:
 		c.fail(k.errorf("is not a supported keyword"))
+	}
+}
+
+// format takes the formats of strings, and OpenAPI's of numbers.
+func (c *compiler) format(r *rule, k *value) {
+	c.expect(k, texts, "a string")
+	switch bits := integerBits[k.text]; {
+	case formats[k.text] != "":
+		r.matches = append(r.matches, k)
+	case bits > 0:
+		greatest := int64(math.MaxInt64) >> (64 - bits)
+		r.limits.lower = tighter(r.limits.lower, &bound{at: big.NewRat(-greatest-1, 1)}, 1)
+		r.limits.upper = tighter(r.limits.upper, &bound{at: big.NewRat(greatest, 1)}, -1)
+	case k.text != "float" && k.text != "double":
+		c.fail(k.errorf("is %.64q, and only these are supported: %s, int32, int64, float, double",
+			k.text, strings.Join(slices.Sorted(maps.Keys(formats)), ", ")))
 	}
 }
 
