@@ -48,7 +48,7 @@ func New(t *tokenizer.Tokenizer, template *tokenizer.Template) (*Format, error) 
 		return nil, err
 	}
 	f.Frame = f.beforeText(append(opening, text(heading)), f.prefix())
-	f.Opening = sharedPrefix(f.Frame, append(f.prefix(), t.EncodePieces(opening)...))
+	f.Opening = SharedPrefix(f.Frame, append(f.prefix(), t.EncodePieces(opening)...))
 	f.asked, f.answered = f.turnChanges()
 	if template == nil {
 		f.Space = " "
@@ -60,6 +60,8 @@ func New(t *tokenizer.Tokenizer, template *tokenizer.Template) (*Format, error) 
 type Turn struct {
 	// Commands is all of L1. It is the same whatever data there is, or none.
 	Commands []int32
+	// Standing is how much of Commands is the same for every message. It is 0 without standing commands.
+	Standing int
 	// Reply follows Commands when no data is in view.
 	Reply []int32
 	// With data, the reader sees Commands[:Visible], Heading and the spans, and then says Reader,
@@ -84,7 +86,8 @@ func (f *Format) NextTurn(standing []triage.Command, message triage.Command) (*T
 	return f.turn(standing, message, math.MaxInt)
 }
 
-func sharedPrefix(a, b []int32) (n int) {
+// SharedPrefix returns how many tokens two texts start with in common.
+func SharedPrefix(a, b []int32) (n int) {
 	for n < min(len(a), len(b)) && a[n] == b[n] {
 		n++
 	}
@@ -105,7 +108,10 @@ func (f *Format) turn(standing []triage.Command, message triage.Command, restate
 		Reply:    f.tokenizer.EncodePieces(change),
 	}
 	// The message may merge with the opening's last token.
-	t.Visible = sharedPrefix(before, t.Commands)
+	t.Visible = SharedPrefix(before, t.Commands)
+	if len(standing) > 0 {
+		t.Standing = t.Visible
+	}
 	title := heading
 	if cut := len(t.Commands) - restated; cut > t.Visible {
 		for cut < len(t.Commands)-1 && !utf8.RuneStart(f.tokenizer.Bytes(t.Commands[cut])[0]) {
