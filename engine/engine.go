@@ -90,6 +90,7 @@ func open(ctx context.Context, options Options, backend kernels.Backend) (_ *Eng
 	if e.checkpoint, err = OpenCheckpoint(ctx, options.Model, options.Progress); err != nil {
 		return nil, err
 	}
+	e.checkpoint.Stretch(max(options.L1, options.L2, options.SizeFor.L1+options.SizeFor.L2))
 	e.config = e.checkpoint.Config()
 	e.options = options.withDefaults(e.config.Window)
 	e.format = sync.OnceValues(func() (*prompt.Format, error) {

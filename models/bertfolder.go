@@ -1,6 +1,7 @@
 package models
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -65,39 +66,32 @@ func parseBERTConfig(data []byte) (c Config, types int, err error) {
 		return c, 0, fmt.Errorf("architecture %.64q "+wanted, kind.Classes[0])
 	}
 
-	j := struct {
-		configJSON
-		NormEpsilon float32           `json:"layer_norm_eps"`
-		Types       int               `json:"type_vocab_size"`
-		Positions   string            `json:"position_embedding_type"`
-		Decoder     bool              `json:"is_decoder"`
-		Labels      map[string]string `json:"id2label"`
-	}{configJSON: configJSON{Activation: "gelu"}, NormEpsilon: 1e-12, Types: 2, Positions: "absolute"}
-	if err := parseJSON(data, &j); err != nil {
+	var values object
+	if err := parseJSON(data, &values); err != nil {
 		return c, 0, err
 	}
-	switch {
-	case len(j.Labels) > 1:
-		return c, 0, fmt.Errorf("a classifier with %d labels "+wanted, len(j.Labels))
-	case j.Quantization != nil:
-		return c, 0, unsupported("quantization_config")
-	case j.Activation != "gelu":
-		return c, 0, unsupported("activation %.64q", j.Activation)
-	case j.Positions != "absolute":
-		return c, 0, unsupported("position_embedding_type %.64q", j.Positions)
-	case j.Decoder:
-		return c, 0, unsupported("is_decoder")
-	case j.Types < 2 || j.Types > 1<<10:
-		return c, 0, fmt.Errorf("type_vocab_size is %d, and must be from 2 to 1024", j.Types)
-	case j.Window < 8 || j.Window > maxBERTWindow:
-		return c, 0, fmt.Errorf("the window is %d, and must be from 8 to %d", j.Window, maxBERTWindow)
+	s := newSettings(values, "")
+	c = Config{Family: kind.Family, AbsolutePositions: true}
+	c.readSizesJSON(s)
+	c.epsilon, types = float32(s.number("layer_norm_eps", 1e-12)), cmp.Or(s.size("type_vocab_size"), 2)
+	if labels := len(s.object("id2label").values); labels > 1 {
+		s.fail(fmt.Errorf("a classifier with %d labels "+wanted, labels))
 	}
-	c = Config{
-		Family: kind.Family, Layers: j.Layers, Dim: j.Dim, FFN: j.FFN, Heads: j.Heads, Vocabulary: j.Vocabulary,
-		Window: j.Window, AbsolutePositions: true, epsilon: j.NormEpsilon,
+	if s.value("quantization_config") != nil {
+		s.refuse("quantization_config")
 	}
-	err = c.complete()
-	return c, j.Types, err
+	s.forbid("is_decoder")
+	requireActivation(s, "hidden_act", "gelu")
+	switch positions := s.text("position_embedding_type", "absolute"); {
+	case positions != "absolute":
+		s.refuse("position_embedding_type %.64q", positions)
+	case types < 2 || types > 1<<10:
+		s.fail(fmt.Errorf("type_vocab_size is %d, and must be from 2 to 1024", types))
+	case c.Window < 8 || c.Window > maxBERTWindow:
+		s.fail(fmt.Errorf("the window is %d, and must be from 8 to %d", c.Window, maxBERTWindow))
+	}
+	s.fail(c.complete())
+	return c, types, *s.err
 }
 
 // open reads the settings and the tokenizer, and maps the weights, which keep transformers' names.

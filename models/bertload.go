@@ -52,7 +52,7 @@ func (m *BERT) load(ctx context.Context) error {
 		m.pages = append(m.pages, int32(page))
 	}
 	pool := kernels.Pool{Buffer: l.scratch(len(m.pages), layout.PageBytes()/4).Buffer, Layout: layout}
-	m.attention = kernels.Attention{Scale: l.AttentionScale(), Bias: l.scratch(1, l.Heads).Buffer}
+	m.attention = kernels.Attention{Scale: l.plainScale(), Bias: l.scratch(1, l.Heads).Buffer}
 	if err := l.finish(); err != nil {
 		return err
 	}

@@ -96,8 +96,7 @@ func (c *Checkpoint) Hash() (string, error) { return c.hash() }
 
 func (c *Checkpoint) computeHash() (string, error) {
 	h := sha256.New()
-	k := &c.config
-	fmt.Fprintln(h, k.Family, k.Layers, k.Dim, k.FFN, k.Heads, k.KVHeads, k.HeadDim, k.Vocabulary, k.Window, k.epsilon, k.frequencies)
+	c.config.describe(h)
 	if c.Synthetic() {
 		fmt.Fprintln(h, c.name, randomSeed)
 	}

@@ -1,44 +1,67 @@
 package models
 
 import (
+	"cmp"
 	"fmt"
+	"io"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 )
 
 // Config is the shape of a model.
 type Config struct {
-	Family                  string // "llama", "qwen2", "qwen3" or "gpt2"
+	Family                  string // the architecture's name in GGUF, such as "llama" or "granite"
 	Layers, Dim, FFN        int
 	Heads, KVHeads, HeadDim int
 	Vocabulary              int // rows of the embedding, which may be more than the tokenizer has
 	Window                  int // the positions that it was trained on
+	// LongWindow is the Window that Checkpoint.Stretch can give a model with LongRoPE, or 0.
+	LongWindow int
 	// AbsolutePositions is true if positions are added to the embedding and keys are not rotated,
 	// so that a token's keys and values hold at one position only.
 	AbsolutePositions bool
 
-	epsilon       float32
-	frequencies   []float32 // radians per position, for each pair of a head's elements
-	tied          bool      // the head may be the embedding
-	attentionBias bool
-	ffnBias       bool
+	family    *family
+	attention []attention // of each layer
+	scales    scales
+	epsilon   float32
+	tied      bool // the head may be the embedding
+
+	attentionBias, ffnBias bool
+	// A fused matrix holds the queries', keys' and values' rows, or the gate's and then ffn_up's own.
+	fusedQKV, fusedGate bool
 }
 
-// families builds each family's network, by its model_type, which is also its name in GGUF.
-var families = map[string]func(*loader) network{
-	"llama": loadLlama,
-	"qwen2": loadQwen2,
-	"qwen3": loadQwen3,
-	"gpt2":  loadGPT2,
-}
+// scales multiply the embedding, what a layer adds to the residual stream, and the logits.
+type scales struct{ embedding, residual, logits float32 }
 
-func checkFamily(name string) error {
-	if families[name] == nil {
-		return fmt.Errorf("architecture %.64q is not supported; use a model of one of %s", name, listKeys(families))
+var unscaled = scales{1, 1, 1}
+
+const (
+	maxHeadDim = 1 << 10
+	maxWindow  = 1 << 24 // float32 counts positions exactly up to here
+)
+
+func newConfig(f *family) Config { return Config{Family: f.name, family: f, scales: unscaled} }
+
+// describe writes the settings that affect the logits. The first line is all for a model whose
+// layers attend alike and plainly; stored hashes depend on its exact form.
+func (c *Config) describe(w io.Writer) {
+	var first []float32
+	if r := c.attention[0].rotation; r != nil {
+		first = r.frequencies
 	}
-	return nil
+	fmt.Fprintln(w, c.Family, c.Layers, c.Dim, c.FFN, c.Heads, c.KVHeads, c.HeadDim, c.Vocabulary, c.Window, c.epsilon, first)
+	if c.scales != unscaled {
+		fmt.Fprintln(w, c.scales)
+	}
+	for i, a := range c.attention {
+		r := cmp.Or(a.rotation, &rotation{magnitude: 1})
+		if a.scale != c.plainScale() || a.window != 0 || r.magnitude != 1 || !slices.Equal(r.frequencies, first) {
+			fmt.Fprintln(w, i, a.scale, a.window, r.magnitude, r.frequencies)
+		}
+	}
 }
 
 func listKeys[T any](m map[string]T) string {
@@ -47,11 +70,6 @@ func listKeys[T any](m map[string]T) string {
 
 func unsupported(format string, args ...any) error {
 	return fmt.Errorf(format+" is not supported; use another model", args...)
-}
-
-// AttentionScale returns what a query's product with a key is multiplied by.
-func (c Config) AttentionScale() float32 {
-	return float32(1 / math.Sqrt(float64(c.HeadDim)))
 }
 
 // complete fills in the sizes that a file may leave out, and checks them all.
@@ -71,9 +89,9 @@ func (c *Config) complete() error {
 		{"feed-forward size", c.FFN, 1 << 20},
 		{"number of attention heads", c.Heads, 1 << 10},
 		{"number of KV heads", c.KVHeads, c.Heads},
-		{"head size", c.HeadDim, 1 << 10},
+		{"head size", c.HeadDim, maxHeadDim},
 		{"vocabulary size", c.Vocabulary, 1 << 21},
-		{"window", c.Window, 1 << 24}, // float32 counts positions exactly up to here
+		{"window", c.Window, maxWindow},
 	} {
 		if size.value < 1 || size.value > size.limit {
 			return fmt.Errorf("the %s is %d, and must be from 1 to %d", size.name, size.value, size.limit)

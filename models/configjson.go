@@ -12,52 +12,6 @@ import (
 	"github.com/divkv/divkv/internal/textfile"
 )
 
-// configJSON is config.json. A size that it lacks is refused; other settings default as in transformers.
-type configJSON struct {
-	Vocabulary   int       `json:"vocab_size"`
-	Tied         *bool     `json:"tie_word_embeddings"`
-	EOS          tokenIDs  `json:"eos_token_id"`
-	Quantization *struct{} `json:"quantization_config"`
-
-	Layers        int      `json:"num_hidden_layers"`
-	Dim           int      `json:"hidden_size"`
-	FFN           int      `json:"intermediate_size"`
-	Heads         int      `json:"num_attention_heads"`
-	KVHeads       int      `json:"num_key_value_heads"`
-	HeadDim       int      `json:"head_dim"`
-	Window        int      `json:"max_position_embeddings"`
-	Epsilon       float32  `json:"rms_norm_eps"`
-	Activation    string   `json:"hidden_act"`
-	AttentionBias bool     `json:"attention_bias"`
-	FFNBias       bool     `json:"mlp_bias"`
-	Sliding       bool     `json:"use_sliding_window"`
-	LayerTypes    []string `json:"layer_types"`
-	RopeBase      float64  `json:"rope_theta"`
-	RopePart      float64  `json:"partial_rotary_factor"`
-	RopeScaling   ropeJSON `json:"rope_scaling"`
-	Rope          ropeJSON `json:"rope_parameters"`
-	Interleaved   bool     `json:"rope_interleaved"`
-
-	GPT2Layers     int     `json:"n_layer"`
-	GPT2Dim        int     `json:"n_embd"`
-	GPT2FFN        int     `json:"n_inner"`
-	GPT2Heads      int     `json:"n_head"`
-	GPT2Window     int     `json:"n_positions"`
-	GPT2Epsilon    float32 `json:"layer_norm_epsilon"`
-	GPT2Activation string  `json:"activation_function"`
-	Scaled         bool    `json:"scale_attn_weights"`
-	ScaledByLayer  bool    `json:"scale_attn_by_inverse_layer_idx"`
-	CrossAttention bool    `json:"add_cross_attention"`
-}
-
-type ropeJSON struct {
-	Kind    string  `json:"rope_type"`
-	OldKind string  `json:"type"`
-	Base    float64 `json:"rope_theta"`
-	Part    float64 `json:"partial_rotary_factor"`
-	llama3Scaling
-}
-
 // tokenIDs reads one id or a list of them.
 type tokenIDs []int32
 
@@ -84,98 +38,140 @@ func parseJSON(data []byte, into any) error {
 	return fmt.Errorf("it is not a JSON object (%w); correct it or download it again", err)
 }
 
-// parseConfig returns what config.json says, and the end-of-text ids that it names.
+// parseConfig returns what config.json says, and the end-of-text ids that it names. A family reads
+// the keys that its class in transformers does, with the same defaults; like that, it passes over others.
 func parseConfig(data []byte) (Config, []int32, error) {
-	// Other architectures give the same keys other types, so the name is read first.
-	var kind struct {
-		Family  string   `json:"model_type"`
-		Classes []string `json:"architectures"`
+	var head struct {
+		Type         string    `json:"model_type"`
+		Classes      []string  `json:"architectures"`
+		EOS          tokenIDs  `json:"eos_token_id"`
+		Quantization *struct{} `json:"quantization_config"`
 	}
-	if err := parseJSON(data, &kind); err != nil {
-		return Config{}, nil, err
+	var values object
+	for _, into := range []any{&head, &values} {
+		if err := parseJSON(data, into); err != nil {
+			return Config{}, nil, err
+		}
 	}
-	if kind.Family == "" {
+	if head.Type == "" {
 		return Config{}, nil, errors.New("it has no model_type; use a checkpoint that transformers wrote")
 	}
-	if err := checkFamily(kind.Family); err != nil {
+	s := newSettings(values, "")
+	if text := s.object("text_config"); len(text.values) > 0 {
+		s = text // the language model of a multimodal checkpoint
+	}
+	experts := max(s.size("num_local_experts"), s.size("num_experts"), s.size("n_routed_experts"))
+	f, err := findFamily(head.Type, experts, s.texts("layer_types"))
+	if err != nil {
 		return Config{}, nil, err
 	}
-	for _, class := range kind.Classes {
-		if !strings.HasSuffix(class, "ForCausalLM") && !strings.HasSuffix(class, "Model") {
+	for _, class := range head.Classes {
+		ends := func(suffix string) bool { return strings.HasSuffix(class, suffix) }
+		if !ends("ForCausalLM") && !ends("ForConditionalGeneration") && !ends("Model") {
 			return Config{}, nil, unsupported("architecture %.64q, which does not generate text,", class)
 		}
 	}
-
-	j := configJSON{
-		Epsilon: 1e-6, Activation: "silu", RopeBase: 10000, RopePart: 1,
-		GPT2Epsilon: 1e-5, GPT2Activation: "gelu_new", Scaled: true,
-	}
-	if err := parseJSON(data, &j); err != nil {
-		return Config{}, nil, err
-	}
-	if j.Quantization != nil {
+	if head.Quantization != nil {
 		return Config{}, nil, errors.New("quantization_config is not supported; use the unquantised model or a GGUF file")
 	}
-	c := Config{Family: kind.Family, Vocabulary: j.Vocabulary, tied: kind.Family == "gpt2"}
-	if j.Tied != nil {
-		c.tied = *j.Tied
+	if !s.flag("is_causal", true) {
+		s.refuse("attention that is not causal (is_causal)")
 	}
-	read := j.readRotary
-	if c.Family == "gpt2" {
-		read = j.readGPT2
-	}
-	err := read(&c)
-	return c, j.EOS, err
+	s.forbid("per_layer_config", "rope_interleaved")
+	c := newConfig(f)
+	f.fromJSON(&c, s)
+	c.checkLayerTypes(s)
+	return c, head.EOS, *s.err
 }
 
-func (j *configJSON) readRotary(c *Config) error {
-	c.Layers, c.Dim, c.FFN, c.Window = j.Layers, j.Dim, j.FFN, j.Window
-	c.Heads, c.KVHeads, c.HeadDim = j.Heads, j.KVHeads, j.HeadDim
-	c.epsilon, c.attentionBias, c.ffnBias = j.Epsilon, j.AttentionBias, j.FFNBias
-	if c.Family == "qwen3" {
-		c.HeadDim = cmp.Or(c.HeadDim, 128)
+// readSizesJSON reads the keys that Llama shares with its descendants, but for its rotation.
+func (c *Config) readSizesJSON(s *settings) {
+	c.Layers, c.Dim, c.FFN = s.size("num_hidden_layers"), s.size("hidden_size"), s.size("intermediate_size")
+	c.Heads, c.KVHeads, c.HeadDim = s.size("num_attention_heads"), s.size("num_key_value_heads"), s.size("head_dim")
+	c.Vocabulary, c.Window = s.size("vocab_size"), s.size("max_position_embeddings")
+	c.epsilon, c.tied = float32(s.number("rms_norm_eps", 1e-6)), s.flag("tie_word_embeddings", false)
+	c.attentionBias, c.ffnBias = s.flag("attention_bias", false), s.flag("mlp_bias", false)
+}
+
+// requireActivation refuses any but the named ones, of which the first is the default.
+func requireActivation(s *settings, key string, names ...string) {
+	if name := s.text(key, names[0]); !slices.Contains(names, name) {
+		s.refuse("activation %.64q", name)
 	}
-	for _, kind := range j.LayerTypes {
-		if kind != "full_attention" {
-			return unsupported("layer type %.64q", kind)
+}
+
+// The names of the activations that the kernels have.
+var (
+	siluNames     = []string{"silu", "swish"}
+	tanhGELUNames = []string{"gelu_new", "gelu_pytorch_tanh", "gelu_fast"}
+)
+
+// ropeParameters returns the object that describes the rotation, under its older or its newer name.
+func ropeParameters(s *settings) *settings {
+	if old := s.object("rope_scaling"); len(old.values) > 0 {
+		return old
+	}
+	return s.object("rope_parameters")
+}
+
+// readRopeJSON reads a rotation's parameters p. Some of them may stand among the model's settings s.
+func readRopeJSON(s, p *settings, base float64) rope {
+	r := rope{
+		kind: cmp.Or(p.text("rope_type", p.text("type", "")), "default"), base: p.number("rope_theta", base),
+		share:    p.number("partial_rotary_factor", s.number("partial_rotary_factor", 1)),
+		factor:   p.number("factor", 0),
+		original: cmp.Or(s.size("original_max_position_embeddings"), p.size("original_max_position_embeddings")),
+	}
+	switch r.kind {
+	case "llama3":
+		r.slow, r.fast = p.number("low_freq_factor", 0), p.number("high_freq_factor", 0)
+		return r
+	case "yarn":
+		r.slow, r.fast, r.exact = p.number("beta_slow", 0), p.number("beta_fast", 0), !p.flag("truncate", true)
+		if over, under := p.number("mscale", 0), p.number("mscale_all_dim", 0); over != 0 && under != 0 {
+			r.magnitude = yarnMagnitude(r.factor, over) / yarnMagnitude(r.factor, under)
+		}
+	case "longrope":
+		r.short, r.long = p.numbers("short_factor"), p.numbers("long_factor")
+	default:
+		return r
+	}
+	r.magnitude = p.number("attention_factor", r.magnitude)
+	// Engines disagree on what the other keys of these two kinds mean.
+	p.ignore("finetuned")
+	p.forbidUnread()
+	return r
+}
+
+// wholeRope is readRopeJSON for a family that turns all of each head.
+func wholeRope(s, p *settings, base float64) rope {
+	r := readRopeJSON(s, p, base)
+	if r.share != 1 {
+		s.refuse("partial_rotary_factor in this family")
+	}
+	return r
+}
+
+const slidingType = "sliding_attention"
+
+// slidingLayers returns the layers that layer_types has slide, or those of absent if there is none.
+func (c *Config) slidingLayers(s *settings, absent layerSet) layerSet {
+	var marks []bool
+	for _, kind := range s.texts("layer_types") {
+		marks = append(marks, kind == slidingType)
+	}
+	return c.listed(s, "layer_types", marks, absent)
+}
+
+// checkLayerTypes refuses a type of layer that the family has not made.
+func (c *Config) checkLayerTypes(s *settings) {
+	for i, kind := range s.texts("layer_types") {
+		switch {
+		case kind == "full_attention" || kind == "attention" || i >= len(c.attention):
+		case kind != slidingType:
+			s.refuse("layer type %.64q", kind)
+		case c.attention[i].window == 0 && s.size("sliding_window") < max(c.Window, c.LongWindow):
+			s.refuse("layer type %q with no sliding window in use", kind)
 		}
 	}
-	rope := cmp.Or(j.RopeScaling, j.Rope)
-	kind := cmp.Or(rope.Kind, rope.OldKind, "default")
-	switch {
-	case j.Sliding:
-		return unsupported("a sliding window (use_sliding_window)")
-	case j.Activation != "silu" && j.Activation != "swish":
-		return unsupported("activation %.64q", j.Activation)
-	case kind != "default" && kind != "llama3":
-		return unsupported("RoPE type %.64q", kind)
-	case cmp.Or(rope.Part, j.RopePart) != 1:
-		return unsupported("partial_rotary_factor")
-	case j.Interleaved:
-		return unsupported("rope_interleaved")
-	}
-	if err := c.complete(); err != nil {
-		return err
-	}
-	if err := c.setRope(cmp.Or(rope.Base, j.RopeBase)); err != nil || kind == "default" {
-		return err
-	}
-	rope.Window = cmp.Or(rope.Window, float32(c.Window))
-	return rope.apply(c.frequencies)
-}
-
-func (j *configJSON) readGPT2(c *Config) error {
-	c.Layers, c.Dim, c.FFN, c.Window = j.GPT2Layers, j.GPT2Dim, cmp.Or(j.GPT2FFN, 4*j.GPT2Dim), j.GPT2Window
-	c.Heads, c.epsilon, c.AbsolutePositions = j.GPT2Heads, j.GPT2Epsilon, true
-	switch {
-	case !slices.Contains([]string{"gelu_new", "gelu_pytorch_tanh", "gelu_fast"}, j.GPT2Activation):
-		return unsupported("activation %.64q", j.GPT2Activation)
-	case !j.Scaled:
-		return unsupported("unscaled attention (scale_attn_weights)")
-	case j.ScaledByLayer:
-		return unsupported("scale_attn_by_inverse_layer_idx")
-	case j.CrossAttention:
-		return unsupported("add_cross_attention")
-	}
-	return c.complete()
 }

@@ -47,7 +47,7 @@ func TestFilesChoosesACheckpointAndNothingElse(t *testing.T) {
 
 func TestFilesRefusesAnUnsupportedModelFromItsSettings(t *testing.T) {
 	_, err := Files("")([]string{configFile, tokenizerFile, weightsFile}, func(string) ([]byte, error) {
-		return []byte(`{"model_type": "gemma3"}`), nil
+		return []byte(`{"model_type": "gemma2"}`), nil
 	})
-	assert.ErrorContains(t, err, `architecture "gemma3" is not supported`)
+	assert.ErrorContains(t, err, `architecture "gemma2" is not supported`)
 }

@@ -1,6 +1,7 @@
 package models
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -18,7 +19,7 @@ func (c *Checkpoint) Fingerprint() (string, error) {
 		fmt.Fprintln(h, c.name)
 	}
 	for layer := 0; layer < k.Layers && !c.Synthetic(); layer++ {
-		gains, err := c.tensors[c.spell(block(layer)+"attn_norm.weight")].vector()
+		gains, err := c.tensors[c.spell(block(layer)+cmp.Or(k.family.mark, "attn_norm")+".weight")].vector()
 		if err != nil {
 			return "", err
 		}

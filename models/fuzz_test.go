@@ -22,7 +22,11 @@ func FuzzSettings(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if c, _, err := parseConfig(data); err == nil {
 			require.Zero(t, c.Heads%c.KVHeads)
-			require.False(t, slices.ContainsFunc(c.Rope(2), func(v float32) bool { return v != v }), "RoPE has a NaN")
+			for _, a := range c.attention {
+				if a.rotation != nil {
+					require.False(t, slices.ContainsFunc(a.rotation.table(2), func(v float32) bool { return v != v }), "RoPE has a NaN")
+				}
+			}
 		} else {
 			require.NotContains(t, err.Error(), "\n")
 		}

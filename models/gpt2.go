@@ -1,6 +1,44 @@
 package models
 
-import "github.com/divkv/divkv/kernels"
+import (
+	"cmp"
+	"strings"
+
+	"github.com/divkv/divkv/kernels"
+)
+
+// gpt2 adds a row of a table to each token for its position, and rotates nothing.
+var gpt2 = &family{
+	name: "gpt2", fromJSON: gpt2FromJSON, fromGGUF: finishGPT2, adopt: adoptGPT2, load: loadGPT2,
+	names: map[string]string{
+		"token_embd": "wte", "position_embd": "wpe", "output_norm": "ln_f", "blk": "h",
+		"attn_norm": "ln_1", "attn_qkv": "attn.c_attn", "attn_output": "attn.c_proj",
+		"ffn_norm": "ln_2", "ffn_up": "mlp.c_fc", "ffn_down": "mlp.c_proj",
+	},
+}
+
+func gpt2FromJSON(c *Config, s *settings) {
+	c.Layers, c.Dim, c.Heads = s.size("n_layer"), s.size("n_embd"), s.size("n_head")
+	c.FFN, c.Vocabulary, c.Window = cmp.Or(s.size("n_inner"), 4*c.Dim), s.size("vocab_size"), s.size("n_positions")
+	c.epsilon, c.tied = float32(s.number("layer_norm_epsilon", 1e-5)), s.flag("tie_word_embeddings", true)
+	requireActivation(s, "activation_function", tanhGELUNames...)
+	if !s.flag("scale_attn_weights", true) {
+		s.refuse("unscaled attention (scale_attn_weights)")
+	}
+	s.forbid("scale_attn_by_inverse_layer_idx", "add_cross_attention")
+	finishGPT2(c, s)
+}
+
+func finishGPT2(c *Config, s *settings) {
+	c.AbsolutePositions = true
+	c.attendAlike(s, rope{})
+}
+
+// adoptGPT2 leaves out the masks that older versions of transformers saved.
+func adoptGPT2(name string, t *tensor) bool {
+	t.transposed = len(t.shape) == 2 && strings.Contains(name, ".c_")
+	return !strings.HasSuffix(name, ".attn.bias") && !strings.HasSuffix(name, ".attn.masked_bias")
+}
 
 // gpt2Layer is a pre-norm block with layer normalisation, a bias on every matrix, and GELU.
 type gpt2Layer struct {

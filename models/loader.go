@@ -38,7 +38,7 @@ type loader struct {
 // checkTensors reports the first tensor that is missing, has the wrong shape, or has no use.
 func (c *Checkpoint) checkTensors() error {
 	l := c.newLoader(context.Background(), nil, 0)
-	families[c.config.Family](l)
+	l.family.load(l)
 	if l.err != nil {
 		return l.err
 	}
@@ -96,11 +96,16 @@ func (l *loader) vector(name string, n int) (values []float32) {
 	return values
 }
 
-func (l *loader) upload(name string, n int) (b kernels.Buffer) {
-	if values := l.vector(name, n); values != nil && l.err == nil {
+func (l *loader) upload(name string, n int) kernels.Buffer {
+	b := l.buffer(l.vector(name, n))
+	l.vectorBytes += b.Size
+	return b
+}
+
+func (l *loader) buffer(values []float32) (b kernels.Buffer) {
+	if len(values) > 0 && l.err == nil {
 		if b, l.err = kernels.Upload(l.backend, values); l.err == nil {
 			l.buffers = append(l.buffers, b)
-			l.vectorBytes += b.Size
 		}
 	}
 	return b
@@ -127,6 +132,22 @@ func (l *loader) linear(name string, rows, cols int, biased bool) kernels.Weight
 	l.layerValues += int64(rows) * int64(cols)
 	l.count(dtype, rows, cols)
 	return w
+}
+
+// halves loads a matrix of the layers that has no bias as two weights, each with rows outputs.
+func (l *loader) halves(name string, rows, cols int) (first, second kernels.Weight) {
+	name += ".weight"
+	t := l.find(name, 2*uint64(rows), uint64(cols))
+	if t == nil {
+		return nil, nil
+	}
+	first, dtype := l.place(name, t.half(0), nil, fitting(l.weights, cols))
+	if l.err == nil {
+		second, _ = l.place(name, t.half(1), nil, dtype)
+	}
+	l.layerValues += 2 * int64(rows) * int64(cols)
+	l.count(dtype, 2*rows, cols)
+	return first, second
 }
 
 // positions loads a table of absolute positions. A step reads one row, so it stays as stored.
@@ -157,10 +178,8 @@ func (l *loader) embedding() (table kernels.Weight, head []kernels.Weight) {
 }
 
 // matrix loads a tensor as the wanted type if that divides its rows, and else as it is stored.
-func (l *loader) matrix(name string, rows, cols int, bias []float32, want kernels.DType) (w kernels.Weight, as kernels.DType) {
-	if want != 0 && cols%want.BlockValues() != 0 {
-		want = 0
-	}
+func (l *loader) matrix(name string, rows, cols int, bias []float32, want kernels.DType) (kernels.Weight, kernels.DType) {
+	want = fitting(want, cols)
 	if l.checkpoint.Synthetic() {
 		return l.randomMatrix(name, rows, cols, bias, want)
 	}
@@ -168,6 +187,19 @@ func (l *loader) matrix(name string, rows, cols int, bias []float32, want kernel
 	if t == nil {
 		return nil, 0
 	}
+	return l.place(name, t, bias, want)
+}
+
+// fitting returns a type if a row of that many values is whole blocks of it, and else 0.
+func fitting(dtype kernels.DType, cols int) kernels.DType {
+	if dtype != 0 && cols%dtype.BlockValues() != 0 {
+		return 0
+	}
+	return dtype
+}
+
+// place puts a matrix on the back end, as the wanted type or, for 0, as it is stored.
+func (l *loader) place(name string, t *tensor, bias []float32, want kernels.DType) (w kernels.Weight, as kernels.DType) {
 	as = cmp.Or(want, t.dtype)
 	if as.BlockValues() > 1 && !t.transposed {
 		return l.repack(name, t, as, bias), as

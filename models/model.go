@@ -39,7 +39,8 @@ type Model struct {
 	active    scratch // the rows in use; as a local it would escape to the heap
 	logits    kernels.Matrix
 	cost      Cost
-	attention kernels.Attention
+	attention []kernels.Attention // of each layer
+	scales    scales
 }
 
 // network is what every family has. Only its layers differ.
@@ -84,7 +85,7 @@ func Load(ctx context.Context, c *Checkpoint, b kernels.Backend, o Options) (*Mo
 		return nil, fmt.Errorf("weights cannot be converted to %s; use one of %v", o.Weights, kernels.DTypes())
 	}
 	l := c.newLoader(ctx, b, o.Weights)
-	m := &Model{backend: b, network: families[l.Family](l)}
+	m := &Model{backend: b, network: l.family.load(l), scales: l.scales}
 	m.scratch = scratch{
 		x:        l.scratch(o.Rows, l.Dim),
 		normed:   l.scratch(o.Rows, l.Dim),
@@ -93,10 +94,7 @@ func Load(ctx context.Context, c *Checkpoint, b kernels.Backend, o Options) (*Mo
 		hidden:   l.scratch(o.Rows, l.FFN),
 	}
 	m.logits = l.scratch(min(o.LogitRows, o.Rows), l.Vocabulary)
-	m.attention = kernels.Attention{Scale: l.AttentionScale(), Rotary: 2 * len(l.frequencies)}
-	if l.err == nil {
-		m.attention.Rope, l.err = kernels.Upload(b, l.Rope(o.Positions))
-	}
+	m.attention = l.attentions(o.Positions)
 	if err := l.finish(); err != nil {
 		return nil, err
 	}
@@ -110,9 +108,11 @@ func (m *Model) Forward(rows int, step Step, output bool) {
 	b, n, s := m.backend, &m.network, &m.active
 	*s = m.scratch.first(rows)
 	b.Embed(s.x, n.tokens, n.positions)
+	if m.scales.embedding != 1 {
+		b.Scale(s.x, m.scales.embedding)
+	}
 	for i, layer := range n.layers {
-		a := m.attention
-		a.Layer = i
+		a := m.attention[i]
 		step.Edit(i, s.x)
 		layer.project(b, s)
 		if i == len(n.layers)-1 && !output {
@@ -129,6 +129,9 @@ func (m *Model) Forward(rows int, step Step, output bool) {
 func (m *Model) Logits(first, rows int) kernels.Matrix {
 	normed, logits := m.scratch.normed.Slice(0, rows), m.logits.Slice(0, rows)
 	m.backend.Norm(normed, m.scratch.x.Slice(first, rows), m.network.norm)
+	if m.scales.logits != 1 {
+		m.backend.Scale(normed, m.scales.logits) // the head is linear, and has more outputs than inputs
+	}
 	m.backend.MatMul(logits, normed, m.network.head)
 	return logits
 }

@@ -21,8 +21,6 @@ import (
 	"github.com/divkv/divkv/tokenizer"
 )
 
-type object = map[string]any
-
 // clone copies a fixture, folder or file, to where a test may change it.
 func clone(t testing.TB, name string) string {
 	path := filepath.Join(t.TempDir(), filepath.Base(name))
@@ -85,14 +83,13 @@ func TestUnsupportedOrInconsistentSettingsAreRefusedByName(t *testing.T) {
 		{"llama", object{"model_type": nil}, "no model_type"},
 		{"llama", object{"architectures": []string{"LlamaForSequenceClassification"}}, "LlamaForSequenceClassification"},
 		{"llama", object{"hidden_act": "gelu"}, `activation "gelu"`},
-		{"llama", object{"rope_parameters": object{"rope_type": "yarn"}}, `RoPE type "yarn"`},
-		{"llama", object{"rope_scaling": object{"type": "linear", "factor": 2}}, `RoPE type "linear"`},
+		{"llama", object{"rope_parameters": object{"rope_type": "proportional"}}, `RoPE type "proportional"`},
+		{"llama", object{"rope_scaling": object{"type": "dynamic", "factor": 2}}, `RoPE type "dynamic"`},
 		{"llama", object{"rope_scaling": object{"rope_type": "llama3"}}, "llama3 RoPE needs"},
 		{"llama", object{"rope_parameters": object{"rope_theta": -1}}, "RoPE base is -1"},
 		{"llama", object{"partial_rotary_factor": 0.5}, "partial_rotary_factor"},
 		{"llama", object{"rope_interleaved": true}, "rope_interleaved"},
 		{"llama", object{"quantization_config": object{"quant_method": "awq"}}, "quantization_config"},
-		{"qwen2", object{"use_sliding_window": true}, "sliding window"},
 		{"qwen3", object{"layer_types": []string{"full_attention", "sliding_attention"}}, `"sliding_attention"`},
 		{"gpt2", object{"activation_function": "gelu"}, `activation "gelu"`},
 		{"gpt2", object{"scale_attn_weights": false}, "scale_attn_weights"},
@@ -100,7 +97,7 @@ func TestUnsupportedOrInconsistentSettingsAreRefusedByName(t *testing.T) {
 		{"gpt2", object{"add_cross_attention": true}, "add_cross_attention"},
 		{"gpt2", object{"n_head": 5}, "do not divide"},
 		{"gpt2", object{"n_positions": 2048}, `wpe.weight" has shape [1024 32]`},
-		{"llama", object{"hidden_size": "64"}, "hidden_size cannot be a JSON string"},
+		{"llama", object{"hidden_size": "64"}, "hidden_size must be a whole number"},
 		{"llama", object{"num_attention_heads": 0}, "attention heads is 0"},
 		{"llama", object{"num_key_value_heads": 3}, "cannot share 3 KV heads"},
 		{"llama", object{"num_hidden_layers": 1 << 40}, "from 1 to 1024"},
@@ -178,14 +175,14 @@ func TestUnsupportedGGUFIsRefusedByName(t *testing.T) {
 		value any
 		want  string
 	}{
-		{"general.architecture", "gemma3", `architecture "gemma3"`},
+		{"general.architecture", "gemma2", `architecture "gemma2"`},
 		{"general.type", "adapter", `"adapter"`},
 		{"split.count", 3, "llama-gguf-split"},
 		{"llama.expert_count", 8, "mixture of experts"},
-		{"llama.attention.sliding_window", 4096, "sliding window"},
+		{"llama.attention.sliding_window", 4096, "llama.attention.sliding_window"},
 		{"llama.attention.value_length", 8, "value head"},
 		{"llama.rope.dimension_count", 8, "rope.dimension_count"},
-		{"llama.rope.scaling.type", "yarn", `RoPE type "yarn"`},
+		{"llama.rope.scaling.type", "dynamic", `RoPE type "dynamic"`},
 		{"llama.block_count", "two", "llama.block_count"},
 		{"llama.block_count", 1, `"blk.1.attn_k.bias" has no place`},
 		{"tokenizer.ggml.model", "llama", "SentencePiece"},

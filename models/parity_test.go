@@ -219,7 +219,9 @@ func TestRopeAgreesWithTransformersAtTheEndOfTheWindow(t *testing.T) {
 		c, err := Random(shape)
 		require.NoError(t, err)
 		k := c.Config()
-		assert.InDeltaSlice(t, want, k.Rope(k.Window)[(k.Window-1)*k.HeadDim:], 1e-6, shape)
+		row := make([]float32, k.HeadDim)
+		k.attention[0].rotation.fill(row, k.Window-1)
+		assert.InDeltaSlice(t, want, row, 1e-6, shape)
 	}
-	assert.Nil(t, open(t, fixtures+"gpt2").Config().Rope(8))
+	assert.Nil(t, open(t, fixtures+"gpt2").Config().attention[0].rotation)
 }

@@ -25,7 +25,11 @@ var shapes = map[string]string{
 		"rope_scaling": {"rope_type": "llama3", "factor": 32, "low_freq_factor": 1, "high_freq_factor": 4, "original_max_position_embeddings": 8192}`),
 	"qwen2.5-0.5b": rotaryShape("qwen2", 24, 896, 4864, 14, 2, 64, 151936, 32768, tied+`"rope_theta": 1e6`),
 	"qwen3-0.6b":   rotaryShape("qwen3", 28, 1024, 3072, 16, 8, 128, 151936, 40960, tied+`"rope_theta": 1e6`),
-	"gpt2":         `{"model_type": "gpt2", "n_layer": 12, "n_embd": 768, "n_head": 12, "vocab_size": 50257, "n_positions": 1024}`,
+	"smollm3-3b":   rotaryShape("smollm3", 36, 2048, 11008, 16, 4, 128, 128256, 65536, `"rope_theta": 5e6`),
+	"granite-4.0-350m": rotaryShape("granite", 28, 1024, 2048, 16, 4, 64, 100352, 32768, tied+`"rms_norm_eps": 1e-5, "rope_theta": 1e7,
+		"attention_multiplier": 0.015625, "embedding_multiplier": 12, "residual_multiplier": 0.263, "logits_scaling": 4`),
+	"gemma-3-1b": rotaryShape("gemma3_text", 26, 1152, 6912, 4, 1, 256, 262144, 32768, `"sliding_window": 512`),
+	"gpt2":       `{"model_type": "gpt2", "n_layer": 12, "n_embd": 768, "n_head": 12, "vocab_size": 50257, "n_positions": 1024}`,
 }
 
 const tied = `"tie_word_embeddings": true, `

@@ -25,7 +25,7 @@ func TestEveryRandomShapeIsLabelledAndHasItsOwnHash(t *testing.T) {
 	assert.False(t, open(t, fixtures+"llama").Synthetic())
 
 	_, err := Random("llama-70b")
-	assert.ErrorContains(t, err, "gpt2, llama-3.2-1b, qwen2.5-0.5b")
+	assert.ErrorContains(t, err, "gpt2, granite-4.0-350m, llama-3.2-1b, qwen2.5-0.5b")
 }
 
 func TestRandomModelsChatInBytes(t *testing.T) {

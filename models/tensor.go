@@ -24,6 +24,8 @@ type tensor struct {
 	// pairedHead, if not 0, is the size of the heads whose two halves are stored interleaved, as
 	// GGUF has Llama's queries and keys.
 	pairedHead int
+	// offset is added to each value of a vector.
+	offset float32
 }
 
 // storedRow returns where row i, in the order that the kernels want, is stored.
@@ -45,9 +47,18 @@ func (t *tensor) vector() ([]float32, error) {
 	t.file.Release(t.data)
 	values := make([]float32, len(stored))
 	for i := range values {
-		values[i] = stored[t.storedRow(i)]
+		if values[i] = stored[t.storedRow(i)]; t.offset != 0 {
+			values[i] += t.offset
+		}
 	}
 	return values, err
+}
+
+// half returns the first or the second half of a matrix's rows.
+func (t *tensor) half(i int) *tensor {
+	half, size := *t, len(t.data)/2
+	half.shape, half.data = []uint64{t.shape[0] / 2, t.shape[1]}, t.data[i*size:][:size]
+	return &half
 }
 
 // stored returns a matrix as it lies.

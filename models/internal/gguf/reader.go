@@ -119,6 +119,13 @@ func (r *reader) array(depth int) any {
 			values[i] = int32(le.Uint32(data[4*i:]))
 		}
 		return values
+	case codeBool:
+		data := r.take(uint64(n))
+		values := make([]bool, len(data))
+		for i, b := range data {
+			values[i] = b != 0
+		}
+		return values
 	}
 	for i := 0; i < n && r.err == nil; i++ {
 		r.value(code, depth)
