@@ -8,7 +8,7 @@ import (
 // DType is how a tensor's numbers are stored. The quantised types have GGUF's block layouts.
 type DType uint8
 
-// The types. The zero value is no type.
+// The types. The zero value is no type. Archives and the CUDA source hold these numbers, so a new type goes last.
 const (
 	F32 DType = iota + 1
 	F16
@@ -20,6 +20,10 @@ const (
 	Q4_K
 	Q5_K
 	Q6_K
+	Q4_1
+	Q2_K
+	Q3_K
+	IQ4_NL
 )
 
 var dtypes = [...]struct {
@@ -28,16 +32,20 @@ var dtypes = [...]struct {
 	decode        func(dst []float32, src []byte)
 	encode        func(dst []byte, src []float32)
 }{
-	F32:  {"f32", 1, 4, decodeF32, encodeF32},
-	F16:  {"f16", 1, 2, decodeF16, encodeF16},
-	BF16: {"bf16", 1, 2, decodeBF16, encodeBF16},
-	Q8_0: {"q8_0", 32, 34, decodeQ8_0, encodeQ8_0},
-	Q4_0: {"q4_0", 32, 18, decodeQ4_0, encodeQ4_0},
-	Q5_0: {"q5_0", 32, 22, decodeQ5_0, encodeQ5_0},
-	Q5_1: {"q5_1", 32, 24, decodeQ5_1, encodeQ5_1},
-	Q4_K: {"q4_k", 256, 144, decodeQ4K, encodeQ4K},
-	Q5_K: {"q5_k", 256, 176, decodeQ5K, encodeQ5K},
-	Q6_K: {"q6_k", 256, 210, decodeQ6K, encodeQ6K},
+	F32:    {"f32", 1, 4, decodeF32, encodeF32},
+	F16:    {"f16", 1, 2, decodeF16, encodeF16},
+	BF16:   {"bf16", 1, 2, decodeBF16, encodeBF16},
+	Q8_0:   {"q8_0", 32, 34, decodeQ8_0, encodeQ8_0},
+	Q4_0:   {"q4_0", 32, 18, decodeQ4_0, encodeQ4_0},
+	Q5_0:   {"q5_0", 32, 22, decodeQ5_0, encodeQ5_0},
+	Q5_1:   {"q5_1", 32, 24, decodeQ5_1, encodeQ5_1},
+	Q4_K:   {"q4_k", 256, 144, decodeQ4K, encodeQ4K},
+	Q5_K:   {"q5_k", 256, 176, decodeQ5K, encodeQ5K},
+	Q6_K:   {"q6_k", 256, 210, decodeQ6K, encodeQ6K},
+	Q4_1:   {"q4_1", 32, 20, decodeQ4_1, encodeQ4_1},
+	Q2_K:   {"q2_k", 256, 84, decodeQ2K, encodeQ2K},
+	Q3_K:   {"q3_k", 256, 110, decodeQ3K, encodeQ3K},
+	IQ4_NL: {"iq4_nl", 32, 18, decodeIQ4NL, encodeIQ4NL},
 }
 
 // DTypes returns every type.
@@ -88,8 +96,8 @@ func (t DType) Decode(dst []float32, src []byte) {
 }
 
 // Encode stores src, a whole number of blocks, at the start of dst. The float types round to
-// nearest even. Q8_0, Q4_0, Q5_0 and Q5_1 give the bytes of llama.cpp's reference quantiser. The K
-// types take each block's plain range and do not search for better scales as llama.cpp does.
+// nearest even. Q8_0, Q4_0, Q4_1, Q5_0 and Q5_1 give the bytes of llama.cpp's reference quantiser.
+// The others take each block's plain range and do not search for better scales as llama.cpp does.
 func (t DType) Encode(dst []byte, src []float32) {
 	d := &dtypes[t]
 	if d.values == 1 {

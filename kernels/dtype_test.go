@@ -33,7 +33,7 @@ func TestEachTypeIsReadAndWrittenAsGGUFPyDoes(t *testing.T) {
 			}
 			digest := sha256.Sum256(Bytes(values))
 			require.Equal(t, recorded[name+" digest"], digest[:])
-			if dtype.BlockValues() < 256 {
+			if dtype.BlockValues() < 256 && dtype != IQ4_NL { // gguf writes no others
 				encoded := make([]byte, dtype.Size(len(source)))
 				dtype.Encode(encoded, source)
 				require.Equal(t, recorded[name], encoded)
@@ -42,9 +42,10 @@ func TestEachTypeIsReadAndWrittenAsGGUFPyDoes(t *testing.T) {
 	}
 }
 
-func TestTheKTypesKeepEachValueWithinALevel(t *testing.T) {
+func TestTheOtherTypesKeepEachValueWithinALevel(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
-	for dtype, levels := range map[DType]float64{Q4_K: 15, Q5_K: 31, Q6_K: 63} {
+	// IQ4_NL's levels are uneven, and no value is further than a sixteenth of the range from one.
+	for dtype, levels := range map[DType]float64{Q2_K: 3, Q3_K: 7, Q4_K: 15, Q5_K: 31, Q6_K: 63, IQ4_NL: 16} {
 		for _, size := range []float64{0, 0.05, 1, 300} {
 			source, values, data := make([]float32, 512), make([]float32, 512), make([]byte, dtype.Size(512))
 			for i := range source {

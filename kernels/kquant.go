@@ -42,9 +42,7 @@ func encodeK(dst []byte, src []float32, fifth []byte) {
 	}
 	var scales, offsets [8]float32
 	for g := range 8 {
-		low, high := bounds(src[g*32:][:32])
-		offsets[g] = max(-low, 0)
-		scales[g] = (high + offsets[g]) / float32(top)
+		scales[g], offsets[g] = groupRange(src[g*32:][:32], top)
 	}
 	putHalf(dst, extreme(scales[:])/63)
 	putHalf(dst[2:], extreme(offsets[:])/63)
@@ -67,6 +65,13 @@ func encodeK(dst []byte, src []float32, fifth []byte) {
 			}
 		}
 	}
+}
+
+// groupRange returns the scale and the offset, which is subtracted, under which levels 0 to top cover src.
+func groupRange(src []float32, top int) (scale, offset float32) {
+	low, high := bounds(src)
+	offset = max(-low, 0)
+	return (high + offset) / float32(top), offset
 }
 
 // sixBits locates number i of a Q6_K block: the byte and shift of its low and of its high bits.

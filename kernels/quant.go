@@ -40,6 +40,42 @@ func encodeQ4_0(dst []byte, src []float32) {
 	packNibbles(dst[2:], symmetric(dst, src, 8))
 }
 
+func decodeQ4_1(dst []float32, src []byte) {
+	scale, low := getHalf(src), getHalf(src[2:])
+	for i, b := range src[4:20] {
+		dst[i], dst[i+16] = float32(scale*float32(b&15))+low, float32(scale*float32(b>>4))+low
+	}
+}
+
+func encodeQ4_1(dst []byte, src []float32) {
+	packNibbles(dst[4:], affine(dst, src, 15))
+}
+
+// IQ4Levels returns the multiple of its block's scale that each nibble of IQ4_NL stands for.
+func IQ4Levels() [16]int8 {
+	return [16]int8{-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113}
+}
+
+func decodeIQ4NL(dst []float32, src []byte) {
+	scale, levels := getHalf(src), IQ4Levels()
+	for i, b := range src[2:18] {
+		dst[i], dst[i+16] = scale*float32(levels[b&15]), scale*float32(levels[b>>4])
+	}
+}
+
+func encodeIQ4NL(dst []byte, src []float32) {
+	levels := IQ4Levels()
+	putHalf(dst, extreme(src)/float32(levels[0]))
+	inv := inverse(getHalf(dst))
+	var q [32]uint8
+	for i, v := range src {
+		for q[i] < 15 && 2*v*inv > float32(levels[q[i]])+float32(levels[q[i]+1]) {
+			q[i]++
+		}
+	}
+	packNibbles(dst[2:], q)
+}
+
 func decodeQ5_0(dst []float32, src []byte) {
 	scale := getHalf(src)
 	for i, q := range unpackFives(src[2:]) {
@@ -59,16 +95,20 @@ func decodeQ5_1(dst []float32, src []byte) {
 }
 
 func encodeQ5_1(dst []byte, src []float32) {
+	packFives(dst[4:], affine(dst, src, 31))
+}
+
+// affine stores a scale and a minimum that map the numbers' range to 0 to top, and returns the levels.
+func affine(dst []byte, src []float32, top float32) (q [32]uint8) {
 	low, high := bounds(src)
-	scale := (high - low) / 31
+	scale := (high - low) / top
 	putHalf(dst, scale)
 	putHalf(dst[2:], low)
 	inv := inverse(scale)
-	var q [32]uint8
 	for i, v := range src {
-		q[i] = uint8(float32((v-low)*inv) + 0.5)
+		q[i] = min(uint8(float32((v-low)*inv)+0.5), uint8(top))
 	}
-	packFives(dst[4:], q)
+	return q
 }
 
 // symmetric stores a scale that maps the number furthest from zero to -mid, and returns the levels.

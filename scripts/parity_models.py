@@ -350,7 +350,7 @@ def record(llama_cpp: Path, quantize: Path) -> None:
 
 
 def record_types(llama_cpp: Path) -> None:
-    """Store each type's bytes and their values. gguf-py cannot encode the K types, so theirs are noise."""
+    """Store each type's bytes and their values. Those of the types that gguf-py cannot encode are noise."""
     sys.path[:0] = [str(llama_cpp / "gguf-py")]
     gguf = importlib.import_module("gguf")
     torch.manual_seed(0)
@@ -361,12 +361,23 @@ def record_types(llama_cpp: Path) -> None:
     blocks[6] = 1 + torch.arange(32) * 2.0**-11  # ties of the float types
     source = blocks.view(1, 256).numpy()
     rows = {"source": base64.b64encode(source.tobytes()).decode()}
-    for name in ["F32", "F16", "BF16", "Q8_0", "Q4_0", "Q5_0", "Q5_1", "Q4_K", "Q5_K", "Q6_K"]:
+    encoded = ["F32", "F16", "BF16", "Q8_0", "Q4_0", "Q4_1", "Q5_0", "Q5_1"]
+    # The high byte of each of a block's half-precision scales.
+    noisy = {
+        "Q4_K": [1, 3, -1],
+        "Q5_K": [1, 3, -1],
+        "Q6_K": [1, 3, -1],
+        "Q2_K": [81, 83],
+        "Q3_K": [109],
+        "IQ4_NL": [1],
+    }
+    for name in [*encoded, *noisy]:
         kind = gguf.GGMLQuantizationType[name]
-        if name.endswith("_K"):
-            noise = torch.randint(256, (1, gguf.GGML_QUANT_SIZES[kind][1]), dtype=torch.uint8)
-            noise[0, [1, 3, -1]] &= 0xBF  # wherever the scales are, they are finite
-            data = noise.numpy()
+        if name in noisy:
+            numbers, size = gguf.GGML_QUANT_SIZES[kind]
+            noise = torch.randint(256, (256 // numbers, size), dtype=torch.uint8)
+            noise[:, noisy[name]] &= 0xBF  # so that they are finite
+            data = noise.view(1, -1).numpy()
         else:
             data = gguf.quantize(source, kind)
         values = gguf.dequantize(data, kind) + 0.0

@@ -34,6 +34,6 @@ func TestResultsChangeOnlyWithTheVersion(t *testing.T) {
 	for _, o := range outcomes {
 		sum = crc32.Update(sum, crc32.IEEETable, kernels.Bytes(o.values))
 	}
-	require.Equal(t, "v1 98c3b21d", fmt.Sprintf("v%d %08x", arithmeticVersion, sum),
+	require.Equal(t, "v1 f5ab7f51", fmt.Sprintf("v%d %08x", arithmeticVersion, sum),
 		"unless only the probe has changed, raise arithmeticVersion; then record the new sum here")
 }

@@ -35,10 +35,14 @@ func testAttend(r *rig) {
 	for _, s := range []shape{
 		{heads: 6, kvHeads: 2, dim: 64, dtype: kernels.F16},
 		{heads: 2, kvHeads: 1, dim: 128, dtype: kernels.Q8_0},
-		{heads: 2, kvHeads: 2, dim: 64, dtype: kernels.F32, noRope: true},
+		{heads: 2, kvHeads: 2, dim: 64, dtype: kernels.F32, still: 64},
 		{heads: 7, kvHeads: 1, dim: 32, dtype: kernels.F32},
 		{heads: 4, kvHeads: 1, dim: 16, dtype: kernels.F16},
 		{heads: 2, kvHeads: 2, dim: 6, dtype: kernels.F16},
+		{heads: 2, kvHeads: 2, dim: 96, dtype: kernels.Q8_0, factor: 1.19},            // Phi-3
+		{heads: 3, kvHeads: 1, dim: 128, dtype: kernels.F16, still: 32, factor: 1.19}, // Phi-4-mini
+		{heads: 4, kvHeads: 1, dim: 256, dtype: kernels.F16},                          // Gemma 3
+		{heads: 8, kvHeads: 1, dim: 16, dtype: kernels.F32, still: 6},
 	} {
 		sc, tolerance := r.scene(s), kvTolerance[s.dtype]
 		commands, short, long, reader := sc.random(0, 70), sc.random(1, 1), sc.random(1, 700), sc.random(1, 67)
@@ -60,7 +64,7 @@ func testAttend(r *rig) {
 	}
 
 	// Scores of this size overflow half precision, and their exponentials single precision.
-	sc := r.scene(shape{heads: 1, kvHeads: 1, dim: 64, dtype: kernels.F16, noRope: true})
+	sc := r.scene(shape{heads: 1, kvHeads: 1, dim: 64, dtype: kernels.F16, still: 64})
 	for _, phase := range phases {
 		loud := sc.random(0, 3)
 		for i, row := range loud.qkv {
@@ -74,11 +78,57 @@ func testAttend(r *rig) {
 	}
 }
 
+// testWindow puts the window's edge in the own run, in a gated run and before one, and on both sides
+// of the edges of pages and of runs.
+func testWindow(r *rig) {
+	for _, s := range []shape{
+		{heads: 4, kvHeads: 1, dim: 256, dtype: kernels.F16},
+		{heads: 3, kvHeads: 1, dim: 32, dtype: kernels.F32},
+		{heads: 2, kvHeads: 2, dim: 96, dtype: kernels.Q8_0},
+	} {
+		sc := r.scene(s)
+		commands, data, reader := sc.random(0, 70), sc.random(1, 200), sc.random(1, 75)
+		sc.store(commands, 70)
+		sc.store(data, 200)
+		sc.store(reader, 50)
+		view := []seen{{commands, 70, false}, {data, 200, true}}
+		windows := []int{1, 60, 75, 76, 147, 148, 275, 276, maxPositions}
+		if s.dim > 32 {
+			windows = []int{60, 280}
+		}
+		for _, sc.window = range windows {
+			sc.attention.Window = sc.window
+			sc.prepare(s.heads, 8, sc.pools...) // a back end may replay a step until then
+			sc.check("prefill", kernels.Prefill, kvTolerance[s.dtype], sequence{view: view, own: reader, from: 50, to: 74, gate: tilted})
+			sc.check("decode", kernels.Decode, kvTolerance[s.dtype],
+				sequence{view: view, own: reader, from: 74, to: 75, gate: tilted},
+				sequence{own: data, from: 199, to: 200, gate: kernels.NeutralGate})
+		}
+	}
+
+	// One step has layers of both kinds.
+	sc := r.scene(shape{heads: 2, kvHeads: 1, dim: 32, dtype: kernels.F16, window: 70})
+	own := sc.random(0, 300)
+	sc.store(own, 299)
+	last := sequence{own: own, from: 299, to: 300, gate: kernels.NeutralGate}
+	for _, phase := range phases {
+		sc.before = nil
+		sc.prepare(sc.heads, 8, sc.pools...)
+		want, _ := sc.step(phase, true, last)
+		sc.before = &kernels.Attention{Layer: 1, Scale: 1}
+		sc.prepare(sc.heads, 8, sc.pools...)
+		got, _ := sc.step(phase, true, last)
+		require.Equal(r, want, got, "after a layer with no window, phase %d", phase)
+	}
+}
+
 func testAttendInvariance(r *rig) {
 	for _, s := range []shape{
 		{heads: 3, kvHeads: 1, dim: 64, dtype: kernels.F16},
 		{heads: 2, kvHeads: 2, dim: 32, dtype: kernels.Q8_0},
 		{heads: 2, kvHeads: 1, dim: 32, dtype: kernels.F32},
+		{heads: 3, kvHeads: 1, dim: 64, dtype: kernels.F16, window: 100},
+		{heads: 1, kvHeads: 1, dim: 32, dtype: kernels.F32, window: 7},
 	} {
 		sc := r.scene(s)
 		data, own, bystander := sc.random(0, 333), sc.random(0, 141), sc.random(1, 600)

@@ -118,6 +118,14 @@ func testNorm(r *rig) {
 	}
 }
 
+var activations = [...]struct {
+	of       func(float64) float64
+	steepest float64 // slope
+}{
+	kernels.SiLU: {func(v float64) float64 { return v / (1 + math.Exp(-v)) }, 1.1},
+	kernels.GELU: {func(v float64) float64 { return v / (1 + math.Exp(-1.5957691216057308*(v+0.044715*v*v*v))) }, 1.13},
+}
+
 func testGELU(r *rig) {
 	in := r.normalRows(3, 203, 3)
 	copy(in[0], []float32{0, 100, -100, 3e4, -3e4, 1e-20})
@@ -125,7 +133,7 @@ func testGELU(r *rig) {
 	r.run(r.plainPlan(kernels.Prefill, 3, 8), func() { r.b.GELU(x) })
 	r.near("GELU", r.read(x), func(i, j int) (float64, float64) {
 		v := float64(in[i][j])
-		return v / (1 + math.Exp(-1.5957691216057308*(v+0.044715*v*v*v))), 2e-6 * (1 + math.Abs(v))
+		return activations[kernels.GELU].of(v), 2e-6 * (1 + math.Abs(v))
 	})
 }
 
@@ -139,6 +147,36 @@ func testExactGELU(r *rig) {
 		want := v / 2 * (1 + math.Erf(v/math.Sqrt2))
 		return want, 2e-6 * (1 + math.Abs(want))
 	})
+}
+
+func testScaleAndAdd(r *rig) {
+	for _, factor := range []float32{1, 0.263, -12} {
+		in, before := r.normalRows(3, 203, 3), r.normalRows(3, 203, 1)
+		scaled, x, sum := r.matrix(in), r.matrix(in), r.matrix(before)
+		r.run(r.plainPlan(kernels.Prefill, 3, 8), func() {
+			r.b.Scale(scaled, factor)
+			r.b.Add(sum, x, factor)
+		})
+		r.near("Scale", r.read(scaled), func(i, j int) (float64, float64) { return float64(factor * in[i][j]), 0 })
+		r.near("Add", r.read(sum), func(i, j int) (float64, float64) { return float64(before[i][j] + float32(factor*in[i][j])), 0 })
+	}
+}
+
+func testRepack(r *rig) {
+	const rows, cols = 37, 256
+	backwards := func(i int) int { return rows - 1 - i }
+	floats := kernels.Tensor{Type: kernels.F32, Rows: rows, Cols: cols, Data: kernels.Bytes(r.normal(rows*cols, 1))}
+	for _, c := range []struct{ stored, as kernels.DType }{{kernels.BF16, kernels.Q8_0}, {kernels.Q3_K, kernels.Q3_K}} {
+		stored, want := floats.Convert(c.stored), make([]float32, cols)
+		w, err := r.b.Repack(stored, c.as, backwards, nil)
+		require.NoError(r, err)
+		plan, dst := r.plainPlan(kernels.Prefill, 20, rows), r.matrix(r.normalRows(20, cols, 1))
+		r.run(plan, func() { r.b.Embed(dst, w, nil) })
+		for i, got := range r.read(dst) {
+			c.as.Decode(want, stored.Convert(c.as).Row(backwards(int(plan.Tokens[i]))))
+			require.Equal(r, want, got, "%+v", c)
+		}
+	}
 }
 
 func testMatMul(r *rig) {
@@ -159,12 +197,15 @@ func testMatMul(r *rig) {
 			what := fmt.Sprintf("%s beside %s, %+v", dtype, other, c)
 			w, v, u := r.weight(dtype, c.outs, cols, true), r.weight(other, c.outs, cols, false), r.weight(dtype, 8, cols, false)
 			in, before := r.normalRows(c.rows, cols, 1), r.normalRows(c.rows, c.outs, 1)
-			x, sum, gated := r.matrix(in), r.matrix(before), r.matrix(before)
+			x, sum := r.matrix(in), r.matrix(before)
+			gated := [...]kernels.Matrix{kernels.SiLU: r.matrix(before), kernels.GELU: r.matrix(before)}
 			side, list := r.matrix(r.normalRows(c.rows, 2*c.outs+8, 1)), []kernels.Weight{w.Weight, v.Weight, u.Weight}
 			r.run(r.plainPlan(c.phase, c.rows, 8), func() {
 				r.b.MatMul(side, x, list)
 				r.b.MatMulAdd(sum, x, w.Weight)
-				r.b.GatedMatMul(gated, x, w.Weight, v.Weight, kernels.SiLU)
+				for f, dst := range gated {
+					r.b.GatedMatMul(dst, x, w.Weight, v.Weight, kernels.Activation(f))
+				}
 			})
 			r.near("MatMul "+what, r.read(side), func(i, j int) (float64, float64) {
 				if j >= 2*c.outs {
@@ -176,12 +217,14 @@ func testMatMul(r *rig) {
 				value, tolerance := w.times(in[i], j)
 				return value + float64(before[i][j]), tolerance
 			})
-			r.near("GatedMatMul "+what, r.read(gated), func(i, j int) (float64, float64) {
-				gate, dGate := w.times(in[i], j)
-				up, dUp := v.times(in[i], j)
-				silu := gate / (1 + math.Exp(-gate))
-				return silu * up, 1.1*dGate*(math.Abs(up)+dUp) + math.Abs(silu)*dUp + 2e-6
-			})
+			for f, dst := range gated {
+				r.near(fmt.Sprintf("GatedMatMul with activation %d, %s", f, what), r.read(dst), func(i, j int) (float64, float64) {
+					gate, dGate := w.times(in[i], j)
+					up, dUp := v.times(in[i], j)
+					opened := activations[f].of(gate)
+					return opened * up, activations[f].steepest*dGate*(math.Abs(up)+dUp) + math.Abs(opened)*dUp + 2e-6
+				})
+			}
 		}
 	}
 }

@@ -50,7 +50,7 @@ func testDecodeAllocations(r *rig) {
 	x, h := r.matrix(r.normalRows(1, heads*dim, 1)), r.matrix(r.normalRows(1, heads*dim, 1))
 	qkv, logits := r.matrix(r.normalRows(1, 4*dim, 1)), r.matrix(r.normalRows(1, vocabulary, 1))
 	norm, head := kernels.Norm{Width: heads * dim, Gain: r.upload(r.normal(heads*dim, 1)), Epsilon: 1e-5}, []kernels.Weight{table}
-	attention := kernels.Attention{Scale: 1, Rotary: dim, Rope: r.upload(ropeTable(dim)), Mass: r.alloc(4 * heads)}
+	attention := kernels.Attention{Scale: 1, Rotary: dim, Rope: r.upload(ropeTable(dim, 1)), Mass: r.alloc(4 * heads)}
 	chosen, token := r.alloc(4), make([]byte, 4)
 
 	plan := &kernels.Plan{Phase: kernels.Decode}

@@ -1,6 +1,7 @@
 package kerneltest
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -11,7 +12,9 @@ import (
 type shape struct {
 	heads, kvHeads, dim int
 	dtype               kernels.DType
-	noRope              bool
+	still               int     // elements at the end of a head that do not turn
+	factor              float64 // on the cosines and sines; 0 stands for 1
+	window              int
 }
 
 // scene is two pools and the segments in them, beside the numbers that the segments stand for.
@@ -21,6 +24,7 @@ type scene struct {
 	pools     []kernels.Pool
 	free      [2][]int32
 	attention kernels.Attention
+	before    *kernels.Attention // unless nil, a step does this first
 	bias      []float32
 	qkv, dst  kernels.Matrix
 }
@@ -60,9 +64,9 @@ func (r *rig) scene(s shape) *scene {
 	sc.attention = kernels.Attention{
 		Layer: 1, Scale: float32(1 / math.Sqrt(float64(s.dim))), Bias: r.upload(sc.bias), Mass: r.alloc(4 * s.heads * r.limits.Runs),
 	}
-	if !s.noRope {
-		sc.attention.Rotary, sc.attention.Rope = s.dim, r.upload(ropeTable(s.dim))
-	}
+	sc.factor = cmp.Or(s.factor, 1)
+	sc.attention.Rotary, sc.attention.Window = s.dim-s.still, s.window
+	sc.attention.Rope = r.upload(ropeTable(sc.attention.Rotary, sc.factor))
 	sc.qkv = r.matrix(r.normalRows(maxRows, (s.heads+2*s.kvHeads)*s.dim, 0))
 	sc.dst = r.matrix(r.normalRows(maxRows, s.heads*s.dim, 0))
 	return sc
@@ -108,6 +112,9 @@ func (sc *scene) step(phase kernels.Phase, output bool, sequences ...sequence) (
 	}
 	sc.run(plan, func() {
 		sc.b.Zero(sc.attention.Mass)
+		if sc.before != nil {
+			sc.b.Attend(dst, sc.qkv.Slice(0, n), *sc.before)
+		}
 		sc.b.Attend(dst, sc.qkv.Slice(0, n), sc.attention)
 	})
 	return sc.read(sc.dst)[:n], sc.download(sc.attention.Mass)[:len(plan.Runs)*sc.heads]
@@ -117,23 +124,23 @@ func angle(position, i, dim int) float64 {
 	return float64(position) * math.Pow(10000, -2*float64(i)/float64(dim))
 }
 
-func ropeTable(dim int) []float32 {
+func ropeTable(dim int, factor float64) []float32 {
 	table := make([]float32, maxPositions*dim)
 	for position := range maxPositions {
 		for i := range dim / 2 {
 			sin, cos := math.Sincos(angle(position, i, dim))
-			table[position*dim+i], table[position*dim+dim/2+i] = float32(cos), float32(sin)
+			table[position*dim+i], table[position*dim+dim/2+i] = float32(factor*cos), float32(factor*sin)
 		}
 	}
 	return table
 }
 
-func (sc *scene) turn(x []float32, position int) []float32 {
-	out := slices.Clone(x)
-	for i := 0; i < sc.dim/2 && !sc.noRope; i++ {
-		sin, cos := math.Sincos(angle(position, i, sc.dim))
-		z := complex(float64(x[i]), float64(x[i+sc.dim/2])) * complex(cos, sin)
-		out[i], out[i+sc.dim/2] = float32(real(z)), float32(imag(z))
+func (sc *scene) turn(x []float32, position int, factor float64) []float32 {
+	out, half := slices.Clone(x), sc.attention.Rotary/2
+	for i := range half {
+		sin, cos := math.Sincos(angle(position, i, 2*half))
+		z := complex(float64(x[i]), float64(x[i+half])) * complex(factor*cos, factor*sin)
+		out[i], out[i+half] = float32(real(z)), float32(imag(z))
 	}
 	return out
 }
@@ -146,7 +153,7 @@ func round(x []float32, dtype kernels.DType) []float32 {
 }
 
 // expect computes a sequence as an ordinary engine would: every key and query at its position in
-// the whole view, under one softmax. The mass is that of the last row.
+// the whole view, under one softmax over the last tokens that the window holds. The mass is that of the last row.
 func (sc *scene) expect(s sequence) (rows [][]float64, mass []float64) {
 	type token struct {
 		key, value []float32
@@ -161,13 +168,17 @@ func (sc *scene) expect(s sequence) (rows [][]float64, mass []float64) {
 			offset := len(tokens)
 			for i, row := range v.qkv[:v.len] {
 				key, value := row[(sc.heads+kv)*sc.dim:][:sc.dim], row[(sc.heads+sc.kvHeads+kv)*sc.dim:][:sc.dim]
-				tokens = append(tokens, token{sc.turn(round(sc.turn(key, i), sc.dtype), offset), round(value, sc.dtype), run})
+				tokens = append(tokens, token{sc.turn(round(sc.turn(key, i, sc.factor), sc.dtype), offset, 1), round(value, sc.dtype), run})
 			}
 		}
 		for i := range rows {
-			visible := tokens[:len(tokens)-len(rows)+i+1]
+			position := len(tokens) - len(rows) + i
+			visible := tokens[:position+1]
+			if sc.window > 0 {
+				visible = visible[max(len(visible)-sc.window, 0):]
+			}
 			for head := kv * sc.heads / sc.kvHeads; head < (kv+1)*sc.heads/sc.kvHeads; head++ {
-				query := sc.turn(s.own.qkv[s.from+i][head*sc.dim:][:sc.dim], len(visible)-1)
+				query := sc.turn(s.own.qkv[s.from+i][head*sc.dim:][:sc.dim], position, sc.factor)
 				weights, open, gated := make([]float64, len(visible)), 0.0, 0.0
 				for j, t := range visible {
 					var score float64

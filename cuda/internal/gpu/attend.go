@@ -13,20 +13,23 @@ type attention struct {
 	rows, work, workCount             uint64
 	rope, bias, mass, sums, norms     uint64
 	dtype, layer, heads, kvHeads, dim int32
+	rotary, window                    int32
 	scale                             float32
 }
 
 func (b *backend) Attend(dst, qkv kernels.Matrix, a kernels.Attention) {
 	rows, heads, kvHeads, dim := b.tables.counts.rows, b.limits.Heads, b.layout.KVHeads, b.layout.HeadDim
-	if !b.operate("Attend", a.Window == 0 && a.Rotary%dim == 0 && a.Layer >= 0 && a.Layer < b.layout.Layers && qkv.Rows == rows && qkv.Cols == (heads+2*kvHeads)*dim &&
+	if !b.operate("Attend", a.Layer >= 0 && a.Layer < b.layout.Layers && qkv.Rows == rows && qkv.Cols == (heads+2*kvHeads)*dim &&
+		a.Rotary >= 0 && a.Rotary <= dim && a.Rotary%2 == 0 && (a.Rotary == 0 || a.Rope.Size > 0) &&
 		(dst.Rows == 0 || dst.Rows == rows && dst.Cols == heads*dim)) {
 		return
 	}
 	p := attention{
 		dst: b.matrix(dst), qkv: b.matrix(qkv),
 		rows: b.inTable(b.tables.at.rows), work: b.inTable(b.tables.at.work), workCount: b.table.Addr,
-		rope: b.floats(a.Rope, b.limits.Positions*dim), bias: b.floats(a.Bias, heads), sums: b.sums, norms: b.norms,
-		dtype: int32(b.layout.Type), layer: int32(a.Layer), heads: int32(heads), kvHeads: int32(kvHeads), dim: int32(dim), scale: a.Scale,
+		rope: b.floats(a.Rope, b.limits.Positions*a.Rotary), bias: b.floats(a.Bias, heads), sums: b.sums, norms: b.norms,
+		dtype: int32(b.layout.Type), layer: int32(a.Layer), heads: int32(heads), kvHeads: int32(kvHeads), dim: int32(dim),
+		rotary: int32(a.Rotary), window: int32(min(a.Window, b.limits.Positions)), scale: a.Scale,
 	}
 	chunks := 2 * kvHeads * ceilDiv(dim, 8)
 	block := threadsFor(chunks, 1, 128)

@@ -22,7 +22,7 @@ type product struct {
 	dst, x     matrix
 	rows, cols int32
 	finish     finish
-	_          int32
+	activation int32
 }
 
 // own returns the weight if this back end loaded it and it has that many columns, and otherwise nil.
@@ -34,11 +34,11 @@ func (b *backend) own(w kernels.Weight, cols int) *loaded {
 }
 
 // multiply launches one kernel for up to three weights of one type.
-func (b *backend) multiply(dst, x kernels.Matrix, how finish, weights ...*loaded) {
+func (b *backend) multiply(dst, x kernels.Matrix, how finish, f kernels.Activation, weights ...*loaded) {
 	if x.Rows == 0 {
 		return
 	}
-	p := product{dst: b.matrix(dst), x: b.matrix(x), rows: int32(x.Rows), cols: int32(x.Cols), finish: how}
+	p := product{dst: b.matrix(dst), x: b.matrix(x), rows: int32(x.Rows), cols: int32(x.Cols), finish: how, activation: int32(f)}
 	quads, tiles, k := 0, 0, weights[0].kernels
 	for i, w := range weights {
 		p.weights[i] = w.weight
@@ -73,7 +73,7 @@ func (b *backend) MatMul(dst, x kernels.Matrix, weights []kernels.Weight) {
 		if !b.operate("MatMul", n > 0 && dst.Rows == x.Rows && column+outputs <= dst.Cols) {
 			return
 		}
-		b.multiply(dst.Columns(column, outputs), x, finishSet, together[:n]...)
+		b.multiply(dst.Columns(column, outputs), x, finishSet, 0, together[:n]...)
 		column, weights = column+outputs, weights[n:]
 	}
 }
@@ -84,18 +84,18 @@ func (w *loaded) fills(dst, x kernels.Matrix) bool {
 
 func (b *backend) MatMulAdd(dst, x kernels.Matrix, weight kernels.Weight) {
 	if w := b.own(weight, x.Cols); b.operate("MatMulAdd", w.fills(dst, x)) {
-		b.multiply(dst, x, finishAdd, w)
+		b.multiply(dst, x, finishAdd, 0, w)
 	}
 }
 
 func (b *backend) GatedMatMul(dst, x kernels.Matrix, gate, up kernels.Weight, f kernels.Activation) {
 	switch g, u := b.own(gate, x.Cols), b.own(up, x.Cols); {
-	case !b.operate("GatedMatMul", g.fills(dst, x) && u.fills(dst, x) && f == kernels.SiLU):
+	case !b.operate("GatedMatMul", g.fills(dst, x) && u.fills(dst, x)):
 	case b.step.plan.Phase == kernels.Decode && g.kernels == u.kernels:
-		b.multiply(dst, x, finishPaired, g, u)
+		b.multiply(dst, x, finishPaired, f, g, u)
 	default:
-		b.multiply(dst, x, finishSet, g)
-		b.multiply(dst, x, finishGate, u)
+		b.multiply(dst, x, finishSet, f, g)
+		b.multiply(dst, x, finishGate, f, u)
 	}
 }
 
@@ -142,21 +142,27 @@ func (b *backend) Norm(dst, x kernels.Matrix, n kernels.Norm) {
 	launch(b, b.base.normalise, driver.Shape{Grid: [3]int{x.Rows * groups}, Block: threadsFor(n.Width, 4, 512)}, &p)
 }
 
-type activation struct {
-	x       matrix
-	cols, _ int32
+type elements struct {
+	dst, x matrix
+	cols   int32
+	factor float32
 }
 
-func (b *backend) GELU(x kernels.Matrix)      { b.activate("GELU", b.base.gelu, x) }
-func (b *backend) ExactGELU(x kernels.Matrix) { b.activate("ExactGELU", b.base.exactGELU, x) }
+func (b *backend) GELU(x kernels.Matrix)      { b.eachElement("GELU", b.base.gelu, x, x, 1) }
+func (b *backend) ExactGELU(x kernels.Matrix) { b.eachElement("ExactGELU", b.base.exactGELU, x, x, 1) }
 
-func (b *backend) Scale(kernels.Matrix, float32)      { b.operate("Scale", false) }
-func (b *backend) Add(_, _ kernels.Matrix, _ float32) { b.operate("Add", false) }
+func (b *backend) Scale(x kernels.Matrix, factor float32) {
+	b.eachElement("Scale", b.base.scale, x, x, factor)
+}
 
-func (b *backend) activate(name string, kernel driver.Kernel, x kernels.Matrix) {
-	if b.operate(name, true) && x.Rows > 0 && x.Cols > 0 {
+func (b *backend) Add(dst, x kernels.Matrix, factor float32) {
+	b.eachElement("Add", b.base.add, dst, x, factor)
+}
+
+func (b *backend) eachElement(name string, kernel driver.Kernel, dst, x kernels.Matrix, factor float32) {
+	if b.operate(name, dst.Rows == x.Rows && dst.Cols == x.Cols) && x.Rows > 0 && x.Cols > 0 {
 		block := threadsFor(x.Cols, 1, 256)
-		p := activation{x: b.matrix(x), cols: int32(x.Cols)}
+		p := elements{b.matrix(dst), b.matrix(x), int32(x.Cols), factor}
 		launch(b, kernel, driver.Shape{Grid: [3]int{x.Rows, ceilDiv(x.Cols, block[0])}, Block: block}, &p)
 	}
 }

@@ -6,7 +6,10 @@ import (
 	"github.com/divkv/divkv/kernels"
 )
 
-type baseKernels struct{ normalise, gelu, exactGELU, sample, store, merge, copyPages, convertPages driver.Kernel }
+type baseKernels struct {
+	normalise, gelu, exactGELU, scale, add, sample driver.Kernel
+	store, merge, copyPages, convertPages          driver.Kernel
+}
 
 type weightKernels struct {
 	matvec1, matvec8, gemm, embed driver.Kernel
@@ -33,8 +36,8 @@ func (b *backend) loadBase() baseKernels {
 	m := b.compile("base")
 	find := func(name string) driver.Kernel { return b.t.Kernel(m, name, 0) }
 	return baseKernels{
-		normalise: find("normalise"), gelu: find("gelu"), exactGELU: find("exact_gelu"), sample: find("sample"),
-		store: find("store"), merge: find("merge"), copyPages: find("copy_pages"), convertPages: find("convert_pages"),
+		normalise: find("normalise"), gelu: find("gelu"), exactGELU: find("exact_gelu"), scale: find("scale_rows"), add: find("add_rows"),
+		sample: find("sample"), store: find("store"), merge: find("merge"), copyPages: find("copy_pages"), convertPages: find("convert_pages"),
 	}
 }
 

@@ -31,6 +31,7 @@ type split struct {
 	pages                 uint64
 	tokens, row, position int32
 	temperature           float32
+	start, _              int32
 }
 
 type queryTile struct{ row, rows, first int32 }
@@ -178,7 +179,7 @@ func (b *backend) writeSplits(plan *kernels.Plan) {
 				for done := int32(0); done < r.tokens; done += each {
 					splits = append(splits, split{
 						pages: r.pages + uint64(done/kernels.PageTokens*8), tokens: min(each, r.tokens-done),
-						row: int32(s.Row), position: owner.position - r.offset, temperature: temperature,
+						row: int32(s.Row), position: owner.position - r.offset, temperature: temperature, start: done,
 					})
 				}
 				r.splits = int32(len(splits)) - r.split

@@ -38,16 +38,20 @@ const (
 
 // planeBytes is the bytes that 32 numbers of 4 rows take in each plane.
 var planeBytes = map[kernels.DType][planeCount]int{
-	kernels.F32:  {512},
-	kernels.F16:  {256},
-	kernels.BF16: {256},
-	kernels.Q8_0: {128, 0, 8},
-	kernels.Q4_0: {64, 0, 8},
-	kernels.Q5_0: {64, 16, 8},
-	kernels.Q5_1: {64, 16, 16},
-	kernels.Q4_K: {64, 0, 2, 8},
-	kernels.Q5_K: {64, 16, 2, 8},
-	kernels.Q6_K: {64, 32, 1, 8},
+	kernels.F32:    {512},
+	kernels.F16:    {256},
+	kernels.BF16:   {256},
+	kernels.Q8_0:   {128, 0, 8},
+	kernels.Q4_0:   {64, 0, 8},
+	kernels.Q5_0:   {64, 16, 8},
+	kernels.Q5_1:   {64, 16, 16},
+	kernels.Q4_K:   {64, 0, 2, 8},
+	kernels.Q5_K:   {64, 16, 2, 8},
+	kernels.Q6_K:   {64, 32, 1, 8},
+	kernels.Q4_1:   {64, 0, 16},
+	kernels.Q2_K:   {32, 0, 2, 8},
+	kernels.Q3_K:   {32, 16, 1, 8},
+	kernels.IQ4_NL: {64, 0, 8},
 }
 
 func (b *backend) Load(t kernels.Tensor, bias []float32) (kernels.Weight, error) {
@@ -157,6 +161,11 @@ func (p *packer) gather(plane int, eight []byte, shift, bits int) {
 	p.put(plane, entry[:bits]...)
 }
 
+// gatherPairs appends chunk c's share of the 64 bytes in which a K type has two bits of each number.
+func (p *packer) gatherPairs(plane int, pairs []byte, c int) {
+	p.gather(plane, pairs[c/16*32+c%4*8:], c/4%4*2, 2)
+}
+
 // block appends a block that has GGUF's layout, which package kernels describes.
 func (p *packer) block(t kernels.DType, src []byte) {
 	switch t {
@@ -165,13 +174,30 @@ func (p *packer) block(t kernels.DType, src []byte) {
 		for c := range 4 {
 			p.put(levels, src[2+8*c:][:8]...)
 		}
-	case kernels.Q4_0, kernels.Q5_0, kernels.Q5_1:
-		p.put(scales, src[:2+2*flag(t == kernels.Q5_1)]...)
+	case kernels.Q4_0, kernels.Q4_1, kernels.IQ4_NL, kernels.Q5_0, kernels.Q5_1:
+		p.put(scales, src[:planeBytes[t][scales]/4]...)
 		for c := range 4 {
 			p.gather(levels, src[len(src)-16+c%2*8:], c/2*4, 4)
-			if t != kernels.Q4_0 {
+			if t == kernels.Q5_0 || t == kernels.Q5_1 {
 				p.put(high, src[len(src)-20+c])
 			}
+		}
+	case kernels.Q2_K:
+		p.put(scales, src[80:]...)
+		for _, both := range src[:16] {
+			p.put(groups, both)
+		}
+		for c := range 32 {
+			p.gatherPairs(levels, src[16:], c)
+		}
+	case kernels.Q3_K:
+		p.put(scales, src[108:]...)
+		for _, scale := range kernels.Q3KScales(src) {
+			p.put(groups, byte(scale))
+		}
+		for c := range 32 {
+			p.gatherPairs(levels, src[32:], c)
+			p.gather(high, src[c%4*8:], c/4, 1)
 		}
 	case kernels.Q4_K, kernels.Q5_K:
 		p.put(scales, src[:4]...)
@@ -195,7 +221,7 @@ func (p *packer) block(t kernels.DType, src []byte) {
 		}
 		for c := range 32 {
 			p.gather(levels, src[c/16*64+c%8*8:], c/8%2*4, 4)
-			p.gather(high, src[128+c/16*32+c%4*8:], c/4%4*2, 2)
+			p.gatherPairs(high, src[128:], c)
 		}
 	}
 }

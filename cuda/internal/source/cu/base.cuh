@@ -13,7 +13,10 @@ typedef unsigned u32;
 typedef unsigned long long u64;
 
 // The values of kernels.DType.
-enum DType { f32 = 1, f16, bf16, q8_0, q4_0, q5_0, q5_1, q4_k, q5_k, q6_k };
+enum DType { f32 = 1, f16, bf16, q8_0, q4_0, q5_0, q5_1, q4_k, q5_k, q6_k, q4_1, q2_k, q3_k, iq4_nl };
+
+// The values of kernels.Activation.
+enum Activation { silu, tanh_gelu };
 
 constexpr u32 whole_warp = 0xffffffff;
 
@@ -25,11 +28,19 @@ struct Matrix {
 };
 
 DEVICE float minus_infinity() { return __uint_as_float(0xff800000); }
+// The top score of no tokens. It is finite, so that the difference of two is a number.
+DEVICE float no_score() { return __uint_as_float(0xff7fffff); }
 DEVICE u32 word(const uint4& v, int i) { return i == 0 ? v.x : i == 1 ? v.y : i == 2 ? v.z : v.w; }
 DEVICE u16 half_word(const uint2& v, int i) { return (i < 2 ? v.x : v.y) >> i % 2 * 16; }
 
 // Returns level-zero exactly, without the slow conversion instruction.
 DEVICE float centred(u32 level, int zero) { return __uint_as_float(0x4b000000 | level) - (8388608.f + zero); }
+
+// Both are x/(1 + exp(-u)), a form of GELU that loses no digits where x is far below 0.
+DEVICE float activated(Activation f, float x) {
+  float u = f == silu ? x : 2 * 0.7978845608f * fmaf(0.044715f * x * x, x, x);
+  return x / (1 + expf(-u));
+}
 
 DEVICE void unpack_f32(float (&v)[8], const uint4& a, const uint4& b) {
   UNROLL for (int i = 0; i < 4; i++) v[i] = __uint_as_float(word(a, i)), v[i + 4] = __uint_as_float(word(b, i));

@@ -32,8 +32,9 @@ DEVICE void attend_split(const Attention& p) {
     __syncwarp();  // the queries are in
 
     float top[4], total[4] = {}, sum[4][8] = {};
-    UNROLL for (int h = 0; h < 4; h++) top[h] = minus_infinity();
-    NO_UNROLL for (int done = 0; done < split.tokens; done += page_tokens) {
+    UNROLL for (int h = 0; h < 4; h++) top[h] = no_score();
+    int hidden = max(p.hidden(split.position) - split.start, 0);
+    NO_UNROLL for (int done = hidden < split.tokens ? hidden / page_tokens * page_tokens : hidden; done < split.tokens; done += page_tokens) {
       const u8* keys = split.pages[done / page_tokens] + p.slab(kv_head);
       const u8* values = keys + p.kv_heads * slab_bytes(type, p.dim);
       int tokens = min(page_tokens, split.tokens - done);
@@ -57,7 +58,9 @@ DEVICE void attend_split(const Attention& p) {
       }
 
       UNROLL for (int h = 0; h < 4; h++) {
-        UNROLL for (int j = 0; j < 2; j++) score[j][h] = lane + 32 * j < tokens ? score[j][h] : minus_infinity();
+        UNROLL for (int j = 0; j < 2; j++) {
+          score[j][h] = lane + 32 * j < tokens && done + lane + 32 * j >= hidden ? score[j][h] : minus_infinity();
+        }
         float higher = fmaxf(top[h], warp_max(fmaxf(score[0][h], score[1][h]))), fade = __expf(top[h] - higher);
         UNROLL for (int j = 0; j < 2; j++) score[j][h] = __expf(score[j][h] - higher);
         top[h] = higher, total[h] = fmaf(total[h], fade, score[0][h] + score[1][h]);

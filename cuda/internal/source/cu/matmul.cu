@@ -4,7 +4,7 @@
 #include "tensor.cuh"
 #include "weight.cuh"
 
-// What becomes of a product y. Paired is for matvec alone: dst = SiLU(y of weight 0) × y of weight 1.
+// What becomes of a product y. Paired is for matvec alone: dst = f(y of weight 0) × y of weight 1.
 enum Finish { finish_set, finish_add, finish_gate, finish_paired };
 
 struct Product {
@@ -12,12 +12,13 @@ struct Product {
   Matrix dst, x;
   int rows, cols;  // of x
   Finish finish;
+  Activation f;  // of a gate
 };
 
-DEVICE float finished(Finish finish, float before, float y) {
+DEVICE float finished(Finish finish, Activation f, float before, float y) {
   if (finish == finish_set) return y;
   if (finish == finish_add) return before + y;
-  return before / (1 + expf(-before)) * y;
+  return activated(f, before) * y;
 }
 
 // Finds the weight that a block works on, when each takes `width` of its rows. Makes block relative
@@ -99,7 +100,7 @@ DEVICE void matvec(const Product& p) {
     y += partial.sum[0][warp][thread];
     if (p.finish == finish_paired) other += partial.sum[1][warp][thread];
   }
-  *dst = p.finish == finish_paired ? finished(finish_gate, y, other) : finished(p.finish, other, y);
+  *dst = p.finish == finish_paired ? finished(finish_gate, p.f, y, other) : finished(p.finish, p.f, other, y);
 }
 
 // A block of 8 warps multiplies 64 rows of x by 128 rows of a weight, 64 columns at a time, and
@@ -170,7 +171,7 @@ DEVICE void gemm(const Product& p) {
   float bias = w.bias ? w.bias[output] : 0;
   NO_UNROLL for (int row = threadIdx.x / 128; row < min(64, p.rows - first); row += 2) {
     float* dst = p.dst.row(first + row) + column + output;
-    *dst = finished(p.finish, p.finish == finish_set ? 0 : *dst, results[row][threadIdx.x % 128 ^ row % 8 * 8] + bias);
+    *dst = finished(p.finish, p.f, p.finish == finish_set ? 0 : *dst, results[row][threadIdx.x % 128 ^ row % 8 * 8] + bias);
   }
 }
 

@@ -90,7 +90,7 @@ struct Attention {
   float* sums;    // [split][head][dim]: values weighted by exp(score - top)
   float2* norms;  // [split][head]: the top score, and the sum of those weights
   DType type;
-  int layer, heads, kv_heads, dim;
+  int layer, heads, kv_heads, dim, rotary, window;
   float scale;
 
   // Where the keys of a head lie in a page. Its values lie kv_heads slabs further on.
@@ -100,16 +100,20 @@ struct Attention {
   // Its loads are unconditional, so that those of several calls are in flight together.
   DEVICE float rotated(int row, int head, int position, int i) const {
     const float* x = qkv.row(row) + head * dim;
-    bool turns = rope && position >= 0;
-    int half = dim / 2, at = min(i, dim - 1), j = at < half ? at : at - half;
-    const float* turn = (turns ? rope + (u64)position * dim : x) + j;
+    bool turns = i < rotary && position >= 0;
+    int half = rotary / 2, at = min(i, dim - 1), j = at < half ? at : at - half;
+    const float* turn = turns ? rope + (u64)position * rotary + j : x;
     float own = x[at], partner = x[at < half ? at + half : j] * turn[half];
     float turned = own * turn[0] + (at < half ? -partner : partner);
     return i >= dim ? 0 : turns ? turned : own;
   }
 
+  // How many of a run's first tokens lie before the window of a query, at that position against the
+  // run. It may be more than the run has.
+  DEVICE int hidden(int position) const { return window > 0 ? max(position + 1 - window, 0) : 0; }
+
   // What the gate adds to each gated score, for the log-sum-exp L of those to count as scale·L + bias.
   DEVICE float gate_shift(const Row& row, int head, float top, float total) const {
-    return (row.scale - 1) * (top + logf(total)) + (bias ? bias[head] : 0);
+    return total == 0 ? 0 : (row.scale - 1) * (top + logf(total)) + (bias ? bias[head] : 0);
   }
 };

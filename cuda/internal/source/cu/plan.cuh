@@ -24,6 +24,7 @@ struct Split {
   int tokens, row;
   int position;  // of the query, against this run
   float temperature;
+  int start;  // of its tokens, in the run
 };
 
 // Up to 64 queries of a sequence in a prefill step. Query i is the sequence's row i/group, and

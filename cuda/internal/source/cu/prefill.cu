@@ -59,7 +59,7 @@ DEVICE void attend_tile(const Attention& p) {
   int first_head = blockIdx.y * group, first_element = 128 * blockIdx.z;
   bool active = first <= last;
 
-  float top[2] = {minus_infinity(), minus_infinity()}, total[2] = {}, sum[16][4] = {};
+  float top[2] = {no_score(), no_score()}, total[2] = {}, sum[16][4] = {};
   bool any_gated = false;
   NO_UNROLL for (int turn = 0; turn < 2 * row.run_count; turn++) {  // gated runs, and then the others
     if (turn == row.run_count && any_gated) {
@@ -69,6 +69,8 @@ DEVICE void attend_tile(const Attention& p) {
     }
     const Run& run = row.runs[turn % row.run_count];
     if (run.gated != (turn < row.run_count)) continue;
+    int position = row.position - run.offset, skipped = p.hidden(position + tile.first / group);
+    if (skipped >= run.tokens) continue;
     any_gated |= run.gated;
 
     float scale = run.gated ? p.scale / row.temperature : p.scale;
@@ -78,17 +80,20 @@ DEVICE void attend_tile(const Attention& p) {
         float q[4];
         UNROLL for (int i = 0; i < 4; i++) {
           int query = min(first + line + i, last), r = query / group;
-          q[i] = p.rotated(tile.row + r, first_head + query % group, row.position + r - run.offset, element);
+          q[i] = p.rotated(tile.row + r, first_head + query % group, position + r, element);
         }
         UNROLL for (int i = 0; i < 4; i++) queries[(line + i) * pitch + element] = q[i] * scale;
       }
     }
 
     bool own = turn == 2 * row.run_count - 1;
-    int reach = own ? row.index + min(tile.first + 63, last) / group + 1 : run.tokens, seen[2];
-    UNROLL for (int h = 0; h < 2; h++) seen[h] = own ? row.index + min(first + g + 8 * h, last) / group + 1 : run.tokens;
+    int reach = own ? row.index + min(tile.first + 63, last) / group + 1 : run.tokens, seen[2], hidden[2];
+    UNROLL for (int h = 0; h < 2; h++) {
+      int r = min(first + g + 8 * h, last) / group;
+      seen[h] = own ? row.index + r + 1 : run.tokens, hidden[h] = p.hidden(position + r);
+    }
 
-    NO_UNROLL for (int done = 0; done < reach; done += page_tokens) {
+    NO_UNROLL for (int done = skipped / page_tokens * page_tokens; done < reach; done += page_tokens) {
       const u8* keys = run.pages[done / page_tokens] + p.slab(blockIdx.y);
       int tokens = min(page_tokens, reach - done);
 
@@ -118,7 +123,8 @@ DEVICE void attend_tile(const Attention& p) {
       UNROLL for (int h = 0; h < 2; h++) {
         float w[2][8], higher = top[h], added = 0;
         UNROLL for (int i = 0; i < 16; i++) {
-          w[i / 8][i % 8] = done + i / 2 * 8 + 2 * t + i % 2 < seen[h] ? score[i / 2][2 * h + i % 2] : minus_infinity();
+          int token = done + i / 2 * 8 + 2 * t + i % 2;
+          w[i / 8][i % 8] = token < seen[h] && token >= hidden[h] ? score[i / 2][2 * h + i % 2] : minus_infinity();
           higher = fmaxf(higher, w[i / 8][i % 8]);
         }
         higher = warp_max<4>(higher);

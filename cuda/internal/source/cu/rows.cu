@@ -1,4 +1,4 @@
-// Norms and activations.
+// Norms, and what treats each element by itself.
 #pragma once
 #include "base.cuh"
 
@@ -43,22 +43,33 @@ KERNEL(normalise, Norm, 512, 1) {
   NO_UNROLL for (int i = rest; i < p.width; i += blockDim.x) dst[i] = fmaf((x[i] - mean) * scale, p.gain[i], p.bias ? p.bias[i] : 0);
 }
 
-struct Activation {
-  Matrix x;
+struct Elements {
+  Matrix dst, x;
   int cols;
+  float factor;
 };
 
-// (1 + tanh u)/2 is 1/(1 + exp(-2u)), which loses no digits where u is far below 0.
-KERNEL(gelu, Activation, 256, 1) {
+// A thread sets one element of row blockIdx.x of dst to f of it and of the same element of x.
+template <class F>
+DEVICE void each_element(const Elements& p, F f) {
   int i = blockIdx.y * blockDim.x + threadIdx.x;
   if (i >= p.cols) return;
-  float &x = p.x.row(blockIdx.x)[i], u = 0.7978845608f * fmaf(0.044715f * x * x, x, x);
-  x /= 1 + expf(-2 * u);
+  float& dst = p.dst.row(blockIdx.x)[i];
+  dst = f(dst, p.x.row(blockIdx.x)[i]);
 }
 
-KERNEL(exact_gelu, Activation, 256, 1) {
-  int i = blockIdx.y * blockDim.x + threadIdx.x;
-  if (i >= p.cols) return;
-  float& x = p.x.row(blockIdx.x)[i];
-  x *= 0.5f * erfcf(-0.7071067812f * x);
+KERNEL(gelu, Elements, 256, 1) {
+  each_element(p, [](float, float x) { return activated(tanh_gelu, x); });
+}
+
+KERNEL(exact_gelu, Elements, 256, 1) {
+  each_element(p, [](float, float x) { return x * (0.5f * erfcf(-0.7071067812f * x)); });
+}
+
+KERNEL(scale_rows, Elements, 256, 1) {
+  each_element(p, [&](float, float x) { return p.factor * x; });
+}
+
+KERNEL(add_rows, Elements, 256, 1) {
+  each_element(p, [&](float dst, float x) { return dst + p.factor * x; });
 }

@@ -2,10 +2,10 @@
 //
 // Float types lie row after row, padded with zeros to whole chunks and quads. A quantised type has
 // up to four planes, in each of which a quad's 4 rows are interleaved, so that a load is wide:
-//   levels  for a chunk, 8 bytes a row in q8_0, and otherwise the 8 low nibbles
-//   high    for a chunk, the 8 fifth bits, or in q6_k the 8 pairs of high bits
+//   levels  for a chunk, 8 bytes a row in q8_0, the 8 low pairs of bits under 4 bits, and otherwise the 8 low nibbles
+//   high    for a chunk, the 8 third or fifth bits, or in q6_k the 8 pairs of high bits
 //   scales  for a block, its f16 scale, and then its f16 offset if the type has one
-//   groups  for a group of a K type, its byte of scale, and then of offset if the type has one
+//   groups  for a group of a K type, its byte of scale, and then of offset if the type has one; in q2_k, a nibble of each
 #pragma once
 #include "base.cuh"
 
@@ -16,15 +16,22 @@ struct Weight {
   int rows, chunks;
 };
 
+// What a nibble of iq4_nl stands for. The two words hold kernels.IQ4Levels, each plus 128.
+DEVICE float iq4_level(u32 nibble) {
+  u64 eight = nibble < 8 ? 0x766a5d4f3f2d1801 : 0xf1d9c5b5a6998d81;
+  return centred(eight >> nibble % 8 * 8 & 255, 128);
+}
+
 template <DType type>
 struct Quad {
-  static constexpr bool quantised = type >= q8_0, k_type = type >= q4_k;
-  static constexpr bool offset = type == q5_1 || type == q4_k || type == q5_k;
-  static constexpr int bits = type == q6_k ? 6 : type == q5_0 || type == q5_1 || type == q5_k ? 5 : 4;
+  static constexpr bool quantised = type >= q8_0, k_type = type == q2_k || type == q3_k || type == q4_k || type == q5_k || type == q6_k;
+  static constexpr bool offset = type == q4_1 || type == q5_1 || type == q2_k || type == q4_k || type == q5_k;
+  static constexpr int bits = type == q2_k ? 2 : type == q3_k ? 3 : type == q6_k ? 6 : type == q5_0 || type == q5_1 || type == q5_k ? 5 : 4;
+  static constexpr int group = !k_type ? 0 : bits == 4 || bits == 5 ? 32 : 16;  // numbers under one small scale
   static constexpr int loads = type == f32 ? 8 : !quantised ? 4 : type == q8_0 ? 2 : 1;
 
   uint4 levels[loads], scales_and_offsets;
-  uint2 high, scales, groups;
+  uint2 pairs, high, scales, groups;
 
   DEVICE void fetch(const Weight& w, int quad, int chunk) {
     if constexpr (!quantised) {
@@ -34,13 +41,14 @@ struct Quad {
       }
     } else {
       u64 at = (u64)quad * w.chunks + chunk, block = at / (k_type ? 32 : 4);
-      UNROLL for (int i = 0; i < loads; i++) levels[i] = load_once(w.levels + at * loads + i);
-      if (bits == 5) high.x = ((const u32*)w.high)[at];
+      if (bits < 4) pairs = ((const uint2*)w.levels)[at];
+      UNROLL for (int i = 0; i < (bits < 4 ? 0 : loads); i++) levels[i] = load_once(w.levels + at * loads + i);
+      if (bits == 3 || bits == 5) high.x = ((const u32*)w.high)[at];
       if (bits == 6) high = ((const uint2*)w.high)[at];
       if (offset) scales_and_offsets = ((const uint4*)w.scales)[block];
       if (!offset) scales = ((const uint2*)w.scales)[block];
-      if (k_type && offset) groups = ((const uint2*)w.groups)[at / 4];
-      if (type == q6_k) groups.x = ((const u32*)w.groups)[at / 2];
+      if (group == 32) groups = ((const uint2*)w.groups)[at / 4];
+      if (group == 16) groups.x = ((const u32*)w.groups)[at / 2];
     }
   }
 
@@ -60,13 +68,15 @@ struct Quad {
     } else {
       float scale = from_half(offset ? word(scales_and_offsets, row) : half_word(scales, row));
       float shift = offset ? from_half(word(scales_and_offsets, row) >> 16) : 0;
-      if (k_type && offset) scale *= centred(half_word(groups, row) & 255, 0), shift *= -centred(half_word(groups, row) >> 8, 0);
-      if (type == q6_k) scale *= centred((groups.x >> 8 * row & 255) ^ 128, 128);
+      if (group == 32) scale *= centred(half_word(groups, row) & 255, 0), shift *= -centred(half_word(groups, row) >> 8, 0);
+      if (group == 16 && offset) scale *= centred(groups.x >> 8 * row & 15, 0), shift *= -centred(groups.x >> (8 * row + 4) & 15, 0);
+      if (group == 16 && !offset) scale *= centred((groups.x >> 8 * row & 255) ^ 128, 128);
       UNROLL for (int i = 0; i < 8; i++) {
-        u32 level = word(levels[0], row) >> 4 * i & 15;
-        if (bits == 5) level |= (high.x >> (8 * row + i) & 1) << 4;
+        u32 level = bits < 4 ? half_word(pairs, row) >> 2 * i & 3 : word(levels[0], row) >> 4 * i & 15;
+        if (bits == 3 || bits == 5) level |= (high.x >> (8 * row + i) & 1) << (bits - 1);
         if (bits == 6) level |= (half_word(high, row) >> 2 * i & 3) << 4;
-        v[i] = offset ? fmaf(scale, centred(level, 0), shift) : scale * centred(level, 1 << (bits - 1));
+        if (type == iq4_nl) v[i] = scale * iq4_level(level);
+        else v[i] = offset ? fmaf(scale, centred(level, 0), shift) : scale * centred(level, 1 << (bits - 1));
       }
     }
   }

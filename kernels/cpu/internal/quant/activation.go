@@ -24,6 +24,15 @@ type block struct {
 // address returns b as the assembly takes it.
 func (b *block) address() *byte { return (*byte)(unsafe.Pointer(b)) }
 
+// firstSum is sum for the first 16 levels.
+func (b *block) firstSum() float32 {
+	var sum int32
+	for _, level := range b.levels[:blockCols/2] {
+		sum += int32(level)
+	}
+	return b.scale * float32(sum)
+}
+
 // activations are room for a matrix's blocks, tile after tile.
 type activations []block
 

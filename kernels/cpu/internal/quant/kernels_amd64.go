@@ -30,6 +30,18 @@ func avx2Q5_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, 
 func avx2Q6_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 
 //go:noescape
+func avx2Q4_1(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
+
+//go:noescape
+func avx2Q2_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
+
+//go:noescape
+func avx2Q3_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
+
+//go:noescape
+func avx2IQ4_NL(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
+
+//go:noescape
 func avx512Q8_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 
 //go:noescape
@@ -51,6 +63,18 @@ func avx512Q5_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int
 func avx512Q6_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 
 //go:noescape
+func avx512Q4_1(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
+
+//go:noescape
+func avx512Q2_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
+
+//go:noescape
+func avx512Q3_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
+
+//go:noescape
+func avx512IQ4_NL(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
+
+//go:noescape
 func vnniQ8_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 
 //go:noescape
@@ -70,6 +94,18 @@ func vnniQ5_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, 
 
 //go:noescape
 func vnniQ6_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
+
+//go:noescape
+func vnniQ4_1(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
+
+//go:noescape
+func vnniQ2_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
+
+//go:noescape
+func vnniQ3_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
+
+//go:noescape
+func vnniIQ4_NL(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
 
 //go:noescape
 func avx2StreamsQ8_0(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, gap int)
@@ -103,3 +139,18 @@ func avx2StreamsQ5_K(dst *float32, stride int, x *byte, rows int, w *byte, panel
 
 //go:noescape
 func avx2StreamsQ6_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, gap int)
+
+//go:noescape
+func avx2StreamsQ4_1(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, gap int)
+
+//go:noescape
+func packRowsQ4_1(panel *byte, src *byte, groups int, width int, row int, flip uint32)
+
+//go:noescape
+func avx2StreamsQ2_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, gap int)
+
+//go:noescape
+func avx2StreamsQ3_K(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, gap int)
+
+//go:noescape
+func avx2StreamsIQ4_NL(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, gap int)

@@ -22,6 +22,15 @@ func packQ4_0(g *group, i int, src []byte) {
 	planes.put(2, le.Uint64(b[10:]))
 }
 
+func packQ4_1(g *group, i int, src []byte) {
+	b := (*[20]byte)(src)
+	g.putHalf(0, i, b[:])
+	g.putHalf(2, i, b[2:])
+	planes := g.writer(i)
+	planes.put(0, le.Uint64(b[4:]))
+	planes.put(2, le.Uint64(b[12:]))
+}
+
 func packQ5_0(g *group, i int, src []byte) {
 	g.putHalf(0, i, src)
 	g.writer(i).putFives((*[20]byte)(src[2:]))
@@ -47,48 +56,50 @@ func packQ5K(g *group, i int, src []byte) {
 	for pair := range 4 {
 		planes.putNibbles(10*pair, 10*pair+5, (*[32]byte)(src[48+32*pair:]))
 	}
-	// The file has a word for each quad and a bit for each block. Transposing gives the reverse.
-	var fifth [8]uint64
-	for j := range 4 {
-		fifth[j], fifth[j+4] = exchange(uint64(le.Uint32(src[16+4*j:])), uint64(le.Uint32(src[32+4*j:])), 4, nibbles)
+	planes.putBits(4, 5, (*[32]byte)(src[16:]))
+}
+
+func packQ2K(g *group, i int, src []byte) {
+	g.putHalf(0, i, src[80:])
+	g.putHalf(2, i, src[82:])
+	g.putBytes(4, i, src[:16])
+	for half := range 2 {
+		g.writer(i).putPairs(8*half, 2, (*[32]byte)(src[16+32*half:]))
 	}
-	for b := 0; b < 8; b += 4 {
-		f0, f2 := exchange(fifth[b], fifth[b+2], 2, 0x33333333)
-		f1, f3 := exchange(fifth[b+1], fifth[b+3], 2, 0x33333333)
-		fifth[b], fifth[b+1] = exchange(f0, f1, 1, 0x55555555)
-		fifth[b+2], fifth[b+3] = exchange(f2, f3, 1, 0x55555555)
+}
+
+func packQ3K(g *group, i int, src []byte) {
+	scales, planes := kernels.Q3KScales(src), g.writer(i)
+	g.putHalf(0, i, src[108:])
+	g.putBytes(2, i, kernels.Bytes(scales[:]))
+	for half := range 2 {
+		planes.putPairs(12*half, 3, (*[32]byte)(src[32+32*half:]))
 	}
-	for b, plane := range fifth {
-		planes.words[(5*b+4)*planes.stride] = uint32(plane)
-	}
+	planes.putBits(2, 3, (*[32]byte)(src))
 }
 
 func packQ6K(g *group, i int, src []byte) {
 	g.putHalf(0, i, src[208:])
-	scales, width := g.field(2, 1, i), g.width
-	for s, scale := range src[192:208] {
-		scales[s*width] = scale
-	}
+	g.putBytes(2, i, src[192:208])
 	planes := g.writer(i)
 	for half := range 2 {
 		at, low, high := 24*half, (*[64]byte)(src[64*half:]), (*[32]byte)(src[128+32*half:])
 		planes.putNibbles(at, at+12, (*[32]byte)(low[:]))
 		planes.putNibbles(at+6, at+18, (*[32]byte)(low[32:]))
-		// The file has a word for each quad and two bits for each of four blocks: another transposition.
-		quads := func(j int) uint64 { return uint64(le.Uint32(high[4*j:])) | uint64(le.Uint32(high[4*j+16:]))<<32 }
-		h0, h2 := exchange(quads(0), quads(2), 4, nibbles*bothWords)
-		h1, h3 := exchange(quads(1), quads(3), 4, nibbles*bothWords)
-		h0, h1 = exchange(h0, h1, 2, 0x33333333*bothWords)
-		h2, h3 = exchange(h2, h3, 2, 0x33333333*bothWords)
-		planes.put(at+4, h0)
-		planes.put(at+10, h1)
-		planes.put(at+16, h2)
-		planes.put(at+22, h3)
+		planes.putPairs(at+4, 6, high)
 	}
 }
 
 func (g *group) putHalf(offset, i int, src []byte) {
 	le.PutUint16(g.field(offset, 2, i), le.Uint16(src))
+}
+
+// putBytes stores fields of one byte each.
+func (g *group) putBytes(offset, i int, src []byte) {
+	fields := g.field(offset, 1, i)
+	for s, v := range src {
+		fields[s*g.width] = v
+	}
 }
 
 // putScales stores the header of Q4_K and Q5_K.
@@ -138,6 +149,37 @@ func (w writer) putNibbles(low, high int, src *[32]byte) {
 	a, b = exchange(le.Uint64(src[8:]), le.Uint64(src[24:]), 4, nibbles*bothWords)
 	w.put(low+2, a)
 	w.put(high+2, b)
+}
+
+// putPairs stores two planes for each of four blocks, whose planes are step apart. The file has a word
+// for each quad and two bits for each block, and transposing gives the reverse.
+func (w writer) putPairs(first, step int, src *[32]byte) {
+	quads := func(j int) uint64 { return uint64(le.Uint32(src[4*j:])) | uint64(le.Uint32(src[4*j+16:]))<<32 }
+	h0, h2 := exchange(quads(0), quads(2), 4, nibbles*bothWords)
+	h1, h3 := exchange(quads(1), quads(3), 4, nibbles*bothWords)
+	h0, h1 = exchange(h0, h1, 2, 0x33333333*bothWords)
+	h2, h3 = exchange(h2, h3, 2, 0x33333333*bothWords)
+	w.put(first, h0)
+	w.put(first+step, h1)
+	w.put(first+2*step, h2)
+	w.put(first+3*step, h3)
+}
+
+// putBits is like putPairs, for one plane of each of eight blocks.
+func (w writer) putBits(first, step int, src *[32]byte) {
+	var bits [8]uint64
+	for j := range 4 {
+		bits[j], bits[j+4] = exchange(uint64(le.Uint32(src[4*j:])), uint64(le.Uint32(src[16+4*j:])), 4, nibbles)
+	}
+	for b := 0; b < 8; b += 4 {
+		f0, f2 := exchange(bits[b], bits[b+2], 2, 0x33333333)
+		f1, f3 := exchange(bits[b+1], bits[b+3], 2, 0x33333333)
+		bits[b], bits[b+1] = exchange(f0, f1, 1, 0x55555555)
+		bits[b+2], bits[b+3] = exchange(f2, f3, 1, 0x55555555)
+	}
+	for b, plane := range bits {
+		w.words[(first+step*b)*w.stride] = uint32(plane)
+	}
 }
 
 // putFives stores 32 fifth bits and the 16 bytes of nibbles that follow them.

@@ -23,7 +23,7 @@ func dotTile(w *Weight, row int, x []block, rows int) (sums [tileRows]float32) {
 		g := group{&w.layout, w.group(row, n)}
 		for b := range w.blocks {
 			g.levels(&levels, b, 0)
-			first, last, minimum := g.scales(b, 0)
+			first, last := g.scales(b, 0)
 			for r := range rows {
 				a := &x[r]
 				var low, high int32
@@ -31,7 +31,10 @@ func dotTile(w *Weight, row int, x []block, rows int) (sums [tileRows]float32) {
 					low += int32(levels[c]) * int32(a.levels[c])
 					high += int32(levels[c+16]) * int32(a.levels[c+16])
 				}
-				sums[r] += a.scale*(first*float32(low)+last*float32(high)) + minimum*a.sum
+				sums[r] += a.scale*(first.scale*float32(low)+last.scale*float32(high)) + last.minimum*a.sum
+				if first.minimum != last.minimum {
+					sums[r] += (first.minimum - last.minimum) * a.firstSum()
+				}
 			}
 			x = x[rows:]
 		}

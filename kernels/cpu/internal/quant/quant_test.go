@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	types  = []kernels.DType{kernels.Q8_0, kernels.Q4_0, kernels.Q5_0, kernels.Q5_1, kernels.Q4_K, kernels.Q5_K, kernels.Q6_K}
+	types  = slices.DeleteFunc(kernels.DTypes(), func(t kernels.DType) bool { return t.BlockValues() == 1 })
 	levels = []isa.Level{isa.Portable, isa.AVX2, isa.AVX512, isa.VNNI}
 	phases = []kernels.Phase{kernels.Decode, kernels.Prefill}
 )
@@ -59,7 +59,10 @@ func tensorOf(rng *rand.Rand, dtype kernels.DType, rows, cols int, next func() b
 	for i := range data {
 		data[i] = next()
 	}
-	halves := map[kernels.DType][]int{kernels.Q5_1: {0, 2}, kernels.Q4_K: {0, 2}, kernels.Q5_K: {0, 2}, kernels.Q6_K: {208}}[dtype]
+	halves := map[kernels.DType][]int{
+		kernels.Q4_1: {0, 2}, kernels.Q5_1: {0, 2}, kernels.Q2_K: {80, 82}, kernels.Q3_K: {108},
+		kernels.Q4_K: {0, 2}, kernels.Q5_K: {0, 2}, kernels.Q6_K: {208},
+	}[dtype]
 	if halves == nil {
 		halves = []int{0}
 	}
@@ -276,7 +279,11 @@ func TestRowDecodesExactly(t *testing.T) {
 func TestWholePanelsTakeTheBytesOfTheFile(t *testing.T) {
 	eachKernel(t, func(t *testing.T, level isa.Level, dtype kernels.DType) {
 		tensor := randomTensor(rand.New(rand.NewPCG(15, 16)), dtype, maxWidth, 256)
-		require.Equal(t, len(tensor.Data), len(load(t, newMultiplier(t, level, 1), tensor, nil).data))
+		want := len(tensor.Data)
+		if dtype == kernels.Q3_K {
+			want += 4 * tensor.Rows // a block's sixteen 6-bit scales take a byte each
+		}
+		require.Equal(t, want, len(load(t, newMultiplier(t, level, 1), tensor, nil).data))
 	})
 }
 

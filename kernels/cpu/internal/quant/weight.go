@@ -104,14 +104,15 @@ func (w *Weight) Row(dst []float32, i int) {
 		g := group{&w.layout, w.group(panel, n)}
 		for b := range w.blocks {
 			g.levels(&levels, b, i)
-			first, last, minimum := g.scales(b, i)
+			first, last := g.scales(b, i)
 			out := dst[(n*w.blocks+b)*blockCols:][:blockCols]
 			for c := range blockCols / 2 {
-				out[c], out[c+16] = first*float32(levels[c]), last*float32(levels[c+16])
+				out[c], out[c+16] = first.scale*float32(levels[c]), last.scale*float32(levels[c+16])
 			}
-			if w.centre == 0 {
-				for c := range out {
-					out[c] += minimum
+			if w.centre == 0 && w.table == nil {
+				for c := range blockCols / 2 {
+					out[c] += first.minimum
+					out[c+16] += last.minimum
 				}
 			}
 		}

@@ -16,16 +16,38 @@ import (
 //     way, but end within 256 × 127: 16 products of centred 5-bit levels, or 8 of 6-bit ones.
 //   - Two products of unsigned 8-bit levels would saturate an int16, so those are stored signed, and
 //     their signs are moved to the activations.
+//
+// Levels from a table are 8-bit ones. Those of 2 and 3 bits are moved to the top of six bits, where
+// they have the centre and the starts of Q6_K, and their scales shrink to match.
 
 const (
 	nibbles = 0x0f0f0f0f
 	words   = 0x00010001
+	lowBits = 0x01010101
 )
 
-func (k *tile) signed() bool { return k.bits == 8 && !k.vnni }
+func (k *tile) signed() bool { return (k.bits == 8 || k.table != nil) && !k.vnni }
 
-// highMask covers the bits of a level above its fourth.
-func (k *tile) highMask() uint32 { return (1<<k.bits - 16) * 0x01010101 }
+// raise is how many bits a level is moved up by.
+func (k *tile) raise() int {
+	if k.bits < 4 {
+		return 6 - k.bits
+	}
+	return 0
+}
+
+// halfMinima says that each half of a block has a minimum of its own.
+func (k *tile) halfMinima() bool { return k.minima && len(k.starts) == 2 }
+
+// lowMask covers the bits of a level that its first planes have, and highMask the others.
+func (k *tile) lowMask() uint32 {
+	if k.bits < 4 {
+		return 3 << k.raise() * lowBits
+	}
+	return nibbles
+}
+
+func (k *tile) highMask() uint32 { return (1<<k.bits-1)<<k.raise()*lowBits ^ k.lowMask() }
 
 // hotConstants returns the constants that most deserve a register.
 func (k *tile) hotConstants() []uint32 {
@@ -34,10 +56,10 @@ func (k *tile) hotConstants() []uint32 {
 		return []uint32{words, 0}
 	case k.bits == 8:
 		return nil
-	case k.bits == 4:
-		return []uint32{nibbles, words}
+	case k.highMask() == 0:
+		return []uint32{k.lowMask(), words}
 	}
-	return []uint32{nibbles, k.highMask()}
+	return []uint32{k.lowMask(), k.highMask()}
 }
 
 // block adds 32 columns to the sums.
@@ -64,7 +86,7 @@ func (k *tile) block(planes Mem) {
 			k.loadScales(part, v)
 		}
 		for r := range k.rows {
-			k.addDots(r)
+			k.addDots(r, start)
 		}
 	}
 	ADDQ(U32(k.rows*blockSize), k.x.Base)
@@ -78,27 +100,44 @@ var masks = []reg.OpmaskPhysical{reg.K1, reg.K2}
 func (k *tile) loadQuad(planes Mem, j, v int) {
 	plane := func(p int) Mem { return k.across(planes.Offset(4*p*k.width()), 4, v) }
 	weight, aux := k.weight[v], k.aux[v]
-	if k.bits == 8 {
+	switch {
+	case k.bits == 8:
 		VMOVUPS(plane(j), weight)
-		if k.signed() {
-			VPABSB(weight, aux)
-			if k.wide() {
-				VPMOVB2M(weight, masks[v])
-			}
-		}
-		return
-	}
-	if j < 4 {
+	case k.bits < 4:
+		k.shift(k.raise()-j%4*2, plane(j/4), weight)
+		k.and(k.constant(k.lowMask()), weight, weight)
+	case j < 4 && !IsMem(k.constant(nibbles)):
 		k.and(plane(j), k.constant(nibbles), weight)
-	} else {
-		k.shift(-4, plane(j-4), weight)
+	default:
+		k.shift(-j/4*4, plane(j%4), weight)
 		k.and(k.constant(nibbles), weight, weight)
 	}
-	if k.bits == 4 {
-		return
+	switch {
+	case k.table != nil:
+		flip := byte(0x80)
+		if k.signed() {
+			flip = 0
+		}
+		VMOVUPS(lookup(k.table, flip), aux)
+		VPSHUFB(weight, aux, weight)
+	case k.bits == 3:
+		k.addHighBits(plane(2), 5-j, v)
+	case k.bits == 5 || k.bits == 6:
+		at := j * (k.bits - 4)
+		k.addHighBits(plane(4+at/8), 4-at%8, v)
 	}
-	at := j * (k.bits - 4)
-	k.shift(4-at%8, plane(4+at/8), aux)
+	if k.signed() {
+		VPABSB(weight, aux)
+		if k.wide() {
+			VPMOVB2M(weight, masks[v])
+		}
+	}
+}
+
+// addHighBits completes the levels in weight from a plane that is shifted so.
+func (k *tile) addHighBits(plane Mem, shift, v int) {
+	weight, aux := k.weight[v], k.aux[v]
+	k.shift(shift, plane, aux)
 	if k.wide() {
 		VPTERNLOGD(U8(0xf8), k.constant(k.highMask()), aux, weight) // weight | aux&mask
 	} else {
@@ -145,7 +184,7 @@ func (k *tile) multiplySigned(j, r, v int) {
 }
 
 // addDots scales row r's integer sums and adds them to its float sums.
-func (k *tile) addDots(r int) {
+func (k *tile) addDots(r, start int) {
 	x := k.temp[k.vectors-1]
 	VBROADCASTSS(k.input(r, blockScale), x)
 	for v, dot := range k.dots[r] {
@@ -156,11 +195,23 @@ func (k *tile) addDots(r int) {
 		VMULPS(x, k.weight[v], k.temp[v])
 		VFMADD231PS(dot, k.temp[v], k.sums[r][v])
 	}
-	if k.minima {
-		VBROADCASTSS(k.input(r, blockSum), x)
-		for v, sum := range k.sums[r] {
-			VFMADD231PS(x, k.aux[v], sum)
+	switch {
+	case !k.minima:
+		return
+	case k.halfMinima(): // only the start has the sum of a half, times -32
+		sum := k.dots[r][0]
+		VPBROADCASTD(k.input(r, start), sum)
+		if !k.vnni {
+			VPMADDWD(k.constant(words), sum, sum)
 		}
+		VCVTDQ2PS(sum, sum)
+		VBROADCASTSS(k.input(r, blockScale), x)
+		VMULPS(sum, x, x)
+	default:
+		VBROADCASTSS(k.input(r, blockSum), x)
+	}
+	for v, sum := range k.sums[r] {
+		VFMADD231PS(x, k.aux[v], sum)
 	}
 }
 
@@ -181,18 +232,28 @@ func (k *tile) field(offset, size, v int) Mem {
 func (k *tile) expandHeader() {
 	for v, t := range k.temp {
 		VCVTPH2PS(k.field(0, 2, v), t)
-		VMOVUPS(t, k.spilled(scaleUnits, v))
-		if k.minima {
-			VCVTPH2PS(k.field(2, 2, v), t)
-			VMOVUPS(t, k.spilled(offsetUnits, v))
-			VMOVUPS(k.field(4, 4, v), t)
-			VMOVUPS(t, k.spilled(offsetTops, v))
+		if k.raise() > 0 {
+			VMULPS(k.constant(math.Float32bits(1/float32(int(1)<<k.raise()))), t, t)
 		}
+		VMOVUPS(t, k.spilled(scaleUnits, v))
+		if !k.minima {
+			continue
+		}
+		VCVTPH2PS(k.field(2, 2, v), t)
+		if k.halfMinima() {
+			VMULPS(k.constant(math.Float32bits(1.0/32)), t, t)
+			VMOVUPS(t, k.spilled(offsetUnits, v))
+			continue
+		}
+		VMOVUPS(t, k.spilled(offsetUnits, v))
+		VMOVUPS(k.field(4, 4, v), t)
+		VMOVUPS(t, k.spilled(offsetTops, v))
 	}
 	LEAQ(k.field(k.header-k.blocks*len(k.starts), 1, 0), k.subScales.Base)
 }
 
-// loadScales puts a part's scales in weight. With minima, aux gets what the centre level stands for.
+// loadScales puts a part's scales in weight. With minima, aux gets what the centre level stands for,
+// over -32 if that is for half a block.
 func (k *tile) loadScales(part, v int) {
 	scale, minimum, t := k.weight[v], k.aux[v], k.temp[v]
 	small := k.across(k.subScales.Offset(part*k.width()), 1, v)
@@ -204,6 +265,14 @@ func (k *tile) loadScales(part, v int) {
 			VCVTPH2PS(k.field(2, 2, v), minimum)
 			VFMADD231PS(k.constant(centre), scale, minimum)
 		}
+	case k.halfMinima():
+		VPMOVZXBD(small, scale)
+		k.shift(-4, scale, minimum)
+		k.and(k.constant(15), scale, scale)
+		VCVTDQ2PS(scale, scale)
+		VCVTDQ2PS(minimum, minimum)
+		VMULPS(k.spilled(scaleUnits, v), scale, scale)
+		VFMSUB132PS(k.spilled(offsetUnits, v), scale, minimum)
 	case k.minima:
 		VMOVUPS(k.spilled(offsetTops, v), minimum)
 		k.shift(-4, minimum, t)

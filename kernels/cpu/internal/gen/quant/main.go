@@ -3,6 +3,7 @@
 package main
 
 import (
+	"encoding/binary"
 	"fmt"
 
 	. "github.com/mmcloughlin/avo/build"
@@ -17,11 +18,11 @@ const (
 
 // Offsets in a block of activations.
 const (
-	startFirst = 32 // Q6_K's first 16 columns
+	startFirst = 32 // the first 16 columns, for 6-bit levels
 	start4     = 36
 	start5     = 40
 	start8     = 44
-	startLast  = 48 // Q6_K's last 16 columns
+	startLast  = 48 // the last 16
 	blockScale = 52
 	blockSum   = 56
 	blockSize  = 64
@@ -31,9 +32,10 @@ const (
 type format struct {
 	name   string
 	bits   int
-	header int  // bytes
-	blocks int  // of 32 columns in a group
-	minima bool // a block has a minimum beside its scale
+	header int       // bytes
+	blocks int       // of 32 columns in a group
+	minima bool      // a block has a minimum beside its scale
+	table  *[16]int8 // unless nil, the level that each nibble stands for
 	// starts has the offset of the sum's start for each part of a block that has its own scale.
 	starts []int
 }
@@ -46,7 +48,13 @@ var formats = []format{
 	{name: "Q4_K", bits: 4, header: 16, blocks: 8, starts: []int{start4}, minima: true},
 	{name: "Q5_K", bits: 5, header: 16, blocks: 8, starts: []int{start5}, minima: true},
 	{name: "Q6_K", bits: 6, header: 18, blocks: 8, starts: []int{startFirst, startLast}},
+	{name: "Q4_1", bits: 4, header: 4, blocks: 1, starts: []int{start4}, minima: true},
+	{name: "Q2_K", bits: 2, header: 20, blocks: 8, starts: []int{startFirst, startLast}, minima: true},
+	{name: "Q3_K", bits: 3, header: 18, blocks: 8, starts: []int{startFirst, startLast}},
+	{name: "IQ4_NL", bits: 4, header: 2, blocks: 1, starts: []int{start8}, table: &iq4Levels},
 }
+
+var iq4Levels = [16]int8{-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113}
 
 // target is an instruction set.
 type target struct {
@@ -113,6 +121,23 @@ func splat(v uint32) Mem {
 	return splats[v]
 }
 
+var lookups = map[[16]byte]Mem{}
+
+// lookup returns a vector in memory that has the levels, each XORed with flip, in every 16 bytes.
+func lookup(levels *[16]int8, flip byte) Mem {
+	var row [16]byte
+	for i, level := range levels {
+		row[i] = byte(level) ^ flip
+	}
+	if _, ok := lookups[row]; !ok {
+		lookups[row] = GLOBL(fmt.Sprintf("lookup%x", row), RODATA|NOPTR)
+		for i := range cacheLine / 8 {
+			DATA(8*i, U64(binary.LittleEndian.Uint64(row[i%2*8:])))
+		}
+	}
+	return lookups[row]
+}
+
 func main() {
 	quantiser("quantisePairs", false)
 	quantiser("quantiseQuads", true)
@@ -123,7 +148,7 @@ func main() {
 	}
 	for _, f := range formats {
 		streamKernel(targets[0], f)
-		if f.blocks == 1 {
+		if f.blocks == 1 && f.table == nil { // IQ4_NL is packed as Q4_0 is
 			packer(f)
 		}
 	}
