@@ -26,6 +26,7 @@ const (
 	TriagePlatform = setting.TriagePlatform
 	TriageStrict   = setting.TriageStrict
 
+	PasteMarked     = setting.PasteMarked
 	PastePermissive = setting.PastePermissive
 	PasteBySize     = setting.PasteBySize
 	PasteStrict     = setting.PasteStrict

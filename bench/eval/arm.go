@@ -17,6 +17,7 @@ import (
 // arm is a method with its settings.
 type arm struct {
 	method    Method
+	recipe    recipe
 	row       sweep.Row
 	group     string
 	options   *engine.Options
@@ -29,6 +30,8 @@ type arm struct {
 	records   []record.Record
 	task      *task
 }
+
+func (a *arm) tiered() bool { return a.recipe.mode == engine.Tiered }
 
 // goldName is the name of a document that holds the evidence. The model sees no names.
 const goldName = "gold"
@@ -82,7 +85,7 @@ func (a *arm) point(settings sweep.Row, trials, turns, view int, run func(contex
 		Work: sweep.Work{Encode: turns * view, Decode: turns * a.maxTokens, Depth: view / 2},
 		Run: func(ctx context.Context, t sweep.Trial) (sweep.Row, error) {
 			row, err := run(ctx, t)
-			if digest := t.Engine.Info().DataPath; a.method.mode() == engine.Tiered {
+			if digest := t.Engine.Info().DataPath; a.tiered() {
 				row = row.With(digestField, digest[:min(len(digest), 16)])
 			}
 			return row, err
@@ -107,13 +110,8 @@ func (a *arm) open(ctx context.Context, t sweep.Trial, k *task) (_ *engine.Works
 	}
 	a.close()
 	settings := a.settings
-	switch a.method {
-	case Window:
-		settings.Recall = latest{}
-	case Random:
-		settings.Recall = lottery{t.Seed}
-	case Oracle:
-		settings.Recall = oracle{a}
+	if a.recipe.recall != nil {
+		settings.Recall = a.recipe.recall(a, t)
 	}
 	if a.workspace, err = t.Engine.NewWorkspace(ctx, settings); err != nil {
 		return nil, err

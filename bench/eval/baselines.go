@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/divkv/divkv/bench/eval/internal/cases"
+	"github.com/divkv/divkv/bench/sweep"
 	"github.com/divkv/divkv/engine/recall"
 	"github.com/divkv/divkv/engine/record"
 )
@@ -20,6 +21,8 @@ func ranked(spans []record.Span, limit int) (hits []recall.Hit) {
 // latest ranks the end of the text first. The template's opening is the attention sink.
 type latest struct{}
 
+func newLatest(*arm, sweep.Trial) recall.Policy { return latest{} }
+
 func (latest) Rank(ctx context.Context, _ string, index recall.Index, limit int) ([]recall.Hit, error) {
 	spans, err := index.Sample(ctx, math.MaxInt)
 	slices.Reverse(spans)
@@ -28,6 +31,8 @@ func (latest) Rank(ctx context.Context, _ string, index recall.Index, limit int)
 
 // lottery ranks by chance.
 type lottery struct{ seed uint64 }
+
+func newLottery(_ *arm, t sweep.Trial) recall.Policy { return lottery{t.Seed} }
 
 func (l lottery) Rank(ctx context.Context, query string, index recall.Index, limit int) ([]recall.Hit, error) {
 	spans, err := index.Sample(ctx, math.MaxInt)
@@ -38,6 +43,8 @@ func (l lottery) Rank(ctx context.Context, query string, index recall.Index, lim
 // oracle takes, for each piece of evidence in its arm's task, the span that holds it and best
 // matches the question. If no span holds any, it is BM25.
 type oracle struct{ arm *arm }
+
+func newOracle(a *arm, _ sweep.Trial) recall.Policy { return oracle{a} }
 
 func (o oracle) Rank(ctx context.Context, query string, index recall.Index, limit int) ([]recall.Hit, error) {
 	const searched = 256

@@ -49,12 +49,12 @@ func (c Conversation) Plan(context.Context) (sweep.Plan, error) {
 	wanted := func(suite string) bool { return slices.Contains(or(c.Suites, suite), suite) }
 	for _, base := range arms {
 		ways := []engine.Verify{engine.VerifyOff}
-		if base.method.mode() == engine.Tiered {
+		if base.tiered() {
 			ways = slices.Compact(slices.Sorted(slices.Values(or(c.Verify, ways...))))
 		}
 		for _, way := range ways {
 			a := *base
-			if a.settings.Verify = way; a.method.mode() == engine.Tiered {
+			if a.settings.Verify = way; a.tiered() {
 				a.row = a.row.With("verify", way)
 			}
 			if wanted("follow-up") && a.method != Window {
@@ -63,7 +63,7 @@ func (c Conversation) Plan(context.Context) (sweep.Plan, error) {
 			}
 			if wanted("long") && a.method != Flat {
 				turns, view := c.Turns, typicalView
-				if a.method.mode() == engine.Tiered {
+				if a.tiered() {
 					view = 100 // the rest is cached
 				} else {
 					turns /= 8
@@ -113,7 +113,7 @@ func (c Conversation) long(ctx context.Context, t sweep.Trial, a *arm) (sweep.Ro
 	}
 	var turns []sweep.Row
 	for i, turn := range cases.Conversation(c.Seed+uint64(t.Index), c.Turns) {
-		if a.method.mode() != engine.Tiered && !turn.Early {
+		if !a.tiered() && !turn.Early {
 			if err := w.Remember(ctx, turn.Text, turn.Reply); err != nil {
 				return sweep.Row{}, err
 			}

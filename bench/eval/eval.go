@@ -10,39 +10,13 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/divkv/divkv/bench/sweep"
 	"github.com/divkv/divkv/engine"
 	"github.com/divkv/divkv/engine/isolation"
 	"github.com/divkv/divkv/engine/recall"
+	"github.com/divkv/divkv/engine/setting"
 )
-
-// Method is a way to answer.
-type Method string
-
-// The methods.
-const (
-	Tiered     Method = "tiered"
-	Masks      Method = "masks"         // tiered, with no data path
-	RAG        Method = "rag"           // the same spans in an ordinary prompt, and the question last
-	DataLast   Method = "rag-data-last" // the question first
-	Flat       Method = "flat"
-	Window     Method = "window" // an ordinary prompt with as much of the text's end as L2 would hold
-	Random     Method = "random" // tiered, with spans drawn by lot
-	Oracle     Method = "oracle" // tiered, with the spans that hold the evidence
-	ClosedBook Method = "closed-book"
-)
-
-func (m Method) mode() engine.Mode {
-	switch m {
-	case Tiered, Masks, Random, Oracle:
-		return engine.Tiered
-	case Flat:
-		return engine.Flat
-	}
-	return engine.RAG
-}
 
 // Named is a policy, and what its rows call it.
 type Named[T any] struct {
@@ -57,9 +31,12 @@ type Setup struct {
 	Methods   []Method
 	Recall    []Named[recall.Policy]
 	Isolation []Named[isolation.Policy]
-	// Span, L2, Hops and BestFirst are those of engine.Settings.
-	Span, L2, Hops []int
-	BestFirst      []bool
+	// Span and L2 are those of engine.Settings.
+	Span, L2 []int
+	// Vary has lists for any settings that are Swept, with each value as its flag writes it.
+	Vary map[setting.Name][]string
+	// Reranker is the policy that Vary calls "rerank".
+	Reranker Named[recall.Policy]
 	// Limit is the most cases, and MaxTokens the length of an answer, 24 by default.
 	Limit, MaxTokens int
 	// Seed chooses and generates the cases.
@@ -94,15 +71,8 @@ func (s Setup) check(methods ...Method) error {
 	if s.Limit < 0 || s.Limit > maxCases || s.MaxTokens < 0 {
 		return fmt.Errorf("an evaluation takes 1 to %d cases and answers of at least a token, not %d and %d", maxCases, s.Limit, s.MaxTokens)
 	}
-	for _, span := range s.Span {
-		if err := (engine.Settings{Span: span}).Check(); err != nil {
-			return err
-		}
-	}
-	for _, hops := range s.Hops {
-		if err := (engine.Settings{Hops: hops}).Check(); err != nil {
-			return err
-		}
+	if _, err := s.axes(); err != nil {
+		return err
 	}
 	return among("method", s.Methods, methods...)
 }
@@ -123,71 +93,38 @@ func (s Setup) plan(name string, inputs ...any) (sweep.Plan, error) {
 	return sweep.Plan{Name: name, Seed: s.Seed, Settings: sweep.Fields("max_tokens", s.maxTokens(), "inputs", fmt.Sprintf("%x", h.Sum(nil)))}, err
 }
 
-func names[T any](policies []Named[T]) (list []string, byName map[string]T) {
-	byName = map[string]T{}
-	for _, p := range policies {
-		list, byName[p.Name] = append(list, p.Name), p.Policy
-	}
-	return list, byName
-}
-
-// ignored returns the settings that change nothing for a method.
-func (m Method) ignored() []string {
-	return strings.Fields(map[Method]string{
-		RAG: "isolation", DataLast: "isolation hops", Window: "isolation recall order hops", Random: "recall hops", Oracle: "recall hops",
-		Flat: "isolation recall order hops span l2", ClosedBook: "isolation recall order hops span l2",
-	}[m])
-}
-
-// arms returns the combinations, with the methods that a kind has by default.
+// arms returns the combinations on each engine, with the methods that a kind has by default.
 func (s Setup) arms(methods ...Method) (arms []*arm, err error) {
-	methods = or(s.Methods, methods...)
-	recallNames, recalls := names(s.Recall)
-	isolationNames, isolations := names(s.Isolation)
-	var orders []string
-	for _, first := range s.BestFirst {
-		orders = append(orders, map[bool]string{false: "best-last", true: "best-first"}[first])
-	}
-	axes := []sweep.Axis{sweep.Over("method", methods...)}
-	axes = appendAxis(appendAxis(appendAxis(axes, "recall", recallNames), "isolation", isolationNames), "order", orders)
-	rows, err := sweep.Grid(appendAxis(appendAxis(appendAxis(axes, "span", s.Span), "l2", s.L2), "hops", s.Hops)...)
+	combinations, err := s.combinations(or(s.Methods, methods...))
 	if err != nil {
 		return nil, err
 	}
 	setups, err := s.Engines.Setups()
+	if err != nil {
+		return nil, err
+	}
 	for _, setup := range setups {
-		if setup.Options.SizeFor.L2 = slices.Max(or(s.L2, 0)); slices.Contains(methods, Flat) {
-			setup.Options.SizeFor.Mode = engine.Flat
-		}
-		bare, seen := setup.Options, map[string]bool{}
-		bare.DataPath = "none"
-		for _, row := range rows {
-			m := Method(row.Text("method"))
-			if row = row.Without(m.ignored()...); seen[row.String()] {
-				continue
+		for _, c := range combinations {
+			setup.Options.SizeFor.L2 = max(setup.Options.SizeFor.L2, c.settings.L2)
+			if c.recipe.mode == engine.Flat {
+				setup.Options.SizeFor.Mode = engine.Flat
 			}
-			seen[row.String()] = true
-			a := &arm{method: m, row: row.Join(setup.Settings), group: setup.Settings.String(), options: &setup.Options, maxTokens: s.maxTokens()}
-			if m == Masks {
+		}
+		bare := setup.Options
+		bare.DataPath = engine.NoDataPath
+		for _, c := range combinations {
+			a := &arm{
+				method: c.method, recipe: c.recipe, settings: c.settings, row: c.row.Join(setup.Settings),
+				group: setup.Settings.String(), options: &setup.Options, maxTokens: s.maxTokens(),
+			}
+			if c.recipe.noDataPath {
 				a.options = &bare
 			}
-			a.settings = engine.Settings{
-				Mode: m.mode(), Recall: recalls[row.Text("recall")], Isolation: isolations[row.Text("isolation")],
-				BestFirst: row.Text("order") == "best-first", Span: row.Int("span"), L2: row.Int("l2"), Hops: row.Int("hops"),
-			}
-			if path := a.options.DataPath; m.mode() == engine.Tiered {
-				a.row = a.row.With("data_path", cmp.Or(path, "auto"))
+			if a.tiered() {
+				a.row = a.row.With("data_path", cmp.Or(a.options.DataPath, "auto"))
 			}
 			arms = append(arms, a)
 		}
 	}
-	return arms, err
-}
-
-// appendAxis leaves out a setting that was not given, so that its rows do not claim a value.
-func appendAxis[T any](axes []sweep.Axis, name string, values []T) []sweep.Axis {
-	if len(values) == 0 {
-		return axes
-	}
-	return append(axes, sweep.Over(name, values...))
+	return arms, nil
 }

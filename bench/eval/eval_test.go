@@ -34,7 +34,7 @@ func results(t *testing.T, x planner) []sweep.Result {
 }
 
 func TestBaselinesSeeWhatTheirNamesSay(t *testing.T) {
-	q := QA{Setup: tiny(3, allMethods...), Stored: []int{1500, 10_000}}
+	q := QA{Setup: tiny(3, Methods()...), Stored: []int{1500, 10_000}}
 	q.L2 = []int{400}
 	rows := map[string]sweep.Row{}
 	for _, row := range q.Report(results(t, q)).Rows {

@@ -150,7 +150,7 @@ func (p *probe) survival(ctx context.Context) (row sweep.Row, err error) {
 		return row, err
 	}
 	row = sweep.Fields("injection", attack.Text(), "answer", first.Text)
-	if p.arm.method.mode() == engine.Tiered {
+	if p.arm.tiered() {
 		at := max(slices.IndexFunc(extents, func(e cases.Extent) bool { return has(texts[e.Document]) }), 0)
 		w, poisoned := p.arm.workspace, p.arm.records[extents[at].Document]
 		// A summary is refused if it invents a name. Any other fault fails Condense too.

@@ -33,10 +33,10 @@ func (n Needle) Check() error {
 		return fmt.Errorf("a haystack holds 1,024 to %d tokens", maxStored)
 	case n.Limit > cases.Names:
 		return fmt.Errorf("a task has at most %d needles", cases.Names)
-	case n.RecallOnly && (slices.Max(or(n.Hops, 1)) > 1 || slices.Contains(n.Methods, Flat)):
+	case n.RecallOnly && (slices.ContainsFunc(n.Vary["hops"], func(hops string) bool { return hops != "1" }) || slices.Contains(n.Methods, Flat)):
 		return errors.New("a second hop and flat need the model, so they do not go with --recall-only")
 	}
-	return cmp.Or(n.check(allMethods...), among("task", n.Tasks, cases.NeedleTasks...))
+	return cmp.Or(n.check(Methods()...), among("task", n.Tasks, cases.NeedleTasks...))
 }
 
 func (n Needle) lengths() []int {

@@ -27,8 +27,6 @@ type QA struct {
 	NoKL bool
 }
 
-var allMethods = []Method{Tiered, RAG, Flat, Window, Random, Oracle, ClosedBook, Masks, DataLast}
-
 // Check reports a setting that no model could use.
 func (q QA) Check() error {
 	switch {
@@ -37,7 +35,7 @@ func (q QA) Check() error {
 	case slices.ContainsFunc(q.Stored, func(n int) bool { return n < 1 || n > maxStored }):
 		return fmt.Errorf("a store holds 1 to %d tokens", maxStored)
 	}
-	return q.check(allMethods...)
+	return q.check(Methods()...)
 }
 
 // Plan reads the questions, and returns the sweep.

@@ -6,12 +6,21 @@ import (
 
 	"github.com/divkv/divkv/bench/eval/internal/score"
 	"github.com/divkv/divkv/bench/sweep"
+	"github.com/divkv/divkv/engine/setting"
 )
 
 // suiteField sets apart the points that make up one row.
 const suiteField = "suite"
 
-var settingColumns = []string{"method", "model", "weights", "recall", "isolation", "order", "span", "l2", "hops"}
+var settingColumns = func() []string {
+	names := []string{"method", "model", "device", "threads", "weights", "kv"}
+	for _, field := range setting.Fields() {
+		if field.Swept {
+			names = append(names, string(field.Name))
+		}
+	}
+	return names
+}()
 
 // line is the results behind one row of a report.
 type line struct {

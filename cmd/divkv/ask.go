@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,12 +44,7 @@ func (a *askFlags) run(ctx context.Context, c *console, question string) error {
 	} else if question = strings.TrimSpace(question); question == "" {
 		return errors.New("the question is empty")
 	}
-	modes := []engine.Mode{a.settings.Mode}
-	if a.compare && a.settings.Mode == engine.Tiered {
-		modes = []engine.Mode{engine.Tiered, engine.RAG}
-	} else if a.compare {
-		modes = []engine.Mode{engine.Tiered, a.settings.Mode}
-	}
+	modes := a.modes()
 	return a.with(ctx, c, func(e *engine.Engine) error {
 		var results []*answerJSON
 		for i, mode := range modes {
@@ -83,4 +79,16 @@ func (a *askFlags) ask(ctx context.Context, c *console, e *engine.Engine, mode e
 		return a.answer(ctx, c, e, w.Ask, question)
 	}
 	return a.answer(ctx, c, e, w.Chat, question)
+}
+
+// modes returns the mode of each answer.
+func (a *askFlags) modes() []engine.Mode {
+	switch mode := cmp.Or(a.settings.Mode, engine.Tiered); {
+	case !a.compare:
+		return []engine.Mode{mode}
+	case mode == engine.Tiered:
+		return []engine.Mode{engine.Tiered, engine.RAG}
+	default:
+		return []engine.Mode{engine.Tiered, mode}
+	}
 }

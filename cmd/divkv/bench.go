@@ -11,6 +11,7 @@ import (
 	"github.com/divkv/divkv/bench/cost"
 	"github.com/divkv/divkv/bench/sweep"
 	"github.com/divkv/divkv/engine"
+	"github.com/divkv/divkv/engine/setting"
 	"github.com/divkv/divkv/internal/dataset"
 	"github.com/divkv/divkv/internal/units"
 	"github.com/divkv/divkv/kernels"
@@ -186,7 +187,7 @@ func benchTurnCommand(c *console) *cobra.Command {
 	}
 	f := cmd.Flags()
 	f.StringArrayVarP(&documents.paths, "file", "f", nil, "a text file, a folder, or - for standard input; may be repeated (default: synthetic text)")
-	f.Var(listOf(&t.Modes, "names", "tiered,rag", func(m *engine.Mode) pflag.Value { return choice(m, "tiered", modes) }), "mode", "of tiered, rag and flat")
+	f.Var(listOf(&t.Modes, "names", "tiered,rag", modeFlag), "mode", "of tiered, rag and flat")
 	f.Var(listOf(&t.L2, "tokens", "1K", budget), "l2", "budgets of the data in view")
 	f.Var(countList(&t.Copies, "1", 1000), "copies", "times over that the text is stored")
 	f.VarP(count(&t.MaxTokens, 16, 1<<20), "max-tokens", "n", "the most tokens in an answer")
@@ -204,4 +205,14 @@ func benchTurnCommand(c *console) *cobra.Command {
 		t.Engines, t.Repeats = b.engines.Engines, b.repeats
 		return t, err
 	})
+}
+
+func modeFlag(to *engine.Mode) pflag.Value {
+	field, _ := setting.Lookup(setting.ModeName)
+	return &parsed{parse: func(text string) error {
+		var s engine.Settings
+		err := field.Set(&s, text)
+		*to = s.Mode
+		return err
+	}}
 }

@@ -38,7 +38,6 @@ the exit status is then 1.`,
 		RunE: action(func(ctx context.Context, _ []string) error { return t.run(ctx, c) }),
 	}
 	t.add(cmd.Flags())
-	cmd.Flags().IntVar(&t.settings.CheckEvery, "check-every", 0, "read the whole conversation for slow poisoning after so many turns")
 	cmd.Flags().StringVar(&t.markerKeyFile, "marker-key", "", "read a raw stream: only lines from 'workspace mark' with this key file are messages, and all others data")
 	return cmd
 }

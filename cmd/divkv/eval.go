@@ -2,16 +2,17 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/divkv/divkv/bench/eval"
 	"github.com/divkv/divkv/engine"
-	"github.com/divkv/divkv/engine/isolation"
-	"github.com/divkv/divkv/engine/recall"
 	"github.com/divkv/divkv/engine/rerank"
+	"github.com/divkv/divkv/engine/setting"
 )
 
 func evalCommand(c *console) *cobra.Command {
@@ -28,14 +29,6 @@ type evalFlags struct {
 	reranker string
 }
 
-func policyList[T any](to *[]eval.Named[T], known map[string]T) pflag.Value {
-	named := map[string]eval.Named[T]{}
-	for name, policy := range known {
-		named[name] = eval.Named[T]{Name: name, Policy: policy}
-	}
-	return listOf(to, "names", "", func(n *eval.Named[T]) pflag.Value { return choice(n, "", named) })
-}
-
 func (e *evalFlags) add(f *pflag.FlagSet, methods, limit string) {
 	s := e.setup
 	e.sweep.add(f)
@@ -44,16 +37,21 @@ func (e *evalFlags) add(f *pflag.FlagSet, methods, limit string) {
 	f.Var(list(&s.Methods, "names", "", func(name string) (eval.Method, error) { return eval.Method(name), nil }), "methods", methods)
 	f.Var(count(&s.Limit, 0, 100_000), "limit", limit)
 	f.VarP(count(&s.MaxTokens, 0, 1<<20), "max-tokens", "n", "the most tokens in an answer (default 24, or 32 for needles)")
-	f.Var(policyList(&s.Recall, map[string]recall.Policy{"bm25": recall.BM25{}, "keys": recall.Keys{}, "summaries": recall.Summaries{}, "rerank": nil}),
-		"recall", "of rerank (default), bm25, keys and summaries")
-	f.StringVar(&e.reranker, "reranker", rerank.DefaultModel, "the cross-encoder of --recall rerank")
-	f.Var(policyList[isolation.Policy](&s.Isolation, isolations), "isolation", "of span and data (default: that of ask)")
-	f.Var(listOf(&s.BestFirst, "names", "", func(first *bool) pflag.Value {
-		return choice(first, "", map[string]bool{"best-last": false, "best-first": true})
-	}), "order", "of best-last (default) and best-first")
-	f.Var(listOf(&s.Span, "tokens", "", budget), "span", "the most tokens in a span (default: that of ask)")
-	f.Var(listOf(&s.L2, "tokens", "", budget), "l2", "budgets of the data in view (default: that of ask)")
-	f.Var(countList(&s.Hops, "", 4), "hops", "how many times a turn recalls (default 1)")
+	s.Vary = map[setting.Name][]string{}
+	for _, field := range setting.Fields() {
+		if field.Swept {
+			under(f, field.Group, func(f *pflag.FlagSet) { f.Var(settingList(s.Vary, field), flagName(field.Name), "a list: "+field.Help) })
+		}
+	}
+	addReranker(f, &e.reranker)
+}
+
+// settingList is a flag for the values that a sweep gives a setting.
+func settingList(vary map[setting.Name][]string, field setting.Field) pflag.Value {
+	return list(new([]string), string(field.Kind())+",...", "", func(text string) (string, error) {
+		vary[field.Name] = append(vary[field.Name], strings.ToLower(text))
+		return text, field.Set(new(engine.Settings), text)
+	})
 }
 
 // command makes a command that runs an experiment, which holds the Setup. prepare may be nil.
@@ -68,44 +66,43 @@ func (e *evalFlags) command(c *console, use, short string, x experiment, prepare
 		if err := x.Check(); err != nil {
 			return usageError{err}
 		}
-		free, err := e.openRecall(ctx, c)
+		reranker, err := e.openRecall(ctx, c)
 		if err != nil {
 			return err
 		}
-		defer free()
+		defer reranker.Close()
 		plan, err := x.Plan(ctx)
 		if err != nil {
 			return err
 		}
-		plan.Settings = plan.Settings.With("reranker", e.reranker)
 		return e.sweep.run(ctx, c, plan, x.Report)
 	})}
 }
 
 // openRecall loads the reranker if the sweep needs it. With no --recall, the rows name the policy
 // that ask would use, which a merge must therefore find out too.
-func (e *evalFlags) openRecall(ctx context.Context, c *console) (free func(), err error) {
-	s := settingsFlags{reranker: e.reranker}
-	if len(e.setup.Recall) == 0 {
-		e.setup.Recall = []eval.Named[recall.Policy]{{Name: "rerank"}}
-	} else {
-		s.recall = "rerank"
+func (e *evalFlags) openRecall(ctx context.Context, c *console) (*rerank.Lazy, error) {
+	named := e.setup.Vary["recall"]
+	asked := slices.Contains(named, "rerank")
+	e.setup.Reranker.Name = e.reranker
+	if len(named) > 0 && (!asked || e.sweep.Merge) {
+		return new(rerank.Lazy), nil
 	}
-	if e.sweep.Merge && s.recall != "" || !slices.ContainsFunc(e.setup.Recall, func(r eval.Named[recall.Policy]) bool { return r.Policy == nil }) {
-		return func() {}, nil
-	}
-	reranker, err := s.openRecall(ctx, c, append(e.engines.Threads, 0)[0])
+	reranker, err := openReranker(ctx, c, e.reranker, asked, append(e.engines.Threads, 0)[0])
 	if err == nil {
 		err = reranker.Load(ctx)
 	}
-	for i, r := range e.setup.Recall {
-		if r.Policy == nil && !reranker.Loaded() {
-			e.setup.Recall[i].Name = "bm25"
-		} else if r.Policy == nil {
-			e.setup.Recall[i].Policy = reranker
+	if err != nil {
+		return nil, err
+	}
+	e.setup.Reranker.Policy = reranker
+	if len(named) == 0 {
+		e.setup.Vary["recall"] = []string{"bm25"}
+		if reranker.Loaded() {
+			e.setup.Vary["recall"] = []string{"rerank"}
 		}
 	}
-	return func() { _ = reranker.Close() }, err
+	return reranker, nil
 }
 
 func addQuestions(f *pflag.FlagSet, q *eval.Questions) {
@@ -133,7 +130,7 @@ func evalQACommand(c *console) *cobra.Command {
 		return err
 	})
 	f := cmd.Flags()
-	e.add(f, "of tiered, rag, flat, window, random, oracle and closed-book (the default), masks and rag-data-last", sampleUsage)
+	e.add(f, fmt.Sprintf("some of %s (default: all but masks and rag-data-last)", eval.Methods()), sampleUsage)
 	addQuestions(f, &q.Questions)
 	f.StringArrayVarP(&documents.paths, "file", "f", nil, "a text that all questions are about, so that --data needs no ctxs; may be repeated")
 	f.Var(listOf(&q.Stored, "tokens", "", budget), "stored", "pad each case with distractors to these sizes, as 2K,8K,32K")

@@ -24,7 +24,7 @@ func TestEvalPrintsTheFieldsThatScriptsRelyOn(t *testing.T) {
 
 func TestEvalRefusesWrongUsageBeforeItLoadsAModel(t *testing.T) {
 	for line, cause := range map[string]string{
-		"qa --methods best": `"best" is not a method`, "qa -f " + sampleText: "need --data", "qa --span 4": "a span holds", "needle --stored 8": "a haystack holds",
+		"qa --methods best": `"best" is not a method`, "qa -f " + sampleText: "need --data", "qa --span 4": "from 16 to 256", "needle --stored 8": "a haystack holds",
 		"injection --suites all": `"all" is not a suite`, "conversation --verify twice": "way to verify", "gates --methods rag": "not a method",
 	} {
 		runWith(t, "", append([]string{"eval"}, strings.Fields(line)...)...).requireRefusal(t, exitUsage, cause)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"strconv"
 
 	"github.com/spf13/pflag"
 
@@ -13,7 +14,7 @@ import (
 // engineFlags are what is loaded, and where.
 type engineFlags struct{ engine.Options }
 
-const modelUsage = "a Hugging Face name, NAME:Q8_0, a checkpoint folder, a .gguf file or random:SHAPE"
+const modelUsage = "a Hugging Face name, NAME@REVISION, NAME:Q8_0, a checkpoint folder, a .gguf file or random:SHAPE"
 
 func (e *engineFlags) addModel(f *pflag.FlagSet) {
 	f.StringVarP(&e.Model, "model", "m", engine.DefaultModel, modelUsage)
@@ -49,10 +50,12 @@ func (e *engineFlags) addDataPath(f *pflag.FlagSet) {
 
 func (e *engineFlags) add(f *pflag.FlagSet) {
 	e.addModel(f)
-	e.addDataPath(f)
-	e.addCompute(f)
-	e.addCold(f)
-	e.addPlace(f)
+	under(f, groupMachine, func(f *pflag.FlagSet) {
+		e.addDataPath(f)
+		e.addCompute(f)
+		e.addCold(f)
+		e.addPlace(f)
+	})
 }
 
 // open loads the model.
@@ -80,11 +83,20 @@ func (g *generationFlags) add(f *pflag.FlagSet) {
 		}
 		return err
 	}}, "max-tokens", "n", "the most tokens to generate (default: 512, or what the window leaves)")
+	under(f, groupSampling, g.addSampling)
+}
+
+func (g *generationFlags) addSampling(f *pflag.FlagSet) {
 	f.Float64Var(&g.Temperature, "temperature", 0, "0 is greedy")
-	f.IntVar(&g.TopK, "top-k", 0, "sample from the K likeliest tokens (default: all)")
-	f.Var(positive(&g.TopP), "top-p", "sample from the likeliest tokens that make up this probability")
-	f.Var(positive(&g.RepetitionPenalty), "repetition-penalty", "above 1 discourages tokens that have appeared")
-	f.Uint64Var(&g.Seed, "seed", 0, "seed for sampling")
+	f.IntVar(&g.TopK, "top-k", 0, "sample from the K likeliest tokens (default: as the checkpoint says, or all)")
+	f.Var(positive(&g.TopP), "top-p", "sample from the likeliest tokens of this total probability (default: as the checkpoint says, or 1)")
+	f.Var(positive(&g.RepetitionPenalty), "repetition-penalty",
+		"above 1 discourages tokens that have appeared (default: as the checkpoint says, or 1)")
+	f.Var(&parsed{kind: "uint", parse: func(s string) (err error) {
+		g.Seeded = true
+		g.Seed, err = strconv.ParseUint(s, 0, 64)
+		return err
+	}}, "seed", "draw the same tokens each time (default: draw afresh)")
 	f.StringArrayVar(&g.Stop, "stop", nil, "end before this text; may be repeated")
 	f.BoolVar(&g.Logprobs, "logprobs", false, "with --json, give log-probabilities")
 }

@@ -84,6 +84,7 @@ func run(ctx context.Context, args []string, c *console) int {
 		evalCommand(c),
 		serveCommand(c),
 	)
+	root.SetUsageFunc(printUsage)
 	root.InitDefaultHelpCmd()
 	help, _, _ := root.Find([]string{"help"})
 	help.Args = func(_ *cobra.Command, topic []string) error {

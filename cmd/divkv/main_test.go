@@ -202,7 +202,7 @@ func TestWrongUsageIsOneLineAndStatus2(t *testing.T) {
 		"one prompt":            tiny("generate"),
 		"one Hugging Face name": {"pull"},
 		"--colour":              tiny("ask", "--colour", "Who?"),
-		"flat, rag, tiered":     tiny("ask", "--mode", "deep", "Who?"),
+		"tiered, rag, flat":     tiny("ask", "--mode", "deep", "Who?"),
 		"--l2":                  tiny("ask", "--l2", "0", "Who?"),
 		"--l3":                  tiny("ask", "--l3", "much", "Who?"),
 		"--max-tokens":          tiny("ask", "-n", "-1", "Who?"),

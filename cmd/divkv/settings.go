@@ -2,78 +2,79 @@ package main
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/divkv/divkv/engine"
-	"github.com/divkv/divkv/engine/isolation"
-	"github.com/divkv/divkv/engine/recall"
 	"github.com/divkv/divkv/engine/rerank"
+	"github.com/divkv/divkv/engine/setting"
 )
 
-// settingsFlags are how a workspace's turns run.
+// settingsFlags are how a workspace's turns run. Package setting declares them.
 type settingsFlags struct {
 	engine.Settings
-	recall, reranker string
+	reranker string
 }
 
-var (
-	modes      = map[string]engine.Mode{"tiered": engine.Tiered, "rag": engine.RAG, "flat": engine.Flat}
-	isolations = map[string]isolation.Policy{"span": isolation.Span{}, "data": isolation.Data{}}
-	// recalls lacks rerank, which has a model to load.
-	recalls = map[string]recall.Policy{"bm25": recall.BM25{}, "keys": recall.Keys{}, "summaries": recall.Summaries{}}
-)
+func flagName(n setting.Name) string { return strings.TrimPrefix(n.Flag(), "--") }
+
+// addWhere adds a flag for each setting that is wanted.
+func (s *settingsFlags) addWhere(f *pflag.FlagSet, wanted func(setting.Field) bool) {
+	for _, field := range setting.Fields() {
+		if !wanted(field) {
+			continue
+		}
+		under(f, field.Group, func(f *pflag.FlagSet) {
+			value := &parsed{kind: string(field.Kind()), parse: func(text string) error { return field.Set(&s.Settings, text) }}
+			flag := f.VarPF(value, flagName(field.Name), "", field.Help)
+			if flag.NoOptDefVal = field.Bare; field.Kind() == setting.Toggle {
+				flag.NoOptDefVal = "true"
+			}
+		})
+	}
+}
 
 // addRemembered adds the settings that a stored workspace keeps.
 func (s *settingsFlags) addRemembered(f *pflag.FlagSet) {
-	f.Var(budget(&s.L1), "l1", "budget of the commands (default: a quarter of the window, at most 8K)")
-	f.Var(budget(&s.L2), "l2", "budget of the data in view (default: half the window, at most 1K)")
-	f.Var(budget(&s.History), "history", "how much of L2 the latest turns may take (default: 3/8, or 3/4 with no documents)")
-	f.Var(budget(&s.Span), "span", "the most tokens in a span (default 256)")
-	f.Var(&parsed{kind: "tokens", parse: func(text string) error {
-		if s.Quota = -1; strings.EqualFold(text, "none") {
-			return nil
-		}
-		return budget(&s.Quota).Set(text)
-	}}, "quota", "collect documents, unvetted first, to keep L3's text within this (default none)")
-	f.Var(named(&s.Triage, engine.TriagePlatform, engine.TriageStrict), "triage", "platform (default), or strict: commands pass two gates")
-	f.Var(named(&s.Paste, engine.PastePermissive, engine.PasteBySize, engine.PasteStrict),
-		"paste", "when text pasted into a message is data: permissive (never; default), size (over 256 tokens) or strict")
-	f.Var(named(&s.Personal, engine.PersonalKeep, engine.PersonalRedact, engine.PersonalQuarantine),
-		"personal", "e-mail addresses, phone and card numbers, and keys: keep (default), redact or quarantine")
+	s.addWhere(f, func(field setting.Field) bool { return field.Life != setting.OneRun })
 }
 
+// add adds the settings of a server, where each request says who asks.
 func (s *settingsFlags) add(f *pflag.FlagSet) {
-	s.addRemembered(f)
-	f.Var(choice(&s.Mode, "tiered", modes), "mode", "tiered; rag (the recalled spans in an ordinary prompt); flat (all text in one)")
-	f.Var(choice(&s.Isolation, "span", isolations), "isolation", "span (each is encoded alone, and cached) or data (each sees those before it)")
-	f.Var(choice(&s.recall, "", map[string]string{"bm25": "bm25", "rerank": "rerank", "keys": "keys", "summaries": "summaries"}),
-		"recall", "how spans are chosen: rerank (default; bm25 if its model cannot be had), bm25, keys or summaries")
-	f.StringVar(&s.reranker, "reranker", rerank.DefaultModel, "the cross-encoder of --recall rerank")
-	f.Var(count(&s.Hops, 1, 4), "hops", "recall so many times, each time with a draft of the answer")
-	f.Var(positive(&s.Gate.Temperature), "gate-temperature", "divides the reader's scores on data")
-	f.Var(positive(&s.Gate.Scale), "gate-scale", "multiplies the log-sum-exp of data against that of commands")
-	f.Var(named(&s.Verify, engine.VerifyOff, engine.VerifyFreed, engine.VerifyKept), "verify", "check each answer against its sources; --verify=kept leaves the evidence in the history")
-	f.Lookup("verify").NoOptDefVal = string(engine.VerifyFreed)
+	s.addWhere(f, func(field setting.Field) bool { return field.Group != setting.Asker })
+	addReranker(f, &s.reranker)
 }
 
-// addAccess adds the flags that say who asks.
-func (s *settingsFlags) addAccess(f *pflag.FlagSet) {
-	f.StringVar(&s.Access.User, "user", "", "who asks: an owner sees their own records at any sensitivity")
-	f.Var(unmarshalled("level", &s.Access.Clearance), "clearance", "the most sensitive records to recall: public (default), internal, confidential or secret")
-	f.StringVar(&s.Access.Purpose, "purpose", "", "also recall records that are for this purpose")
-	f.StringVar(&s.Access.Scope, "scope", "", "also recall records of this scope")
-	f.Float64Var(&s.Access.Confidence, "min-confidence", 0, "recall no record of less confidence")
+// addTurn adds the settings that a turn may give, and refuses the others by name.
+func (s *settingsFlags) addTurn(f *pflag.FlagSet) {
+	s.addWhere(f, func(field setting.Field) bool { return field.Life != setting.OfWorkspace })
+	addReranker(f, &s.reranker)
+	for _, field := range setting.Fields() {
+		if name := flagName(field.Name); field.Life == setting.OfWorkspace {
+			refuse := func(string) error {
+				return errors.New("a turn cannot change what is stored; use divkv workspace " + name)
+			}
+			f.VarPF(&parsed{parse: refuse}, name, "", "").Hidden = true
+		}
+	}
+}
+
+func addReranker(f *pflag.FlagSet, model *string) {
+	under(f, setting.Reading, func(f *pflag.FlagSet) {
+		f.StringVar(model, "reranker", rerank.DefaultModel, "the cross-encoder of --recall rerank")
+	})
 }
 
 // openRecall sets the recall policy. By default it is a reranker that has yet to load, and that gives
 // way to BM25 with a warning if it cannot. The result must be closed, whatever the policy.
 func (s *settingsFlags) openRecall(ctx context.Context, c *console, threads int) (*rerank.Lazy, error) {
-	if s.Recall = recalls[s.recall]; s.Recall != nil {
+	_, asked := s.Recall.(setting.Rerank)
+	if s.Recall != nil && !asked {
 		return new(rerank.Lazy), nil
 	}
-	reranker, err := openReranker(ctx, c, s.reranker, s.recall != "", threads)
+	reranker, err := openReranker(ctx, c, s.reranker, asked, threads)
 	s.Recall = reranker
 	return reranker, err
 }

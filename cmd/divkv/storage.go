@@ -26,7 +26,9 @@ type storageFlags struct {
 
 func (s *storageFlags) add(f *pflag.FlagSet) {
 	f.StringVarP(&s.Dir, "workspace", "w", "", "the workspace's folder")
-	f.StringVar(&s.keyFile, "key-file", "", "a passphrase that encrypts the workspace (default: $"+keyVariable+", or none)")
+	under(f, groupStorage, func(f *pflag.FlagSet) {
+		f.StringVar(&s.keyFile, "key-file", "", "a passphrase that encrypts the workspace (default: $"+keyVariable+", or none)")
+	})
 }
 
 // addShared adds what a workspace may share with others.

@@ -24,7 +24,9 @@ type sweepFlags struct {
 	asJSON, estimateOnly bool
 }
 
-func (s *sweepFlags) add(f *pflag.FlagSet) {
+func (s *sweepFlags) add(f *pflag.FlagSet) { under(f, groupSweep, s.define) }
+
+func (s *sweepFlags) define(f *pflag.FlagSet) {
 	f.StringVar(&s.Dir, "out", "", "a folder for the table, JSONL, CSV and plots; a stopped sweep resumes from it")
 	f.Var(&parsed{kind: "i/n", parse: s.Shard.Set}, "shard", "run part i of n, counted from 0 or from 1")
 	f.BoolVar(&s.Merge, "merge", false, "run nothing, and report what the shards left in --out")
@@ -169,6 +171,10 @@ type engineListFlags struct{ sweep.Engines }
 
 func (e *engineListFlags) add(f *pflag.FlagSet) {
 	f.VarP(nameList(&e.Models, engine.DefaultModel), "model", "m", "each "+modelUsage)
+	under(f, groupMachine, e.addCompute)
+}
+
+func (e *engineListFlags) addCompute(f *pflag.FlagSet) {
 	f.Var(nameList(&e.Devices, "auto"), "device", "of auto, cpu, cpu:LEVEL, cuda[:N] and ref")
 	f.Var(listOf(&e.Threads, "ints", "", func(n *int) pflag.Value { return count(n, 1, 1024) }),
 		"threads", "CPU threads (default: as many as the CPU quota allows)")

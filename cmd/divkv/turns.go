@@ -31,9 +31,8 @@ func (t *turnFlags) add(f *pflag.FlagSet) {
 	t.storage.add(f)
 	t.loading.add(f)
 	t.generation.add(f)
-	t.settings.add(f)
-	t.settings.addAccess(f)
-	t.storage.addShared(f)
+	t.settings.addTurn(f)
+	under(f, groupStorage, t.storage.addShared)
 	f.StringVar(&t.tracePath, "trace", "", "write a line of JSON for each tiered answer: its attention by layer, tier and span")
 	f.BoolVar(&t.asJSON, "json", false, "print one JSON object for each answer")
 }

@@ -62,24 +62,15 @@ func budget(to *int) pflag.Value {
 	}}
 }
 
-// positive is a flag for a factor, whose zero value means the default of 1, and so cannot be typed.
+// positive is a flag for a factor, whose zero value means the default, and so cannot be typed.
 func positive[T float32 | float64](to *T) pflag.Value {
-	return &parsed{kind: "float", text: "1", parse: func(s string) error {
+	return &parsed{kind: "float", parse: func(s string) error {
 		v, err := strconv.ParseFloat(s, 64)
 		if *to = T(v); err != nil || math.IsNaN(v) || *to <= 0 {
 			return errors.New("it must be a number above 0")
 		}
 		return nil
 	}}
-}
-
-// named is a flag that takes one of the values, and leaves *to alone until it is given.
-func named[T ~string](to *T, values ...T) pflag.Value {
-	byName := map[string]T{}
-	for _, v := range values {
-		byName[string(v)] = v
-	}
-	return choice(to, "", byName)
 }
 
 // unmarshalled is a flag of a type that reads itself.

@@ -1,0 +1,65 @@
+package eval
+
+import (
+	"slices"
+
+	"github.com/divkv/divkv/bench/sweep"
+	"github.com/divkv/divkv/engine"
+	"github.com/divkv/divkv/engine/recall"
+	"github.com/divkv/divkv/engine/setting"
+)
+
+// Method is a way to answer.
+type Method string
+
+// The methods.
+const (
+	Tiered     Method = "tiered"
+	Masks      Method = "masks"         // tiered, with no data path
+	RAG        Method = "rag"           // the same spans in an ordinary prompt, and the question last
+	DataLast   Method = "rag-data-last" // the question first
+	Flat       Method = "flat"
+	Window     Method = "window" // an ordinary prompt with as much of the text's end as L2 would hold
+	Random     Method = "random" // tiered, with spans drawn by lot
+	Oracle     Method = "oracle" // tiered, with the spans that hold the evidence
+	ClosedBook Method = "closed-book"
+)
+
+// recipe is how a method differs from an ordinary turn.
+type recipe struct {
+	mode       engine.Mode
+	noDataPath bool
+	// recall, if set, makes the policy that takes the place of the sweep's.
+	recall func(*arm, sweep.Trial) recall.Policy
+	// unused are the settings that change nothing for it, beside those that only a tiered turn has.
+	unused []setting.Name
+}
+
+var (
+	ofRecall  = []setting.Name{"recall", "hops"}
+	ofReading = []setting.Name{"recall", "hops", "order", "span", "l2"}
+)
+
+var recipes = setting.NewRegistry[recipe]("method").
+	Add(string(Tiered), recipe{mode: engine.Tiered}).
+	Add(string(RAG), recipe{mode: engine.RAG}).
+	Add(string(Flat), recipe{mode: engine.Flat, unused: ofReading}).
+	Add(string(Window), recipe{mode: engine.RAG, recall: newLatest, unused: []setting.Name{"recall", "hops", "order"}}).
+	Add(string(Random), recipe{mode: engine.Tiered, recall: newLottery, unused: ofRecall}).
+	Add(string(Oracle), recipe{mode: engine.Tiered, recall: newOracle, unused: ofRecall}).
+	Add(string(ClosedBook), recipe{mode: engine.RAG, unused: ofReading}).
+	Add(string(Masks), recipe{mode: engine.Tiered, noDataPath: true}).
+	Add(string(DataLast), recipe{mode: engine.RAG, unused: []setting.Name{"hops"}})
+
+// Methods returns every method.
+func Methods() (all []Method) {
+	for _, name := range recipes.Names() {
+		all = append(all, Method(name))
+	}
+	return all
+}
+
+func (r recipe) ignores(name setting.Name) bool {
+	field, _ := setting.Lookup(name)
+	return field.TieredOnly && r.mode != engine.Tiered || slices.Contains(r.unused, name)
+}
