@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/divkv/divkv/engine/internal/store"
+	"github.com/divkv/divkv/engine/internal/ledger"
 	"github.com/divkv/divkv/engine/record"
 	"github.com/divkv/divkv/kvcache"
 	"github.com/divkv/divkv/kvcache/archive"
@@ -34,14 +34,17 @@ type arrear struct {
 	workspace *deferred // which stands for a workspace under all its settings
 }
 
-func (w *Workspace) openArchive(ctx context.Context) (err error) {
+func (w *Workspace) openArchive(ctx context.Context, bytes int64) (err error) {
 	s := &w.storage
 	if w.archive = s.SharedArchive; w.archive == nil && s.Archive+s.Dir != "" {
-		options := archive.Options{Bytes: cmp.Or(w.saved.ArchiveBytes, defaultArchiveBytes)}
+		options := archive.Options{Bytes: cmp.Or(bytes, defaultArchiveBytes)}
 		if s.Key != "" {
 			options.Secret = make([]byte, 32)
 			rand.Read(options.Secret)
-			if err := cmp.Or(w.store.Load(ctx, "secret", &options.Secret), w.store.Save(ctx, "secret", &options.Secret)); err != nil {
+			if err := w.ledger.Load(ctx, "secret", &options.Secret); err != nil {
+				return err
+			}
+			if err := w.ledger.Save(ctx, "secret", &options.Secret); err != nil {
 				return err
 			}
 		}
@@ -56,9 +59,8 @@ func (w *Workspace) openArchive(ctx context.Context) (err error) {
 	return err
 }
 
-// register notes the plan's keys, so that revoking finds them, and says which may be archived.
-func (w *Workspace) register(ctx context.Context, p *plan) error {
-	var kv []store.KV
+// listKV returns the plan's keys, by which revoking finds them, and says which may be archived.
+func (w *Workspace) listKV(p *plan) (kv []ledger.KV) {
 	parents := make([]map[record.ID]bool, len(p.view))
 	for i, s := range p.view {
 		parents[i] = map[record.ID]bool{s.Record: true}
@@ -71,7 +73,7 @@ func (w *Workspace) register(ctx context.Context, p *plan) error {
 		if !p.cached[i] {
 			continue
 		}
-		row := store.KV{Key: hex.EncodeToString(p.keys[i][:])}
+		row := ledger.KV{Key: hex.EncodeToString(p.keys[i][:])}
 		if p.archives[i] = w.archive != nil && !parents[i][0]; p.archives[i] {
 			row.Location, row.Name = w.archive.Location(), w.archive.Name(p.keys[i])
 			if w.storage.Archive == "" && w.storage.SharedArchive == nil {
@@ -84,10 +86,7 @@ func (w *Workspace) register(ctx context.Context, p *plan) error {
 			}
 		}
 	}
-	if len(kv) == 0 {
-		return nil
-	}
-	return w.store.Register(ctx, kv)
+	return kv
 }
 
 // fetch registers a plan, and reads from the archive what the cache lacks of it. An archive that
@@ -97,7 +96,7 @@ func (w *Workspace) fetch(ctx context.Context, p *plan) error {
 		return nil
 	}
 	e, started := w.engine, time.Now()
-	if err := w.register(ctx, p); err != nil {
+	if err := w.ledger.Keys().Register(ctx, w.listKV(p)); err != nil {
 		return err
 	}
 	var wanted []int
@@ -178,32 +177,22 @@ func (w *Workspace) fallBehind(keys []kvcache.Key) {
 	}
 }
 
-// purge deletes the KV of removed records from archives, and returns how many entries are left.
-func (w *Workspace) purge(ctx context.Context) (pending int, err error) {
-	purges, err := w.store.Purges(ctx)
+// purge deletes the KV of removed records from archives, as far as they can be reached.
+func (w *Workspace) purge(ctx context.Context) error {
+	purges, err := w.ledger.Keys().Purges(ctx)
+	if err != nil {
+		return err
+	}
 	for location, names := range purges {
 		path := location
 		if location == ownArchive {
 			path = filepath.Join(w.storage.Dir, ownArchive)
 		}
 		if failure := archive.Purge(ctx, path, names...); failure != nil {
-			pending += len(names)
 			w.warnLater("%d entries of revoked KV are pending deletion: %v", len(names), failure)
-		} else {
-			err = cmp.Or(err, w.store.Purged(ctx, location, names))
+		} else if err := w.ledger.Keys().Purged(ctx, location, names); err != nil {
+			return err
 		}
 	}
-	return pending, err
-}
-
-// Pending returns how many entries of removed KV an archive has yet to delete. Every Revoke, every
-// upkeep and every opening with a model tries again.
-func (w *Workspace) Pending(ctx context.Context) (entries int, err error) {
-	w.mu.RLock()
-	defer w.mu.RUnlock()
-	purges, err := w.store.Purges(ctx)
-	for _, names := range purges {
-		entries += len(names)
-	}
-	return entries, err
+	return nil
 }

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/divkv/divkv/engine/internal/ledger"
 	"github.com/divkv/divkv/engine/internal/prompt"
-	"github.com/divkv/divkv/engine/internal/store"
 	"github.com/divkv/divkv/engine/internal/triage"
 	"github.com/divkv/divkv/engine/recall"
 	"github.com/divkv/divkv/engine/record"
@@ -25,14 +25,14 @@ type turn struct {
 
 	message triage.Command
 	// typed is the message as the history will keep it, and pasted what the paste policy took out of it.
-	typed, pasted *entry
+	typed, pasted *ledger.Draft
 	readBack      []span // the original, if strict triage admitted a summary
 	index         *index
 
 	commands []triage.Command // the standing ones
 	lineage  []record.ID      // their records
 	last     int              // the latest turn of the history, or 0
-	cold     store.Size
+	cold     ledger.Size
 	queries  []string // one for each hop
 	rankings [][]recall.Hit
 	sampled  bool

@@ -27,7 +27,7 @@ func (t *turn) gatherFlat(ctx context.Context, active []span, free int) error {
 			whole.End, whole.LastLine, whole.Tokens = s.End, s.LastLine, whole.Tokens+s.Tokens
 			continue
 		}
-		text, err := t.index.stores[s.ID>>mountBits].Text(ctx, s.Record)
+		text, err := t.index.Text(ctx, s)
 		if err != nil {
 			return err
 		}

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"encoding/hex"
-	"math"
 	"slices"
 
 	"github.com/divkv/divkv/engine/recall"
@@ -15,14 +14,14 @@ func (x *index) Bounds(ctx context.Context, query string) (*recall.Bounds, error
 	e := x.engine
 	b := &recall.Bounds{HeadDim: e.config.HeadDim}
 	b.Heads, b.KVHeads = e.runner.Captured()
-	stored, err := x.own().Sample(ctx, math.MaxInt)
+	stored, err := x.Own(ctx)
 	if err != nil {
 		return nil, err
 	}
 	// The key of an empty span stands for all that bounds depend on besides their text.
 	key := x.plan([]span{{}}, nil).keys[0]
 	recipe := hex.EncodeToString(key[:])
-	known, err := x.store.Bounds(ctx, recipe)
+	known, err := x.Documents.Bounds(ctx, recipe)
 	if err != nil {
 		return nil, err
 	}
@@ -34,8 +33,8 @@ func (x *index) Bounds(ctx context.Context, query string) (*recall.Bounds, error
 	}
 	for _, s := range stored {
 		if known[s.ID] == nil {
-			if known[s.ID], err = x.measure(ctx, x.newSpan(s), width); err == nil && !x.storage.ReadOnly {
-				err = x.store.SetBounds(ctx, s.ID, recipe, known[s.ID])
+			if known[s.ID], err = x.measure(ctx, x.newSpan(s), width); err == nil {
+				err = x.SetBounds(ctx, s.ID, recipe, known[s.ID])
 			}
 			if err != nil {
 				return nil, err

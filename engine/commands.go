@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/divkv/divkv/engine/internal/ledger"
 	"github.com/divkv/divkv/engine/internal/prompt"
-	"github.com/divkv/divkv/engine/internal/store"
 	"github.com/divkv/divkv/engine/internal/triage"
 	"github.com/divkv/divkv/engine/record"
 )
@@ -16,34 +16,12 @@ func admitMessage(text string) triage.Command {
 	return triage.Platform(record.Provenance{Channel: record.UserMessage}, text, 0).Command
 }
 
-// standing replays the records of L1 through triage.
-func (w *Workspace) standing(ctx context.Context) ([]triage.Command, []record.ID, error) {
-	records, err := w.store.Commands(w.asker()).Records(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	return replay(ctx, w.store, records)
-}
-
-func replay(ctx context.Context, s *store.Store, records []record.Record) (commands []triage.Command, ids []record.ID, err error) {
-	for _, r := range records {
-		text, err := s.Text(ctx, r.ID)
-		if err != nil {
-			return nil, nil, err
-		}
-		if command, ok := triage.Replay(r, text); ok {
-			commands, ids = append(commands, command), append(ids, r.ID)
-		}
-	}
-	return commands, ids, err
-}
-
 // Commands returns the words that stand in L1 before every message.
 func (w *Workspace) Commands(ctx context.Context) (texts []string, err error) {
 	w.mu.RLock()
 	defer w.mu.RUnlock()
-	commands, _, err := w.standing(ctx)
-	for _, command := range commands {
+	standing, err := w.ledger.Commands(ctx, w.asker())
+	for _, command := range standing.Commands {
 		texts = append(texts, command.Text())
 	}
 	return texts, err
@@ -83,20 +61,9 @@ func (w *Workspace) Receive(ctx context.Context, key []byte, line string) (comma
 	if len(key) < minMarkerKey {
 		return "", errMarkerKey
 	}
-	err = w.change(true, func() error {
-		if text, nonce, genuine := triage.Unmark(key, w.saved.ID, line); genuine {
-			if fresh, err := w.store.Spend(ctx, nonce); err != nil {
-				return err
-			} else if fresh {
-				command = text
-				return nil
-			}
-		}
-		r, err := w.add(ctx, record.Provenance{Channel: record.ToolResult, Name: "stream"}, line, nil)
-		if err == nil {
-			w.makeRoom(ctx, r.ID)
-		}
-		return err
+	_, err = w.write(ctx, func(l *ledger.Writer) (change ledger.Change, err error) {
+		command, change, err = l.Receive(ctx, key, line)
+		return change, err
 	})
 	return command, err
 }

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/divkv/divkv/engine/internal/ledger"
 	"github.com/divkv/divkv/engine/internal/prose"
 	"github.com/divkv/divkv/engine/internal/runner"
-	"github.com/divkv/divkv/engine/internal/store"
 	"github.com/divkv/divkv/engine/record"
 )
 
@@ -21,37 +21,32 @@ const (
 	probeTokens = 32
 )
 
-func isDocument(r *record.Record) error {
-	if r.Turn > 0 || r.Tier == record.L1 || r.State != record.Active {
-		return fmt.Errorf("record %s is not an active document", r.ID)
-	}
-	return nil
-}
-
 // Summarise has the model write a document's summary from an even sample of it. One that invents a
 // name, number or quotation is an error, and the summary stays as it was.
 func (w *Workspace) Summarise(ctx context.Context, id record.ID) (record.Record, error) {
-	return w.with(ctx, id, func(r *record.Record, text string) error {
-		stored, err := w.store.SpansOf(ctx, id)
-		if err = cmp.Or(isDocument(r), err); err != nil {
-			return err
+	if w.engine == nil {
+		return record.Record{}, errNoModel
+	}
+	return only(w.write(ctx, func(l *ledger.Writer) (change ledger.Change, err error) {
+		d, err := w.ledger.Document(ctx, id)
+		if err != nil {
+			return change, err
 		}
-		sample := store.Spread(stored, min(max(w.dataTokens/w.settings.Span, 1), maxSpans(w.settings.L2)))
+		sample := ledger.Spread(d.Spans, min(max(w.dataTokens/w.settings.Span, 1), maxSpans(w.settings.L2)))
 		a, err := w.consult(ctx, summarising, w.newSpans(sample), Generation{MaxTokens: summaryTokens})
 		if err != nil {
-			return err
+			return change, err
 		}
 		sentences := prose.Sentences(a.Text)
 		if a.Finish == FinishLength && len(sentences) > 1 {
 			sentences = sentences[:len(sentences)-1]
 		}
 		summary := strings.Join(strings.Fields(strings.Join(sentences, " ")), " ")
-		if invented := prose.Missing(summary, text); len(invented) > 0 || summary == "" {
-			return fmt.Errorf("the model's summary of %s was rejected: it is empty, or has names, numbers or quotations that the text lacks (%d)", id, len(invented))
+		if invented := prose.Missing(summary, d.Text); len(invented) > 0 || summary == "" {
+			return change, fmt.Errorf("the model's summary of %s was rejected: it is empty, or has names, numbers or quotations that the text lacks (%d)", id, len(invented))
 		}
-		r.Summary = summary
-		return w.save(ctx, *r, record.Summarise)
-	})
+		return l.SetSummary(ctx, id, summary)
+	}))
 }
 
 // Condensation is a denser record, and what it cost.
@@ -72,37 +67,29 @@ func (w *Workspace) Condense(ctx context.Context, id record.ID, keep float64) (c
 	if !(keep > 0 && keep < 1) {
 		return c, fmt.Errorf("the share to keep must be above 0 and below 1, not %g", keep)
 	}
-	_, err = w.with(ctx, id, func(r *record.Record, text string) error {
-		stored, err := w.store.SpansOf(ctx, id)
-		if err = cmp.Or(isDocument(r), err); err != nil {
-			return err
+	if w.engine == nil {
+		return c, errNoModel
+	}
+	c.Record, err = only(w.write(ctx, func(l *ledger.Writer) (change ledger.Change, err error) {
+		d, err := w.ledger.Document(ctx, id)
+		if err != nil {
+			return change, err
 		}
 		var kept []string
 		steps := 0
-		for i, s := range stored {
+		for i, s := range d.Spans {
 			denser, n, err := w.condense(ctx, s, keep, &c)
 			if err != nil {
-				return err
+				return change, err
 			}
 			kept, steps = append(kept, denser), steps+n
-			w.engine.options.Progress(Progress{Task: "condensing", Done: int64(i + 1), Total: int64(len(stored))})
+			w.engine.options.Progress(Progress{Task: "condensing", Done: int64(i + 1), Total: int64(len(d.Spans))})
 		}
-		from := r.Provenance
-		from.Channel, from.Source = record.Condensed, "condensed "+r.UID
-		e, err := w.newEntry(from, strings.Join(kept, "\n\n"))
-		if err != nil {
-			return err
-		}
-		w.cut(ctx, e)
-		c.Kept, c.Agreement, c.KL = float64(e.Tokens)/float64(max(r.Tokens, 1)), c.Agreement/float64(steps), c.KL/float64(steps)
-		c.Facts = 1 - float64(len(prose.Missing(text, e.text)))/float64(max(len(prose.Facts(text)), 1))
-		e.Lineage, e.Imported = []record.ID{id}, r.Imported
-		e.Note = fmt.Sprintf("%.0f%% of the tokens, %.0f%% of the facts, agreement %.0f%%, KL %.2f", 100*c.Kept, 100*c.Facts, 100*c.Agreement, c.KL)
-		return w.store.Atomically(ctx, func(tx *store.Store) error {
-			c.Record, err = w.admit(ctx, tx, e)
-			return err
-		})
-	})
+		f := ledger.Fidelity{Agreement: c.Agreement / float64(steps), KL: c.KL / float64(steps)}
+		change, err = l.Condense(ctx, d, kept, &f)
+		c.Kept, c.Facts, c.Agreement, c.KL = f.Kept, f.Facts, f.Agreement, f.KL
+		return change, err
+	}))
 	return c, err
 }
 

@@ -26,7 +26,11 @@ func (w *Workspace) Encode(ctx context.Context) (left int, err error) {
 	}
 	w.mu.RLock()
 	defer w.mu.RUnlock()
-	stored, err := w.store.Documents(w.asker()).In(ctx, record.L3)
+	documents, err := w.ledger.Documents(ctx, w.asker(), nil)
+	if err != nil {
+		return 0, err
+	}
+	stored, err := documents.In(ctx, record.L3)
 	if err != nil {
 		return 0, err
 	}

@@ -18,27 +18,25 @@ const (
 // gather reads all that the turn needs from the workspace, and sets its view: the history, the
 // recalled spans, and then L2's own records.
 func (t *turn) gather(ctx context.Context, g *Generation) (err error) {
-	if t.commands, t.lineage, err = t.standing(ctx); err != nil {
+	standing, err := t.ledger.Commands(ctx, t.asker())
+	if err != nil {
 		return err
 	}
+	t.commands, t.lineage = standing.Commands, standing.Records
 	if t.chat {
-		if t.last, err = t.store.LastTurn(ctx); err != nil {
+		if t.last, err = t.ledger.Dialogue(t.asker()).Last(ctx); err != nil {
 			return err
 		}
 	}
 	if t.layout, err = t.layOut(t.commands, t.message, t.last > 0, "the commands need"); err != nil {
 		return err
 	}
-	if t.cold, err = t.index.size(ctx); err != nil {
+	if t.cold, err = t.index.Size(ctx); err != nil {
 		return err
 	}
-	commands, err := t.store.Commands(t.asker()).Size(ctx)
-	if err != nil {
-		return err
-	}
-	t.warnWithheld(commands.Withheld, "commands and pins")
+	t.warnWithheld(standing.Withheld, "commands and pins")
 	t.warnWithheld(t.cold.Withheld, "documents")
-	stored, err := t.index.own().In(ctx, record.L2)
+	stored, err := t.index.In(ctx, record.L2)
 	if err != nil {
 		return err
 	}
@@ -100,7 +98,7 @@ func (t *turn) warnWithheld(n int, what string) {
 
 // gatherHistory takes room for the latest turns and for older ones that match, and sets the first query.
 func (t *turn) gatherHistory(ctx context.Context, left *room, documents, pressed bool) (history []span, err error) {
-	dialogue := t.store.Dialogue(t.asker())
+	dialogue := t.ledger.Dialogue(t.asker())
 	if t.last > 0 {
 		fit := room{min(t.historyBudget(documents), left.tokens), left.spans / 2}
 		if t.cold.Spans > 0 && t.settings.Mode != Flat { // one span of a document comes first

@@ -6,9 +6,9 @@ import (
 	"math"
 	"slices"
 
+	"github.com/divkv/divkv/engine/internal/ledger"
 	"github.com/divkv/divkv/engine/internal/prompt"
 	"github.com/divkv/divkv/engine/internal/prose"
-	"github.com/divkv/divkv/engine/internal/store"
 	"github.com/divkv/divkv/engine/record"
 )
 
@@ -54,7 +54,7 @@ func (w *Workspace) historyBudget(documents bool) int {
 }
 
 // latest returns the end of the conversation that fits: whole turns, or the end of the last.
-func (w *Workspace) latest(ctx context.Context, dialogue store.Selection, last int, fit room) ([]span, error) {
+func (w *Workspace) latest(ctx context.Context, dialogue ledger.Dialogue, last int, fit room) ([]span, error) {
 	stored, err := dialogue.Turns(ctx, last-fit.spans, last)
 	first, tokens := len(stored), 0
 	for first > 0 && len(stored)-first < fit.spans {
@@ -78,7 +78,7 @@ func (w *Workspace) latest(ctx context.Context, dialogue store.Selection, last i
 
 // withEarlier adds to the latest turns those before them that match the query. All are in order, except
 // that one which matches far better than any of the latest comes last, where a small model heeds it.
-func (t *turn) withEarlier(ctx context.Context, dialogue store.Selection, latest []span, left room) (spans []span, err error) {
+func (t *turn) withEarlier(ctx context.Context, dialogue ledger.Dialogue, latest []span, left room) (spans []span, err error) {
 	hits, err := dialogue.Search(ctx, t.queries[0], len(latest)+8*recalledTurns)
 	var turns []int
 	var best, bestLatest float64

@@ -18,7 +18,7 @@ func (t *turn) verify(ctx context.Context, a *Answer) error {
 		a.Verification = "not verified: there is no source, or no answer"
 		return nil
 	}
-	known, best := []string{t.typed.text}, a.Sources[0]
+	known, best := []string{t.typed.Text}, a.Sources[0]
 	for _, s := range a.Sources {
 		if known = append(known, s.Text); prose.Overlap(a.Text, s.Text) >= prose.Overlap(a.Text, best.Text) {
 			best = s

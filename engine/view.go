@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/divkv/divkv/engine/internal/ledger"
 	"github.com/divkv/divkv/engine/internal/prose"
 	"github.com/divkv/divkv/engine/internal/runner"
 	"github.com/divkv/divkv/engine/recall"
@@ -28,7 +29,7 @@ func (s *span) usersOwn() bool { return s.Turn > 0 && s.Channel == record.UserMe
 
 func (w *Workspace) newSpan(s record.Span) span {
 	tokens := w.format.Span(s.Text)
-	return span{Span: s, tokens: tokens, edited: [2]int{0, len(tokens)}, scratch: s.Mount == pastedName}
+	return span{Span: s, tokens: tokens, edited: [2]int{0, len(tokens)}, scratch: s.Mount == ledger.Pasted}
 }
 
 func (w *Workspace) newSpans(stored []record.Span) []span {
@@ -80,7 +81,7 @@ func (t *turn) recall(ctx context.Context, left room, active []span) (view []spa
 	}
 	var promoted []record.Span
 	if t.chat {
-		if promoted, err = t.index.own().Promoted(ctx); err != nil {
+		if promoted, err = t.index.Promoted(ctx); err != nil {
 			return nil, err
 		}
 	}

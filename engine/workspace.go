@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -11,8 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/divkv/divkv/engine/internal/ledger"
 	"github.com/divkv/divkv/engine/internal/prompt"
-	"github.com/divkv/divkv/engine/internal/store"
 	"github.com/divkv/divkv/kvcache/archive"
 )
 
@@ -26,14 +25,7 @@ const (
 	defaultArchiveBytes = 1 << 30
 )
 
-var (
-	// ErrNoRecord is in the error for an ID that the workspace does not have.
-	ErrNoRecord = store.ErrNoRecord
-	// ErrBusy is in the error of opening a workspace that another process still writes after five seconds.
-	ErrBusy = store.ErrBusy
-
-	errNoModel = errors.New("the workspace was opened without a model, which this needs")
-)
+var errNoModel = ledger.ErrNoModel
 
 // Storage says where a workspace is kept. The zero value is in memory, with no archive.
 type Storage struct {
@@ -57,6 +49,7 @@ type Saved struct {
 	// ID is random. Markers name it, so that none can be replayed in another workspace.
 	ID           string   `json:"id"`
 	Model        string   `json:"model,omitempty"`
+	LoRA         string   `json:"lora,omitempty"`
 	Settings     Settings `json:"settings"`
 	ArchiveBytes int64    `json:"archive_bytes,omitempty"`
 }
@@ -68,9 +61,7 @@ type Workspace struct {
 	format   *prompt.Format
 	settings Settings
 	storage  Storage
-	saved    Saved
-	store    *store.Store
-	mounts   []mount
+	ledger   *ledger.Ledger
 	archive  *archive.Archive // or nil
 	// model names the weights in cache keys.
 	model string
@@ -86,11 +77,6 @@ type Workspace struct {
 type deferred struct {
 	sync.Mutex
 	warnings []string
-}
-
-type mount struct {
-	name  string
-	store *store.Store
 }
 
 // NewWorkspace returns an empty workspace. It stores nothing on disk.
@@ -115,55 +101,46 @@ func (e *Engine) OpenWorkspace(ctx context.Context, storage Storage, settings Se
 }
 
 // OpenWorkspace opens a workspace without a model: enough to list, read, revoke and export it.
-func OpenWorkspace(ctx context.Context, storage Storage) (_ *Workspace, err error) {
-	w := &Workspace{storage: storage, saved: Saved{ID: rand.Text()}, mu: new(sync.RWMutex), later: new(deferred)}
-	if w.store, err = store.Open(ctx, store.Location{Dir: storage.Dir, Key: storage.Key, ReadOnly: storage.ReadOnly}); err != nil {
+func OpenWorkspace(ctx context.Context, storage Storage) (*Workspace, error) {
+	var mounts []ledger.Location
+	for _, m := range storage.Mounts {
+		mounts = append(mounts, m.location())
+	}
+	l, err := ledger.Open(ctx, storage.location(), mounts...)
+	if err != nil {
 		return nil, err
 	}
-	err = w.store.Load(ctx, "workspace", &w.saved)
-	for i := 0; i < len(storage.Mounts) && err == nil; i++ {
-		m := mount{name: storage.Mounts[i].Dir}
-		if m.name == "" {
-			err = errors.New("a mount needs a folder")
-		} else if m.store, err = store.Open(ctx, store.Location{Dir: m.name, Key: storage.Mounts[i].Key, ReadOnly: true}); err == nil {
-			w.mounts = append(w.mounts, m)
-		}
-	}
-	if err == nil && !storage.ReadOnly {
-		err = w.store.Save(ctx, "workspace", w.saved)
-	}
-	if err != nil {
-		return nil, errors.Join(err, w.Close())
-	}
-	return w, nil
+	return &Workspace{storage: storage, ledger: l, mu: new(sync.RWMutex), later: new(deferred)}, nil
+}
+
+func (s Storage) location() ledger.Location {
+	return ledger.Location{Dir: s.Dir, Key: s.Key, ReadOnly: s.ReadOnly}
 }
 
 func (w *Workspace) attach(ctx context.Context, e *Engine, settings Settings) (err error) {
-	settings = settings.Or(w.saved.Settings)
+	saved := w.ledger.Saved()
+	settings = settings.Or(saved.Settings)
 	w.engine, w.model = e, e.options.Model
-	w.saved.Settings, w.saved.Model = Settings{}.Or(settings), e.options.Model
-	w.saved.ArchiveBytes = cmp.Or(w.storage.ArchiveBytes, w.saved.ArchiveBytes)
-	if isLocal(w.saved.Model) {
-		if w.saved.Model, err = filepath.Abs(w.saved.Model); err != nil {
+	saved.Settings, saved.Model = Settings{}.Or(settings), e.options.Model
+	saved.ArchiveBytes = cmp.Or(w.storage.ArchiveBytes, saved.ArchiveBytes)
+	if isLocal(saved.Model) {
+		if saved.Model, err = filepath.Abs(saved.Model); err != nil {
 			return err
 		}
 	}
 	if err := w.apply(settings); err != nil {
 		return err
 	}
-	if w.storage.ReadOnly {
-		return nil
+	if !w.storage.ReadOnly {
+		if err := w.openArchive(ctx, saved.ArchiveBytes); err != nil {
+			return err
+		}
 	}
-	if err := w.openArchive(ctx); err != nil {
+	model, err := w.forLedger()
+	if err != nil {
 		return err
 	}
-	if w.storage.Dir == "" {
-		return nil
-	}
-	err = w.store.Atomically(ctx, func(tx *store.Store) error {
-		return cmp.Or(w.recut(ctx, tx), tx.Save(ctx, "workspace", w.saved))
-	})
-	if err != nil {
+	if err := w.ledger.Attach(ctx, model, saved); err != nil || w.storage.ReadOnly || w.storage.Dir == "" {
 		return err
 	}
 	return w.upkeep(ctx) // the last process may have ended before it was done
@@ -195,59 +172,20 @@ func (w *Workspace) With(settings Settings) (*Workspace, error) {
 	}
 	other := *w
 	settings.Tenant = w.settings.Tenant
-	if err := other.apply(settings.Or(w.saved.Settings)); err != nil {
+	if err := other.apply(settings.Or(w.ledger.Saved().Settings)); err != nil {
 		return nil, err
 	}
 	return &other, nil
 }
 
-// recut cuts every record again, if its spans were made for another tokenizer or size.
-func (w *Workspace) recut(ctx context.Context, tx *store.Store) error {
-	fingerprint, err := w.engine.checkpoint.Fingerprint()
-	var was string
-	is := fmt.Sprint(fingerprint, " ", w.spanSize())
-	if err = cmp.Or(err, tx.Load(ctx, "cut", &was)); err != nil || was == is {
-		return err
-	}
-	records, err := tx.Records(ctx)
-	for i := 0; i < len(records) && err == nil; i++ {
-		e := entry{Record: records[i]}
-		if e.text, err = tx.Text(ctx, e.ID); err == nil {
-			w.cut(ctx, &e)
-			err = tx.Recut(ctx, e.Record, e.text, e.spans)
-		}
-	}
-	return cmp.Or(err, tx.Save(ctx, "cut", is))
-}
-
 func (w *Workspace) spanSize() int { return min(w.settings.Span, w.dataTokens) - spanMargin }
 
-func (w *Workspace) asker() store.Asker {
-	return store.Asker{Access: w.settings.Access, Tenant: w.settings.Tenant, Now: time.Now()}
+func (w *Workspace) asker() ledger.Asker {
+	return ledger.Asker{Access: w.settings.Access, Tenant: w.settings.Tenant, Now: time.Now()}
 }
 
 // Saved returns what the workspace remembers.
-func (w *Workspace) Saved() Saved { return w.saved }
-
-// change runs f with the workspace to itself. With model, it needs one.
-func (w *Workspace) change(model bool, f func() error) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if err := w.mayChange(model); err != nil {
-		return err
-	}
-	return f()
-}
-
-func (w *Workspace) mayChange(model bool) error {
-	switch {
-	case w.storage.ReadOnly:
-		return fmt.Errorf("workspace %s is open for reading only", w.storage.Dir)
-	case model && w.engine == nil:
-		return errNoModel
-	}
-	return nil
-}
+func (w *Workspace) Saved() Saved { return Saved(w.ledger.Saved()) }
 
 // warnLater keeps a warning for the next answer, or for Wait.
 func (w *Workspace) warnLater(format string, args ...any) {
@@ -277,9 +215,5 @@ func (w *Workspace) Wait() []string {
 func (w *Workspace) Close() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	err := w.store.Close()
-	for _, m := range w.mounts {
-		err = errors.Join(err, m.store.Close())
-	}
-	return err
+	return w.ledger.Close()
 }

@@ -34,6 +34,8 @@ var levels = map[string]int{
 
 	"engine/setting": 3, "engine/result": 3, "engine/internal/runner": 3, "engine/internal/prompt": 3, "engine/rerank": 3,
 
+	"engine/internal/ledger": 3,
+
 	"engine": 4,
 
 	"engine/server": 5, "engine/fit": 5, "bench/cost": 5, "bench/eval": 5, "bench/sweep": 5, "internal/wire": 5,
@@ -43,13 +45,14 @@ var levels = map[string]int{
 
 // sideways is the imports within a level, each with its reason.
 var sideways = map[[2]string]string{
-	{"engine/result", "engine/setting"}:        "an answer names its mode",
-	{"kernels/cpu", "kernels/ref"}:             "its self-check",
-	{"cuda", "kernels/ref"}:                    "its self-check",
-	{"engine/internal/store", "engine/recall"}: "the store is the policies' Index",
-	{"engine/server", "internal/wire"}:         "the JSON that it shares with the command line",
-	{"bench/cost", "bench/sweep"}:              "experiments run over it",
-	{"bench/eval", "bench/sweep"}:              "experiments run over it",
+	{"engine/result", "engine/setting"}:          "an answer names its mode",
+	{"kernels/cpu", "kernels/ref"}:               "its self-check",
+	{"cuda", "kernels/ref"}:                      "its self-check",
+	{"engine/internal/store", "engine/recall"}:   "the store is the policies' Index",
+	{"engine/server", "internal/wire"}:           "the JSON that it shares with the command line",
+	{"engine/internal/ledger", "engine/setting"}: "a workspace remembers its settings",
+	{"bench/cost", "bench/sweep"}:                "experiments run over it",
+	{"bench/eval", "bench/sweep"}:                "experiments run over it",
 }
 
 // leafImports is all that a package in the top-level internal/ may import, beside others there,

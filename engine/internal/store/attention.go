@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 
+	"github.com/ncruces/go-sqlite3"
+
 	"github.com/divkv/divkv/engine/record"
 )
 
@@ -42,22 +44,15 @@ func (s *Store) Promote(ctx context.Context, spans []int64) error {
 	})
 }
 
-// Use is when a record was last of use.
-type Use struct {
-	Record record.ID
-	// Turn is the latest whose reply gave one of its spans at least an even share, or else the last
-	// before it was added.
-	Turn int
-}
-
-// LastUses returns that of each document in a tier.
-func (s *Store) LastUses(ctx context.Context, tier record.Tier) (uses []Use, err error) {
-	err = s.use(ctx, "read attention", func() error {
-		uses, err = list(s, func(u *Use) []any { return []any{&u.Record, &u.Turn} }, `
-			SELECT id, max(before, coalesce((SELECT max(reply.turn) FROM spans s JOIN attention a ON a.span = s.id JOIN records reply ON reply.id = a.reply
-				WHERE s.record = r.id AND a.weight >= 1), 0))
-			FROM (SELECT id, tier, turn, max(turn) OVER (ORDER BY id) AS before FROM records) r WHERE tier = ? AND turn = 0`, tier)
-		return err
+// LastUses returns, for each document in a tier, the latest turn whose reply gave one of its spans at least
+// an even share of attention, or else the last turn before it was added.
+func (s *Store) LastUses(ctx context.Context, tier record.Tier) (map[record.ID]int, error) {
+	uses := map[record.ID]int{}
+	return uses, s.use(ctx, "read attention", func() error {
+		return s.query(`SELECT id, max(before, coalesce((SELECT max(reply.turn)
+					FROM spans s JOIN attention a ON a.span = s.id JOIN records reply ON reply.id = a.reply
+					WHERE s.record = r.id AND a.weight >= 1), 0))
+			FROM (SELECT id, tier, turn, max(turn) OVER (ORDER BY id) AS before FROM records) r WHERE tier = ? AND turn = 0`,
+			func(row *sqlite3.Stmt) { uses[record.ID(row.ColumnInt64(0))] = row.ColumnInt(1) }, tier)
 	})
-	return uses, err
 }

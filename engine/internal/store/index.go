@@ -37,6 +37,13 @@ func (s *Store) Commands(a Asker) Selection { return s.selection(a, `r.tier = 1`
 // Documents selects all data that is not part of the conversation.
 func (s *Store) Documents(a Asker) Selection { return s.selection(a, `r.tier != 1 AND r.turn = 0`) }
 
+// AllDocuments is Documents for one who may see them all. Nothing that is read through it enters a view.
+func (s *Store) AllDocuments() Selection {
+	x := s.Documents(Asker{})
+	x.where = x.kind + ` AND r.state = 0 AND ?7 = 0 ` // a statement takes as many arguments as its last parameter says
+	return x
+}
+
 // Dialogue selects the conversation.
 func (s *Store) Dialogue(a Asker) Selection { return s.selection(a, `r.tier != 1 AND r.turn > 0`) }
 
@@ -87,6 +94,11 @@ func (x Selection) In(ctx context.Context, tier record.Tier) ([]record.Span, err
 // Turns returns the spans of the turns from first to last, in order.
 func (x Selection) Turns(ctx context.Context, first, last int) ([]record.Span, error) {
 	return x.spans(ctx, recordsThenSpans+`WHERE `+x.where+`AND r.turn BETWEEN ?8 AND ?9 ORDER BY r.turn, r.channel, s.id`, first, last)
+}
+
+// Of returns the spans of those of the records that are selected, in reading order.
+func (x Selection) Of(ctx context.Context, ids []record.ID) ([]record.Span, error) {
+	return x.spans(ctx, recordsThenSpans+`WHERE `+x.where+`AND r.id IN (SELECT value FROM json_each(?8)) ORDER BY r.id, s.id`, numbers(ids))
 }
 
 // WithIDs returns those of the spans that are selected, in reading order.
