@@ -94,7 +94,11 @@ func session() (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = cmp.Or(err, b.Close()) }()
+	defer func() {
+		if failure := b.Close(); err == nil {
+			err = failure
+		}
+	}()
 	note := func(buffer kernels.Buffer, failure error) kernels.Buffer {
 		err = cmp.Or(err, failure)
 		return buffer
@@ -104,7 +108,10 @@ func session() (err error) {
 	staged, pinned := pool(note(b.Attach(pageAligned(size), false))), pool(note(b.Attach(pageAligned(size), true)))
 	far, x := pool(note(b.(kernels.GPU).AllocOn(1, size))), kernels.Matrix{Buffer: note(b.Alloc(32)), Rows: 1, Cols: 8, Stride: 8}
 	w, failure := b.Load(kernels.Tensor{Type: kernels.F32, Rows: 1, Cols: 8, Data: make([]byte, 32)}, []float32{1})
-	if err = cmp.Or(err, failure, b.Prepare(limits(1, 1, staged))); err != nil {
+	if err = cmp.Or(err, failure); err != nil {
+		return err
+	}
+	if err := b.Prepare(limits(1, 1, staged)); err != nil {
 		return err
 	}
 	plan := &kernels.Plan{Phase: kernels.Decode}
@@ -113,7 +120,10 @@ func session() (err error) {
 	b.CopyPages(far, staged, []kernels.Move{{}})
 	b.CopyPages(pinned, far, []kernels.Move{{}})
 	b.AwaitCopies()
-	return cmp.Or(b.Run(plan, func() { b.Embed(x, w, nil) }), b.Read(make([]byte, 32), x.Buffer))
+	if err := b.Run(plan, func() { b.Embed(x, w, nil) }); err != nil {
+		return err
+	}
+	return b.Read(make([]byte, 32), x.Buffer)
 }
 
 func TestEveryFailingDriverCallIsReportedAndLeaksNothing(t *testing.T) {

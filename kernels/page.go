@@ -1,6 +1,9 @@
 package kernels
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // PageTokens is the number of tokens whose keys and values one page holds.
 const PageTokens = 64
@@ -8,11 +11,14 @@ const PageTokens = 64
 // PagesFor returns how many pages hold that many tokens.
 func PagesFor(tokens int) int { return (tokens + PageTokens - 1) / PageTokens }
 
+// KVTypes returns the types that a page can have. Every back end has them all.
+func KVTypes() []DType { return []DType{F32, F16, Q8_0} }
+
 // Layout is the shape of a page. A page is contiguous and holds every layer. The order of its
 // bytes is the back end's own, and a slot that no step has written may hold anything, even NaN.
 type Layout struct {
 	Layers, KVHeads, HeadDim int
-	// Type is F32, F16 or Q8_0. A Q8_0 block is 32 neighbouring elements of one token's head.
+	// Type is one of KVTypes. A Q8_0 block is 32 neighbouring elements of one token's head.
 	Type DType
 }
 
@@ -26,8 +32,8 @@ func (l Layout) Check() error {
 	switch {
 	case l.Layers < 1 || l.KVHeads < 1 || l.HeadDim < 2 || l.HeadDim%2 != 0:
 		return fmt.Errorf("no page can hold %d layers of %d heads of size %d", l.Layers, l.KVHeads, l.HeadDim)
-	case l.Type != F32 && l.Type != F16 && l.Type != Q8_0:
-		return fmt.Errorf("KV cannot be stored as %s; use f32, f16 or q8_0", l.Type)
+	case !slices.Contains(KVTypes(), l.Type):
+		return fmt.Errorf("KV cannot be stored as %s; use one of %v", l.Type, KVTypes())
 	case l.HeadDim%l.Type.BlockValues() != 0:
 		return fmt.Errorf("%s KV needs a head size that is a multiple of %d, and this model's is %d; use f16",
 			l.Type, l.Type.BlockValues(), l.HeadDim)

@@ -158,10 +158,14 @@ func testAttendInvariance(r *rig) {
 }
 
 func testCopyPages(r *rig) {
-	for _, c := range []struct{ active, resting kernels.DType }{
-		{kernels.F16, kernels.F16}, {kernels.Q8_0, kernels.Q8_0},
-		{kernels.F16, kernels.Q8_0}, {kernels.F32, kernels.Q8_0}, {kernels.F32, kernels.F16}, {kernels.Q8_0, kernels.F32},
-	} {
+	type pair struct{ active, resting kernels.DType }
+	var pairs []pair
+	for _, active := range kernels.KVTypes() {
+		for _, resting := range kernels.KVTypes() {
+			pairs = append(pairs, pair{active, resting})
+		}
+	}
+	for _, c := range pairs {
 		sc := r.scene(shape{heads: 2, kvHeads: 2, dim: 64, dtype: c.active})
 		layout := sc.pools[0].Layout
 		layout.Type = c.resting
@@ -189,7 +193,7 @@ func testCopyPages(r *rig) {
 			continue
 		}
 		sc.check(fmt.Sprintf("resting in %s", c.resting), kernels.Decode, 2*max(kvTolerance[c.active], kvTolerance[c.resting]), after(moved))
-		if c.active != kernels.Q8_0 {
+		if c.resting.Size(sc.dim) < c.active.Size(sc.dim) {
 			require.False(r, slices.Equal(want[0], got[0]), "%+v: the pages were not rounded", c)
 		}
 	}

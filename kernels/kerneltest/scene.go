@@ -3,7 +3,9 @@ package kerneltest
 import (
 	"cmp"
 	"math"
+	"math/cmplx"
 	"slices"
+	"sync"
 
 	"github.com/divkv/divkv/kernels"
 )
@@ -120,27 +122,39 @@ func (sc *scene) step(phase kernels.Phase, output bool, sequences ...sequence) (
 	return sc.read(sc.dst)[:n], sc.download(sc.attention.Mass)[:len(plan.Runs)*sc.heads]
 }
 
-func angle(position, i, dim int) float64 {
-	return float64(position) * math.Pow(10000, -2*float64(i)/float64(dim))
+// turnTables holds the result of turns for each width, since every back end and case asks again.
+var turnTables sync.Map
+
+// turns returns, for each position, the rotation of each of the pairs among so many elements.
+func turns(rotary int) [][]complex128 {
+	if table, ok := turnTables.Load(rotary); ok {
+		return table.([][]complex128)
+	}
+	table := make([][]complex128, maxPositions)
+	for position := range table {
+		for i := range rotary / 2 {
+			table[position] = append(table[position], cmplx.Rect(1, float64(position)*math.Pow(10000, -2*float64(i)/float64(rotary))))
+		}
+	}
+	turnTables.Store(rotary, table)
+	return table
 }
 
-func ropeTable(dim int, factor float64) []float32 {
-	table := make([]float32, maxPositions*dim)
-	for position := range maxPositions {
-		for i := range dim / 2 {
-			sin, cos := math.Sincos(angle(position, i, dim))
-			table[position*dim+i], table[position*dim+dim/2+i] = float32(factor*cos), float32(factor*sin)
+func ropeTable(rotary int, factor float64) []float32 {
+	table := make([]float32, maxPositions*rotary)
+	for position, row := range turns(rotary) {
+		for i, z := range row {
+			table[position*rotary+i], table[position*rotary+len(row)+i] = float32(factor*real(z)), float32(factor*imag(z))
 		}
 	}
 	return table
 }
 
 func (sc *scene) turn(x []float32, position int, factor float64) []float32 {
-	out, half := slices.Clone(x), sc.attention.Rotary/2
-	for i := range half {
-		sin, cos := math.Sincos(angle(position, i, 2*half))
-		z := complex(float64(x[i]), float64(x[i+half])) * complex(factor*cos, factor*sin)
-		out[i], out[i+half] = float32(real(z)), float32(imag(z))
+	out, row := slices.Clone(x), turns(sc.attention.Rotary)[position]
+	for i, by := range row {
+		z := complex(factor*float64(x[i]), factor*float64(x[i+len(row)])) * by
+		out[i], out[i+len(row)] = float32(real(z)), float32(imag(z))
 	}
 	return out
 }

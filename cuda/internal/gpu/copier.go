@@ -62,8 +62,10 @@ func checkMoves(dst, src kernels.Pool, moves []kernels.Move) error {
 	if shape != dst.Layout {
 		return fmt.Errorf("pages of %+v cannot be copied to pages of %+v", src.Layout, dst.Layout)
 	}
-	if err := cmp.Or(checkPool(dst), checkPool(src)); err != nil {
-		return err
+	for _, pool := range []kernels.Pool{dst, src} {
+		if err := checkPool(pool); err != nil {
+			return err
+		}
 	}
 	for _, m := range moves {
 		if m.From < 0 || int(m.From) >= src.Pages() || m.To < 0 || int(m.To) >= dst.Pages() {

@@ -148,10 +148,13 @@ func (b *backend) Close() error {
 		return err
 	}
 	b.closed = true
+	// Every context is released whatever fails, and the first failure is the cause of the rest.
+	failures := []error{err}
 	for _, p := range b.peers {
-		err = cmp.Or(err, p.t.Release())
+		failures = append(failures, p.t.Release())
 	}
-	return cmp.Or(err, b.t.Release())
+	failures = append(failures, b.t.Release())
+	return cmp.Or(failures...)
 }
 
 // guard runs f, and turns a fault in mapped memory into an error.

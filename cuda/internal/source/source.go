@@ -38,7 +38,7 @@ func Modules() map[string]string {
 	for _, t := range kernels.DTypes() {
 		modules["weight_"+t.String()] = fmt.Sprintf("#include \"matmul.cu\"\nWEIGHT_KERNELS(%s)\n", t)
 	}
-	for _, t := range []kernels.DType{kernels.F32, kernels.F16, kernels.Q8_0} {
+	for _, t := range kernels.KVTypes() {
 		program := "#include \"decode.cu\"\n#include \"prefill.cu\"\nPREFILL_KERNEL(%[1]s)\nDECODE_KERNEL(decode_%[1]s, %[1]s, false)\n"
 		if t.BlockValues() == 1 {
 			program += "DECODE_KERNEL(decode_ragged_%[1]s, %[1]s, true)\n"

@@ -8,11 +8,15 @@
 
 constexpr int page_tokens = 64;
 
-DEVICE int slab_bytes(DType type, int dim) { return dim * (type == f32 ? 256 : type == f16 ? 128 : 68); }
+// The bytes that one element of a head takes in a slab, or 0 if pages cannot have that type.
+DEVICE constexpr int column_bytes(DType type) { return type == f32 ? 256 : type == f16 ? 128 : type == q8_0 ? 68 : 0; }
+
+DEVICE int slab_bytes(DType type, int dim) { return dim * column_bytes(type); }
 
 // One token's chunk, as it is stored. Unless `ragged`, 8 divides the head size.
 template <DType type, bool ragged = true>
 struct Chunk {
+  static_assert(column_bytes(type) > 0, "this file does not describe pages of that type");
   uint4 a, b;
 
   DEVICE void fetch(const u8* slab, int dim, int token, int chunk) {

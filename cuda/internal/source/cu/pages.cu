@@ -47,10 +47,10 @@ KERNEL(convert_pages, Moves, 256, 1) {
     NO_UNROLL for (int start = 0; start < p.dim; start += 32) {
       int chunk = start / 8 + threadIdx.x % 4;
       bool present = 8 * chunk < p.dim;
-      float v[8];
+      float v[8] = {};
       if (p.from_type == f32) read_chunk<f32>(v, from, p.dim, token, chunk, present);
-      else if (p.from_type == f16) read_chunk<f16>(v, from, p.dim, token, chunk, present);
-      else read_chunk<q8_0>(v, from, p.dim, token, chunk, present);
+      if (p.from_type == f16) read_chunk<f16>(v, from, p.dim, token, chunk, present);
+      if (p.from_type == q8_0) read_chunk<q8_0>(v, from, p.dim, token, chunk, present);
       write_chunk(p.to_type, to, p.dim, token, chunk, v, present);
     }
   }

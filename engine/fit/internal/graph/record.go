@@ -101,8 +101,8 @@ func (r *recorder) find(x kernels.Matrix) (node *gorgonia.Node, buffer uintptr, 
 // read returns the node of all of x's columns.
 func (r *recorder) read(x kernels.Matrix) *gorgonia.Node {
 	node, _, row, _ := r.find(x)
-	if x.Cols != x.Stride {
-		r.err = cmp.Or(r.err, errors.New("only a norm, in place, can take some columns of a matrix"))
+	if x.Cols != x.Stride && r.err == nil {
+		r.err = errors.New("only a norm, in place, can take some columns of a matrix")
 	}
 	if row > 0 {
 		return r.apply("answers", x.Cols, r.answerRows, node)

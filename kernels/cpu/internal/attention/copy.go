@@ -14,6 +14,7 @@ type Copier struct {
 	level   isa.Level
 	team    *team.Team
 	scratch []scratch
+	formats map[kernels.Layout]format
 
 	dst, src []byte
 	to, from format
@@ -23,13 +24,22 @@ type Copier struct {
 }
 
 // NewCopier returns a Copier that works on t.
-func NewCopier(level isa.Level, t *team.Team) *Copier { return &Copier{level: level, team: t} }
+func NewCopier(level isa.Level, t *team.Team) *Copier {
+	return &Copier{level: level, team: t, formats: map[kernels.Layout]format{}}
+}
+
+func (c *Copier) format(l kernels.Layout) format {
+	if _, ok := c.formats[l]; !ok {
+		c.formats[l] = newFormat(c.level, l)
+	}
+	return c.formats[l]
+}
 
 // Copy copies pages between pools of one shape, and converts them if the types differ. No page is
 // the target of one move and named by another.
 func (c *Copier) Copy(dst, src kernels.Pool, moves []kernels.Move) {
 	c.dst, c.src, c.moves = dst.Buffer.Host, src.Buffer.Host, moves
-	c.to, c.from = newFormat(c.level, dst.Layout), newFormat(c.level, src.Layout)
+	c.to, c.from = c.format(dst.Layout), c.format(src.Layout)
 	if c.to.Type != c.from.Type && (c.scratch == nil || len(c.scratch[0].key) != c.to.HeadDim) {
 		c.scratch = newScratch(c.team.Size(), c.to.HeadDim)
 	}
@@ -51,26 +61,6 @@ func (c *Copier) Do(worker, chunk int) {
 	for head := first; head < end; head++ {
 		keys, values := c.from.slabs(c.src, move.From, head)
 		toKeys, toValues := c.to.slabs(c.dst, move.To, head)
-		c.to.putSlabs(toKeys, toValues, c.from.floatKeys(keys, s), c.from.floatValues(values, pageTokens, s), s)
-	}
-}
-
-// putSlabs undoes floatKeys and floatValues. It overwrites s.values.
-func (f *format) putSlabs(keySlab, valueSlab []byte, keys, values []float32, s *scratch) {
-	switch dim := f.HeadDim; f.Type {
-	case kernels.F32:
-		copy(keySlab, kernels.Bytes(keys))
-		copy(valueSlab, kernels.Bytes(values))
-	case kernels.F16:
-		f.unit.Narrow(keySlab, keys)
-		f.unit.Narrow(valueSlab, values)
-	default:
-		for token := range pageTokens {
-			f.putValue(valueSlab, token, values[token*dim:][:dim], s)
-		}
-		f.unit.Transpose(s.values, dim, keys, pageTokens, dim, pageTokens)
-		for token := range pageTokens {
-			f.putKey(keySlab, token, s.values[token*dim:][:dim], s)
-		}
+		c.to.codec.putSlabs(toKeys, toValues, c.from.codec.keys(keys, s), c.from.codec.values(values, pageTokens, s), s)
 	}
 }

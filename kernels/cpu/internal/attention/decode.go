@@ -193,7 +193,7 @@ func (t *decode) attend(index, kvHead int, ahead []byte, w *decodeScratch, s *sc
 		clear(w.scores[g*scoreStride:][:p.pages*pageTokens])
 	}
 	for i := range p.pages {
-		t.score(w.scores[i*pageTokens:], w.queries, slabs[i], slabs[i+1], s)
+		t.codec.score(w.scores[i*pageTokens:], w.queries, slabs[i], slabs[i+1], s)
 	}
 
 	sums, tops, totals := t.result(index, kvHead)
@@ -211,42 +211,6 @@ func (t *decode) attend(index, kvHead int, ahead []byte, w *decodeScratch, s *sc
 
 	clear(sums)
 	for i := range p.pages {
-		t.weigh(sums, w.scores[i*pageTokens:], slabs[p.pages+i], slabs[p.pages+i+1], min(tokens-i*pageTokens, pageTokens), s)
+		t.codec.weigh(sums, w.scores[i*pageTokens:], slabs[p.pages+i], slabs[p.pages+i+1], min(tokens-i*pageTokens, pageTokens), s)
 	}
-}
-
-// score adds the products of a slab's keys with the queries to scores.
-func (t *decode) score(scores, queries []float32, slab, ahead []byte, s *scratch) {
-	rows := vector.Rows{Data: slab, Count: t.HeadDim, Cols: pageTokens}
-	switch {
-	case t.Type == kernels.F32 || t.unit.Portable():
-		rows.Form, rows.Data, rows.Stride = vector.F32, kernels.Bytes(t.floatKeys(slab, s)), 4*pageTokens
-	case t.Type == kernels.F16:
-		rows.Form, rows.Stride = vector.F16, 2*pageTokens
-	default:
-		rows.Form, rows.Count, rows.Stride = vector.ScaledColumns, blockValues, pageTokens
-		scales := t.scales(slab, s)
-		t.unit.Prefetch(t.scaleBytes(ahead))
-		for i := 0; i < t.HeadDim; i += blockValues {
-			rows.Data, rows.Scales = slab[i*pageTokens:], scales[i/blockValues*pageTokens:]
-			t.unit.Combine(scores, scoreStride, queries[i:], t.HeadDim, t.group, &rows, ahead[min(i*pageTokens, len(ahead)):])
-		}
-		return
-	}
-	t.unit.Combine(scores, scoreStride, queries, t.HeadDim, t.group, &rows, ahead)
-}
-
-// weigh adds a slab's first values, times their weights, to sums.
-func (t *decode) weigh(sums, weights []float32, slab, ahead []byte, tokens int, s *scratch) {
-	rows := vector.Rows{Data: slab, Count: tokens, Cols: t.HeadDim}
-	switch {
-	case t.Type == kernels.F32 || t.unit.Portable():
-		rows.Form, rows.Data, rows.Stride = vector.F32, kernels.Bytes(t.floatValues(slab, tokens, s)), 4*t.HeadDim
-	case t.Type == kernels.F16:
-		rows.Form, rows.Stride = vector.F16, 2*t.HeadDim
-	default:
-		rows.Form, rows.Stride, rows.Scales = vector.ScaledBlocks, t.HeadDim, t.scales(slab, s)
-		t.unit.Prefetch(t.scaleBytes(ahead))
-	}
-	t.unit.Combine(sums, t.HeadDim, weights, scoreStride, t.group, &rows, ahead)
 }

@@ -10,7 +10,7 @@ import (
 // open readies the first tokens of a page for score and weigh.
 func (t *prefill) open(w *prefillScratch, run *kernels.Run, page, kvHead, tokens int) {
 	keys, values := t.head(run, page, kvHead)
-	w.keys, w.values = t.floatKeys(keys, w.scratch), t.floatValues(values, tokens, w.scratch)
+	w.keys, w.values = t.codec.keys(keys, w.scratch), t.codec.values(values, tokens, w.scratch)
 	if t.fixed != nil {
 		t.fixed.PackColumns(&w.packedKeys, w.keys, roundUp(tokens, vector.Grain))
 		t.fixed.PackRows(&w.packedValues, w.values[:roundUp(tokens, 2)*t.HeadDim])

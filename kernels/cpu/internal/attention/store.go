@@ -62,6 +62,6 @@ func (t *store) put(row, kvHead int, s *scratch) {
 	keys, values := t.head(at.run, at.token/pageTokens, kvHead)
 	key, value := t.fresh(row, kvHead)
 	t.unit.Rotate(s.key, key, t.angles(at.token), 1)
-	t.putKey(keys, at.token%pageTokens, s.key, s)
-	t.putValue(values, at.token%pageTokens, value, s)
+	t.codec.putKey(keys, at.token%pageTokens, s.key, s)
+	t.codec.putValue(values, at.token%pageTokens, value, s)
 }
