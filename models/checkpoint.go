@@ -32,6 +32,7 @@ type Checkpoint struct {
 
 	stop       []int32
 	generation Generation
+	amendments tokenizer.Amendments
 	template   tokenizer.TemplateConfig
 	tokenizer  func() (*tokenizer.Tokenizer, error)
 	hash       func() (string, error)

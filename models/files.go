@@ -33,7 +33,7 @@ func chooseSafetensors(files []string, read func(name string) ([]byte, error)) (
 		return nil, errNoTokenizer
 	}
 	chosen := []string{configFile, tokenizerFile}
-	for _, name := range []string{generationFile, tokenizerConfigFile, templateFile} {
+	for _, name := range []string{generationFile, tokenizerConfigFile, specialTokensFile, templateFile} {
 		if slices.Contains(files, name) {
 			chosen = append(chosen, name)
 		}

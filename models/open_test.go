@@ -185,7 +185,7 @@ func TestUnsupportedGGUFIsRefusedByName(t *testing.T) {
 		{"llama.rope.scaling.type", "dynamic", `RoPE type "dynamic"`},
 		{"llama.block_count", "two", "llama.block_count"},
 		{"llama.block_count", 1, `"blk.1.attn_k.bias" has no place`},
-		{"tokenizer.ggml.model", "llama", "SentencePiece"},
+		{"tokenizer.ggml.model", "t5", `tokenizer "t5"`},
 	} {
 		t.Run(c.want, func(t *testing.T) {
 			path := clone(t, "gguf/llama3-F16.gguf")

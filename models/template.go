@@ -2,15 +2,24 @@ package models
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/divkv/divkv/internal/textfile"
 	"github.com/divkv/divkv/tokenizer"
 )
+
+// specialTokensFile names the special tokens of checkpoints that are older than added_tokens_decoder.
+const specialTokensFile = "special_tokens_map.json"
+
+// toolTemplate is the name of the template that transformers takes when there are tools.
+const toolTemplate = "tool_use"
 
 // Template returns the model's chat template, or nil if it has none.
 func (c *Checkpoint) Template() (*tokenizer.Template, error) {
@@ -24,30 +33,63 @@ func (c *Checkpoint) Template() (*tokenizer.Template, error) {
 	return t, nil
 }
 
+// specialTokens are the tokens that have a role.
+type specialTokens struct {
+	BOS     tokenName   `json:"bos_token"`
+	EOS     tokenName   `json:"eos_token"`
+	Pad     tokenName   `json:"pad_token"`
+	Unknown tokenName   `json:"unk_token"`
+	Others  []tokenName `json:"additional_special_tokens"`
+}
+
+// readChatSettings reads all that a folder says of tokens, but for tokenizer.json.
 func (c *Checkpoint) readChatSettings() error {
 	if err := c.readGeneration(); err != nil {
 		return err
 	}
-	var chat struct {
-		Template templateSource `json:"chat_template"`
-		BOS      tokenName      `json:"bos_token"`
-		EOS      tokenName      `json:"eos_token"`
+	return c.readTokenizerConfig()
+}
+
+func (c *Checkpoint) readTokenizerConfig() error {
+	var config struct {
+		specialTokens
+		Template templateSource                 `json:"chat_template"`
+		Added    map[int32]tokenizer.AddedToken `json:"added_tokens_decoder"`
 	}
-	if err := c.readOptionalJSON(tokenizerConfigFile, &chat); err != nil {
+	if err := c.readOptionalJSON(tokenizerConfigFile, &config); err != nil {
 		return err
 	}
-	c.template = tokenizer.TemplateConfig{Source: string(chat.Template), BOS: string(chat.BOS), EOS: string(chat.EOS)}
+	if config.Added == nil {
+		if err := c.readOptionalJSON(specialTokensFile, &config.specialTokens); err != nil {
+			return err
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(config.Added)) {
+		token := config.Added[id]
+		token.ID = id
+		c.amendments.Added = append(c.amendments.Added, token)
+	}
+	for _, name := range append(config.Others, config.BOS, config.EOS, config.Pad, config.Unknown) {
+		c.amendments.Special = append(c.amendments.Special, string(name))
+	}
+	source, err := c.readTemplateFile()
+	c.template = tokenizer.TemplateConfig{
+		Source: cmp.Or(source, config.Template["default"]), ToolSource: config.Template[toolTemplate],
+		BOS: string(config.BOS), EOS: string(config.EOS), Pad: string(config.Pad), Unknown: string(config.Unknown),
+	}
+	return err
+}
 
+func (c *Checkpoint) readTemplateFile() (string, error) {
 	source, err := c.readFile(templateFile)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+		return "", nil
 	} else if err != nil {
-		return err
+		return "", err
 	}
 	text, err := textfile.Decode(templateFile, bytes.NewReader(source))
 	// Jinja reads every line ending as a line feed.
-	c.template.Source = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
-	return err
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), err
 }
 
 // tokenName reads a string, or an object whose content is one.
@@ -60,19 +102,18 @@ func (n *tokenName) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*string)(n))
 }
 
-// templateSource reads a string, or the default of a list of named templates.
-type templateSource string
+// templateSource reads a list of named templates, or a string, which it names "default".
+type templateSource map[string]string
 
 func (s *templateSource) UnmarshalJSON(data []byte) error {
 	if data[0] != '[' {
-		return json.Unmarshal(data, (*string)(s))
+		data = slices.Concat([]byte(`[{"name": "default", "template": `), data, []byte("}]"))
 	}
 	var list []struct{ Name, Template string }
 	err := json.Unmarshal(data, &list)
+	*s = templateSource{}
 	for _, t := range list {
-		if t.Name == "default" {
-			*s = templateSource(t.Template)
-		}
+		(*s)[t.Name] = t.Template
 	}
 	return err
 }

@@ -262,10 +262,12 @@ def train(name: str, family: Family) -> Any:
 
 
 def plain(path: Path) -> Any:
-    """Load a tokenizer.json that reads the name of an added token as text, as divkv does."""
-    spec = json.loads(path.read_bytes())
-    spec.update(added_tokens=[], truncation=None, padding=None)
-    return Tokenizer.from_str(json.dumps(spec))
+    """Load a tokenizer.json that reads the name of a control token as text, as divkv does."""
+    tok: Any = Tokenizer.from_file(str(path))
+    tok.no_truncation()
+    tok.no_padding()
+    tok.encode_special_tokens = True
+    return tok
 
 
 def mixtures(count: int) -> list[str]:

@@ -35,8 +35,8 @@ func classOf(r rune) class {
 	return other
 }
 
-// The letters and numbers of Unicode 16, which Hugging Face's patterns know, that are not in Go's
-// tables of Unicode 15: ascending ranges, both ends included.
+// The letters, numbers and marks of Unicode 16, which Hugging Face's patterns know, that are not in
+// Go's tables of Unicode 15: ascending ranges, both ends included.
 var (
 	newLetters = [][2]rune{
 		{0x1c89, 0x1c8a}, {0xa7cb, 0xa7cd}, {0xa7da, 0xa7dc}, {0x105c0, 0x105f3}, {0x10d4a, 0x10d65}, {0x10d6f, 0x10d85},
@@ -47,6 +47,13 @@ var (
 	newNumbers = [][2]rune{
 		{0x10d40, 0x10d49}, {0x116d0, 0x116e3}, {0x11bf0, 0x11bf9}, {0x16130, 0x16139}, {0x16d70, 0x16d79},
 		{0x1ccf0, 0x1ccf9}, {0x1e5f1, 0x1e5fa},
+	}
+	newUpper = [][2]rune{{0x1c89, 0x1c89}, {0xa7cb, 0xa7cc}, {0xa7da, 0xa7da}, {0xa7dc, 0xa7dc}, {0x10d50, 0x10d65}}
+	newLower = [][2]rune{{0x1c8a, 0x1c8a}, {0xa7cd, 0xa7cd}, {0xa7db, 0xa7db}, {0x10d70, 0x10d85}}
+	newMarks = [][2]rune{
+		{0x897, 0x897}, {0x10d69, 0x10d6d}, {0x10efc, 0x10efc}, {0x113b8, 0x113c0}, {0x113c2, 0x113c2}, {0x113c5, 0x113c5},
+		{0x113c7, 0x113ca}, {0x113cc, 0x113d0}, {0x113d2, 0x113d2}, {0x113e1, 0x113e2}, {0x11f5a, 0x11f5a}, {0x1611e, 0x1612f},
+		{0x1e5ee, 0x1e5ef},
 	}
 )
 
@@ -79,4 +86,27 @@ func skip(text string, i int, c class) int {
 		}
 		i += size
 	}
+}
+
+// letterCase is what the patterns that mind case tell characters apart by.
+type letterCase uint8
+
+const (
+	neither letterCase = iota // the end of the text too
+	upper                     // \p{Lu} and \p{Lt}
+	lower                     // \p{Ll}
+	either                    // \p{Lm}, \p{Lo} and \p{M}
+)
+
+func caseAt(text string, i int) (letterCase, int) {
+	r, size := utf8.DecodeRuneInString(text[i:])
+	switch {
+	case unicode.IsLower(r), within(newLower, r):
+		return lower, size
+	case unicode.IsUpper(r), unicode.IsTitle(r), within(newUpper, r):
+		return upper, size
+	case r >= utf8.RuneSelf && (classOf(r) == letter || unicode.IsMark(r) || within(newMarks, r)):
+		return either, size
+	}
+	return neither, size
 }

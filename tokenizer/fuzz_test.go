@@ -66,7 +66,7 @@ func FuzzTemplate(f *testing.F) {
 		pieces, _ := render(source, messages...)
 		for _, p := range pieces {
 			if !p.Markup {
-				require.Equal(t, strings.TrimFunc(messages[p.Message].Content, isPythonSpace), strings.TrimFunc(p.Text, isPythonSpace))
+				require.Equal(t, strings.TrimFunc(messages[p.Message].Content, unicode.IsSpace), strings.TrimFunc(p.Text, unicode.IsSpace))
 			}
 		}
 	})

@@ -10,20 +10,12 @@ import (
 // tokenizerFile is what matters of tokenizer.json. Its truncation and padding are not read: they
 // shape batches, and transformers too switches them off unless a call asks for them.
 type tokenizerFile struct {
-	AddedTokens   []addedToken `json:"added_tokens"`
+	AddedTokens   []AddedToken `json:"added_tokens"`
 	Normalizer    *stage       `json:"normalizer"`
 	PreTokenizer  *stage       `json:"pre_tokenizer"`
 	PostProcessor *stage       `json:"post_processor"`
 	Decoder       *stage       `json:"decoder"`
 	Model         bpeModel     `json:"model"`
-}
-
-type addedToken struct {
-	ID         int32  `json:"id"`
-	Content    string `json:"content"`
-	SingleWord bool   `json:"single_word"`
-	LStrip     bool   `json:"lstrip"`
-	RStrip     bool   `json:"rstrip"`
 }
 
 type bpeModel struct {
@@ -44,10 +36,21 @@ type vocabEntry struct {
 	id    int32
 }
 
-// New returns the tokenizer that a Hugging Face tokenizer.json describes. It supports byte-level
-// BPE with the pipelines of GPT-2, SmolLM2, Qwen2, Qwen3 and Llama 3, and refuses any other part
+// Amendments is what a checkpoint's other files say of the tokens of its tokenizer.json.
+type Amendments struct {
+	Added   []AddedToken // those whose id is not in the file are added to it
+	Special []string     // the texts of added tokens that are special, whatever the file says
+	// Omit, if set, picks added tokens to leave out.
+	Omit func(AddedToken) bool
+}
+
+// New returns the tokenizer that a Hugging Face tokenizer.json describes. It supports BPE, byte-level or
+// SentencePiece's with byte fallback, in the pipelines of known families, and refuses any other part
 // or setting by name.
-func New(tokenizerJSON []byte) (*Tokenizer, error) {
+func New(tokenizerJSON []byte) (*Tokenizer, error) { return NewAmended(tokenizerJSON, Amendments{}) }
+
+// NewAmended is New for a file that is part of a checkpoint.
+func NewAmended(tokenizerJSON []byte, amendments Amendments) (*Tokenizer, error) {
 	if len(tokenizerJSON) > maxFileBytes {
 		return nil, damaged(fmt.Errorf("it has %d bytes and the limit is %d", len(tokenizerJSON), maxFileBytes))
 	}
@@ -62,11 +65,8 @@ func New(tokenizerJSON []byte) (*Tokenizer, error) {
 	if len(f.Model.vocab) == 0 {
 		return nil, damaged(errors.New("it has no vocabulary"))
 	}
+	f.amend(amendments)
 	p, err := f.pipeline()
-	if err != nil {
-		return nil, err
-	}
-	prefix, err := prefixOf(f.PostProcessor)
 	if err != nil {
 		return nil, err
 	}
@@ -74,24 +74,43 @@ func New(tokenizerJSON []byte) (*Tokenizer, error) {
 	if err != nil {
 		return nil, damaged(err)
 	}
+	if v.Prefix, v.Suffix, err = affixesOf(f.PostProcessor); err != nil {
+		return nil, err
+	}
 	t, err := build(v, p)
 	if err != nil {
 		return nil, damaged(err)
 	}
-	if f.Model.Unknown != "" && slices.Contains(t.words.merges.ofByte[:], none) {
+	if f.Model.Unknown != "" && slices.Contains(t.merges.ofByte[:], none) {
 		return nil, unsupported("unk_token in place of a missing byte")
 	}
-	for _, id := range prefix {
-		if t.Bytes(id) == nil {
-			return nil, damaged(fmt.Errorf("its post-processor adds id %d, which is no token", id))
-		}
-	}
-	t.prefix = prefix
 	return t, nil
 }
 
+func (f *tokenizerFile) amend(a Amendments) {
+	special, taken := map[string]bool{}, map[int32]bool{}
+	for _, name := range a.Special {
+		special[name] = true
+	}
+	for _, token := range f.AddedTokens {
+		taken[token.ID] = true
+	}
+	for _, token := range a.Added {
+		special[token.Text] = special[token.Text] || token.Special
+		if !taken[token.ID] {
+			f.AddedTokens = append(f.AddedTokens, token)
+		}
+	}
+	for i, token := range f.AddedTokens {
+		f.AddedTokens[i].Special = token.Special || special[token.Text]
+	}
+	if a.Omit != nil {
+		f.AddedTokens = slices.DeleteFunc(f.AddedTokens, a.Omit)
+	}
+}
+
 func (f *tokenizerFile) vocabulary() (Vocabulary, error) {
-	v := Vocabulary{Merges: f.Model.merges, Tokens: make([]string, 0, len(f.Model.vocab)+len(f.AddedTokens))}
+	v := Vocabulary{Merges: f.Model.merges, Added: f.AddedTokens, Tokens: make([]string, 0, len(f.Model.vocab)+len(f.AddedTokens))}
 	place := func(token string, id int32) error {
 		if id < 0 || id >= maxTokens {
 			return fmt.Errorf("id %d is outside 0 to %d", id, maxTokens-1)
@@ -111,10 +130,9 @@ func (f *tokenizerFile) vocabulary() (Vocabulary, error) {
 		}
 	}
 	for _, added := range f.AddedTokens {
-		if err := place(added.Content, added.ID); err != nil {
+		if err := place(added.Text, added.ID); err != nil {
 			return v, err
 		}
-		v.Control = append(v.Control, added.ID)
 	}
 	return v, nil
 }
@@ -124,6 +142,5 @@ func damaged(cause error) error {
 }
 
 func unsupported(format string, args ...any) error {
-	return fmt.Errorf("tokenizer.json: %s is not supported; use a model with the byte-level BPE of GPT-2, SmolLM2, Qwen or Llama 3",
-		fmt.Sprintf(format, args...))
+	return fmt.Errorf("tokenizer.json: %s is not supported; use a model of a supported family", fmt.Sprintf(format, args...))
 }

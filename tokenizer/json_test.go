@@ -46,7 +46,7 @@ func TestUnsupportedAndDamagedFilesAreRefusedByName(t *testing.T) {
 		{"gpt2", `"end_of_word_suffix":null`, `"end_of_word_suffix":"</w>"`, "end_of_word_suffix"},
 		{"gpt2", `"continuing_subword_prefix":null`, `"continuing_subword_prefix":"##"`, "continuing_subword_prefix"},
 		{"gpt2", `"add_prefix_space":false`, `"add_prefix_space":true`, "add_prefix_space"},
-		{"gpt2", `"lstrip":false`, `"lstrip":true`, "lstrip"},
+		{"gpt2", `"single_word":false`, `"single_word":true`, "single_word"},
 		{"gpt2", `"pre_tokenizer":{"type":"ByteLevel"`, `"pre_tokenizer":{"type":"Metaspace"`, "Metaspace"},
 		{"gpt2", `"decoder":{"type":"ByteLevel"`, `"decoder":{"type":"CTC"`, "CTC"},
 		{"gpt2", `"post_processor":{"type":"ByteLevel"`, `"post_processor":{"type":"RobertaProcessing"`, "RobertaProcessing"},
@@ -82,7 +82,7 @@ func TestATruncatedFileIsRefused(t *testing.T) {
 
 func TestBadVocabulariesAreRefusedByName(t *testing.T) {
 	for want, v := range map[string]Vocabulary{
-		`"tekken" is not supported`: {Tokens: []string{"a"}, Pre: "tekken"},
+		`"falcon" is not supported`: {Tokens: []string{"a"}, Pre: "falcon"},
 		"no tokens":                 {Pre: "qwen2"},
 		"control token 1":           {Tokens: []string{"a"}, Control: []int32{1}, Pre: "qwen2"},
 		`merge 0 needs "aa"`:        {Tokens: []string{"a"}, Merges: []string{"a a"}, Pre: "qwen2"},
@@ -105,7 +105,7 @@ func FuzzNew(f *testing.F) {
 		}
 		ids := tok.Encode(text)
 		require.False(t, slices.ContainsFunc(ids, func(id int32) bool { return tok.IsControl(id) || tok.Bytes(id) == nil }))
-		if !tok.nfc && !slices.Contains(tok.words.merges.ofByte[:], none) {
+		if !tok.pipeline.nfc && !slices.Contains(tok.merges.ofByte[:], none) {
 			require.Equal(t, text, tok.Decode(ids))
 		}
 	})

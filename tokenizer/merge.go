@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // none marks an absent token, merge or neighbour.
@@ -14,21 +15,23 @@ const unknown = -2
 
 // mergeTable is the merge list over token ids. No control token is in it.
 type mergeTable struct {
-	ofByte [256]int32 // each byte's token, or none
-	ranks  pairTable  // pair → place in the list
-	parts  [][2]int32 // by place in the list; none if the merge is left out
-	result []int32    // by place in the list
+	ofByte [256]int32     // each byte's token, or none
+	ofRune map[rune]int32 // in SentencePiece, the characters outside ASCII that have a token
+	ranks  pairTable      // pair → place in the list
+	parts  [][2]int32     // by place in the list; none if the merge is left out
+	result []int32        // by place in the list
+	turns  []int32        // by place in the list, ascending, if some merges tie; then the leftmost is first
 }
 
-func newMergeTable(merges []string, plain, control map[string]int32) (*mergeTable, error) {
-	t := &mergeTable{ranks: newPairTable(len(merges)), parts: make([][2]int32, len(merges)), result: make([]int32, len(merges))}
-	for b := range t.ofByte {
-		id, ok := plain[string(spellingOf[b])]
-		if !ok {
-			id = none
-		}
-		t.ofByte[b] = id
+func (t *mergeTable) turn(rank int32) int32 {
+	if t.turns == nil {
+		return rank
 	}
+	return t.turns[rank]
+}
+
+func newMergeTable(merges []string, plain map[string]int32, control func(name string) (int32, bool)) (*mergeTable, error) {
+	t := &mergeTable{ranks: newPairTable(len(merges)), parts: make([][2]int32, len(merges)), result: make([]int32, len(merges))}
 	var joined []byte
 	for rank, merge := range merges {
 		left, right, _ := strings.Cut(merge, " ")
@@ -45,8 +48,8 @@ func newMergeTable(merges []string, plain, control map[string]int32) (*mergeTabl
 		// A merge from or into a control token is left out, so that text cannot reach one.
 		for _, token := range []string{left, right, string(joined)} {
 			_, isPlain := plain[token]
-			if _, isControl := control[token]; !isPlain && !isControl {
-				return nil, fmt.Errorf("merge %d needs %.64q, which is not a byte-level token", rank, token)
+			if _, isControl := control(token); !isPlain && !isControl {
+				return nil, fmt.Errorf("merge %d needs %.64q, which is not in the vocabulary", rank, token)
 			}
 		}
 	}
@@ -94,7 +97,7 @@ func (t *mergeTable) crosses(left, right int32, by []int32) bool {
 // merger applies a merge list to one word in O(n log n). Its memory is reused from word to word.
 type merger struct {
 	symbols []symbol // a linked list that starts at 0
-	queue   []uint64 // a min-heap of rank<<32 | position; stale entries are skipped
+	queue   []uint64 // a min-heap of turn<<32 | position; stale entries are skipped
 }
 
 type symbol struct {
@@ -103,14 +106,42 @@ type symbol struct {
 	prev, next int32
 }
 
-// merge appends the tokens of word, and returns the rank of the last merge applied, or none.
-func (m *merger) merge(ids []int32, word string, t *mergeTable) (_ []int32, last int32) {
+// maxWord is the most bytes merged at once, which bounds the time and memory for each byte.
+const maxWord = 1 << 20
+
+// append appends the tokens of a word of any length.
+func (m *merger) append(ids []int32, word string, t *mergeTable) []int32 {
+	for word != "" {
+		n := min(len(word), maxWord)
+		for t.ofRune != nil && n < min(len(word), maxWord+utf8.UTFMax) && !utf8.RuneStart(word[n]) {
+			n++
+		}
+		ids, _ = m.merge(ids, word[:n], t)
+		word = word[n:]
+	}
+	return ids
+}
+
+// start makes a symbol of each character that has a token, and of each other byte.
+func (m *merger) start(word string, t *mergeTable) {
 	m.symbols = m.symbols[:0]
-	for i := range len(word) {
-		if id, at := t.ofByte[word[i]], int32(len(m.symbols)); id != none {
+	for i := 0; i < len(word); i++ {
+		id := t.ofByte[word[i]]
+		if t.ofRune != nil && word[i] >= utf8.RuneSelf {
+			r, size := utf8.DecodeRuneInString(word[i:])
+			if own, ok := t.ofRune[r]; ok && size > 1 {
+				id, i = own, i+size-1
+			}
+		}
+		if at := int32(len(m.symbols)); id != none {
 			m.symbols = append(m.symbols, symbol{id: id, prev: at - 1, next: at + 1})
 		}
 	}
+}
+
+// merge appends the tokens of word, and returns the rank of the last merge applied, or none.
+func (m *merger) merge(ids []int32, word string, t *mergeTable) (_ []int32, last int32) {
+	m.start(word, t)
 	if len(m.symbols) == 0 {
 		return ids, none
 	}
@@ -120,9 +151,10 @@ func (m *merger) merge(ids []int32, word string, t *mergeTable) (_ []int32, last
 	}
 	last = none
 	for len(m.queue) > 0 {
-		rank, at := m.pop()
+		turn, at := m.pop()
 		s := &m.symbols[at]
-		if s.rank != rank {
+		rank := s.rank
+		if rank == none || t.turn(rank) != turn {
 			continue
 		}
 		right := &m.symbols[s.next]
@@ -151,7 +183,7 @@ func (m *merger) offer(at int32, t *mergeTable) {
 	if s.rank = t.ranks.get(s.id, m.symbols[s.next].id); s.rank == none {
 		return
 	}
-	entry, i := uint64(s.rank)<<32|uint64(at), len(m.queue)
+	entry, i := uint64(t.turn(s.rank))<<32|uint64(at), len(m.queue)
 	m.queue = append(m.queue, entry)
 	for ; i > 0 && m.queue[(i-1)/2] > entry; i = (i - 1) / 2 {
 		m.queue[i] = m.queue[(i-1)/2]
@@ -160,7 +192,7 @@ func (m *merger) offer(at int32, t *mergeTable) {
 }
 
 // pop is written out because container/heap would allocate for every entry.
-func (m *merger) pop() (rank, at int32) {
+func (m *merger) pop() (turn, at int32) {
 	q, n := m.queue, len(m.queue)-1
 	top, moved, i := q[0], q[n], 0
 	for child := 1; child < n; child = 2*i + 1 {

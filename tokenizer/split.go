@@ -11,11 +11,21 @@ type splitter func(text string) int
 
 const (
 	gpt2Pattern   = `'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+`
-	qwenPattern   = `(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`
-	llama3Pattern = `(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`
+	qwenPattern   = contractions + `|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`
+	llama3Pattern = contractions + `|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`
+	tekkenPattern = lowerWord + `|` + upperWord + `|\p{N}|` + casedRest
+	gpt4oPattern  = lowerWord + contractions + `?|` + upperWord + contractions + `?|\p{N}{1,3}|` + casedRest
+
+	contractions = `(?i:'s|'t|'re|'ve|'m|'ll|'d)`
+	lowerWord    = `[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+`
+	upperWord    = `[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*`
+	casedRest    = ` ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+`
 )
 
-var splitters = map[string]splitter{gpt2Pattern: splitGPT2, qwenPattern: splitQwen, llama3Pattern: splitLlama3}
+// splitters holds patterns that match every character, so that none is left between two matches.
+var splitters = map[string]splitter{
+	gpt2Pattern: splitGPT2, qwenPattern: splitQwen, llama3Pattern: splitLlama3, tekkenPattern: splitTekken, gpt4oPattern: splitGPT4o,
+}
 
 func splitGPT2(text string) int {
 	if n := contraction(text, false); n > 0 {
@@ -54,6 +64,66 @@ func splitGrouping(text string, digits int) int {
 		return n
 	}
 	first, n := classAt(text, 0)
+	if second, _ := classAt(text, n); first == letter || second == letter && mayLead(text, first) {
+		return skip(text, n, letter)
+	}
+	return splitNonLetters(text, digits, "\r\n")
+}
+
+// mayLead reports whether text opens with [^\r\n\p{L}\p{N}], the one character that may precede a word's letters.
+func mayLead(text string, first class) bool {
+	return first != letter && first != number && text[0] != '\r' && text[0] != '\n'
+}
+
+func splitTekken(text string) int {
+	if n := casedWord(text); n > 0 {
+		return n
+	}
+	return splitNonLetters(text, 1, "\r\n/")
+}
+
+func splitGPT4o(text string) int {
+	if n := casedWord(text); n > 0 {
+		return n + contraction(text[n:], true)
+	}
+	return splitNonLetters(text, 3, "\r\n/")
+}
+
+// casedWord is lowerWord|upperWord, or 0 if neither matches.
+func casedWord(text string) int {
+	lead := 0
+	if first, size := classAt(text, 0); mayLead(text, first) {
+		lead = size
+	}
+	// capitals is the end of the letters that are not small, and caseless that of the last of them that is no capital.
+	capitals, caseless := lead, 0
+	if c, _ := caseAt(text, 0); c == either { // a mark may lead a word, or be one
+		caseless = lead
+	}
+	c, size := caseAt(text, capitals)
+	for ; c == upper || c == either; c, size = caseAt(text, capitals) {
+		if capitals += size; c == either {
+			caseless = capitals
+		}
+	}
+	switch {
+	case c == lower:
+		n := capitals
+		for ; c == lower || c == either; c, size = caseAt(text, n) {
+			n += size
+		}
+		return n
+	case caseless > 0:
+		return caseless
+	case capitals > lead:
+		return capitals
+	}
+	return 0
+}
+
+// splitNonLetters cuts a number of at most so many digits, or punctuation with any of tail after it, or white space.
+func splitNonLetters(text string, digits int, tail string) int {
+	first, n := classAt(text, 0)
 	second, _ := classAt(text, n)
 	switch {
 	case first == number:
@@ -63,10 +133,8 @@ func splitGrouping(text string, digits int) int {
 			}
 		}
 		return n
-	case first == letter, second == letter && text[0] != '\r' && text[0] != '\n':
-		return skip(text, n, letter)
 	case first == other, second == other && text[0] == ' ':
-		return len(text) - len(strings.TrimLeft(text[skip(text, n, other):], "\r\n"))
+		return len(text) - len(strings.TrimLeft(text[skip(text, n, other):], tail))
 	}
 	n = skip(text, n, space)
 	if i := strings.LastIndexAny(text[:n], "\r\n"); i >= 0 {
@@ -86,7 +154,7 @@ func spaces(text string, n int) int {
 
 // contraction returns the length of the English contraction that opens text, or 0.
 func contraction(text string, anyCase bool) int {
-	if text[0] != '\'' {
+	if !strings.HasPrefix(text, "'") {
 		return 0
 	}
 	// U+017F, the long s, is the one letter outside ASCII that folds to a letter of these.

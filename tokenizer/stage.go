@@ -13,11 +13,20 @@ type stage struct {
 	Decoders      []*stage `json:"decoders"`
 
 	// ByteLevel.
-	AddPrefixSpace bool  `json:"add_prefix_space"`
-	UseRegex       *bool `json:"use_regex"` // true if absent
+	AddPrefixSpace *bool `json:"add_prefix_space"` // Metaspace too, in old files
+	UseRegex       *bool `json:"use_regex"`        // true if absent
 
 	// Digits.
 	IndividualDigits bool `json:"individual_digits"`
+
+	// Prepend; Replace, with Pattern.
+	Prepend string `json:"prepend"`
+	Content string `json:"content"`
+
+	// Metaspace.
+	Replacement   string `json:"replacement"`
+	PrependScheme string `json:"prepend_scheme"` // "always" if absent
+	Split         *bool  `json:"split"`          // true if absent
 
 	// Split.
 	Pattern  struct{ Regex, String string } `json:"pattern"`
@@ -42,35 +51,93 @@ func (s *stage) flatten() []*stage {
 		func(part *stage) bool { return part == nil })
 }
 
-func (f *tokenizerFile) pipeline() (p pipeline, err error) {
+func (f *tokenizerFile) pipeline() (pipeline, error) {
 	if err := f.Model.check(); err != nil {
-		return p, err
+		return pipeline{}, err
 	}
+	for _, t := range f.AddedTokens {
+		if t.SingleWord {
+			return pipeline{}, unsupported("single_word on added token %.64q", t.Text)
+		}
+	}
+	if f.Model.ByteFallback {
+		return f.sentencePiecePipeline()
+	}
+	return f.byteLevelPipeline()
+}
+
+func (f *tokenizerFile) byteLevelPipeline() (p pipeline, err error) {
 	p.wholeWords = f.Model.IgnoreMerges
 	for _, s := range f.Normalizer.flatten() {
 		if s.Type != "NFC" {
-			return p, unsupported("normalizer %.64q", s.Type)
+			return p, unsupported("normalizer %.64q without byte_fallback", s.Type)
 		}
 		p.nfc = true
 	}
 	for _, s := range f.Decoder.flatten() {
 		if s.Type != "ByteLevel" {
-			return p, unsupported("decoder %.64q", s.Type)
-		}
-	}
-	for _, t := range f.AddedTokens {
-		if t.LStrip || t.RStrip || t.SingleWord {
-			return p, unsupported("lstrip, rstrip or single_word on added token %.64q", t.Content)
+			return p, unsupported("decoder %.64q without byte_fallback", s.Type)
 		}
 	}
 	p.split, err = splitterOf(f.PreTokenizer.flatten())
 	return p, err
 }
 
+// sentencePiecePipeline accepts spaces that a Replace normalizer spells, after a Prepend or not, or that Metaspace does.
+func (f *tokenizerFile) sentencePiecePipeline() (pipeline, error) {
+	p, spelt := pipeline{sentencePiece: true}, false
+	for _, s := range f.Normalizer.flatten() {
+		switch {
+		case s.Type == "Prepend" && s.Prepend == metaspace && p.space == neverSpace:
+			p.space = prependSpace
+		case s.Type == "Replace" && s.Pattern.String == " " && s.Content == metaspace:
+			spelt = true
+		default:
+			return p, unsupported("normalizer %.64q with byte_fallback", s.Type)
+		}
+	}
+	for _, s := range f.PreTokenizer.flatten() {
+		switch {
+		case s.Type == "Split" && s.Pattern.String == " " && !s.Invert && spelt: // no space is left to split at
+		case s.Type == "Metaspace" && s.Replacement == metaspace && p.space == neverSpace:
+			if err := p.setMetaspace(s); err != nil {
+				return p, err
+			}
+			spelt = true
+		default:
+			return p, unsupported("pre-tokenizer %.64q with byte_fallback", s.Type)
+		}
+	}
+	for _, s := range f.Decoder.flatten() {
+		if !slices.Contains([]string{"Replace", "Metaspace", "ByteFallback", "Fuse", "Strip"}, s.Type) {
+			return p, unsupported("decoder %.64q with byte_fallback", s.Type)
+		}
+	}
+	switch {
+	case !spelt:
+		return p, unsupported("byte_fallback with no step that spells a space as %q", metaspace)
+	case f.Model.IgnoreMerges:
+		return p, unsupported("ignore_merges with byte_fallback")
+	}
+	return p, nil
+}
+
+func (p *pipeline) setMetaspace(s *stage) error {
+	rule, ok := map[string]spaceRule{"": alwaysSpace, "always": alwaysSpace, "first": firstSpace, "never": neverSpace}[s.PrependScheme]
+	if !ok {
+		return unsupported("prepend_scheme %.64q", s.PrependScheme)
+	}
+	if s.AddPrefixSpace == nil || *s.AddPrefixSpace {
+		p.space = rule
+	}
+	if s.Split == nil || *s.Split {
+		p.split = splitAtSpaces
+	}
+	return nil
+}
+
 func (m *bpeModel) check() error {
 	switch {
-	case m.ByteFallback:
-		return unsupported("byte_fallback, as in SentencePiece vocabularies,")
 	case m.Dropout != 0:
 		return unsupported("dropout")
 	case m.Prefix != "":
@@ -86,13 +153,14 @@ func splitterOf(stages []*stage) (splitter, error) {
 	var names []string
 	for _, s := range stages {
 		switch {
-		case s.Type == "ByteLevel" && s.AddPrefixSpace:
+		case s.Type == "ByteLevel" && s.AddPrefixSpace != nil && *s.AddPrefixSpace:
 			return nil, unsupported("add_prefix_space")
 		case s.Type == "Digits" && !s.IndividualDigits:
 			return nil, unsupported("Digits without individual_digits")
 		case s.Type == "Split" && splitters[s.Pattern.Regex] == nil:
 			return nil, unsupported("the Split pattern %.200q", s.Pattern.Regex+s.Pattern.String)
-		case s.Type == "Split" && (s.Behavior != "Isolated" || s.Invert):
+		case s.Type == "Split" && s.Behavior != "Isolated" && (s.Behavior != "Removed" || !s.Invert):
+			// To remove what does not match is to isolate what does, since these patterns match everything.
 			return nil, unsupported("Split with behavior %.64q and invert %t", s.Behavior, s.Invert)
 		case s.Type == "ByteLevel" && s.UseRegex != nil && !*s.UseRegex:
 			names = append(names, "ByteLevel without use_regex")
@@ -111,34 +179,34 @@ func splitterOf(stages []*stage) (splitter, error) {
 	return nil, unsupported("pre-tokenizer %.64q", names[:min(len(names), 8)])
 }
 
-// prefixOf returns the ids that a post-processor puts before a single text.
-func prefixOf(processor *stage) ([]int32, error) {
-	var prefix []int32
+// affixesOf returns the ids that a post-processor puts before and after a single text.
+func affixesOf(processor *stage) (prefix, suffix []int32, err error) {
 	for _, s := range processor.flatten() {
 		if s.Type == "ByteLevel" { // it changes only offsets
 			continue
 		}
 		if s.Type != "TemplateProcessing" {
-			return nil, unsupported("post-processor %.64q", s.Type)
+			return nil, nil, unsupported("post-processor %.64q", s.Type)
 		}
-		last := len(s.Single) - 1
-		if last < 0 || s.Single[last].Sequence == nil {
-			return nil, unsupported("a post-processor that adds tokens after the text")
-		}
-		var ids []int32
-		for _, item := range s.Single[:last] {
+		var before, after []int32
+		texts := 0
+		for _, item := range s.Single {
 			if item.SpecialToken == nil {
-				return nil, unsupported("a post-processor that repeats the text")
+				texts, before, after = texts+1, after, nil
+				continue
 			}
 			special, ok := s.SpecialTokens[item.SpecialToken.ID]
 			if !ok || len(special.IDs) != 1 {
-				return nil, unsupported("post-processor token %.64q, which is not one id,", item.SpecialToken.ID)
+				return nil, nil, unsupported("post-processor token %.64q, which is not one id,", item.SpecialToken.ID)
 			}
-			ids = append(ids, special.IDs[0])
+			after = append(after, special.IDs[0])
 		}
-		if prefix = append(ids, prefix...); len(prefix) > maxPrefix {
-			return nil, unsupported("a post-processor that adds more than %d tokens", maxPrefix)
+		if texts != 1 {
+			return nil, nil, unsupported("a post-processor that has the text %d times", texts)
+		}
+		if prefix, suffix = append(before, prefix...), append(suffix, after...); len(prefix)+len(suffix) > maxAffix {
+			return nil, nil, unsupported("a post-processor that adds more than %d tokens", maxAffix)
 		}
 	}
-	return prefix, nil
+	return prefix, suffix, nil
 }

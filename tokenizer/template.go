@@ -3,7 +3,6 @@ package tokenizer
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/ardanlabs/jinja"
@@ -16,6 +15,7 @@ const (
 	maxMessages      = 1 << 14
 	baseBudget       = 4 << 20
 	budgetPerMessage = 16 << 10
+	budgetPerByte    = 128 // of content and tools
 )
 
 // Role says who wrote a message, in the words that chat templates use.
@@ -39,20 +39,25 @@ type Piece struct {
 	Text string
 	// Markup is true of text that the template wrote: only there are control tokens recognised.
 	Markup bool
-	// Message is the index of the message whose content this is. It is 0 for markup.
+	// Message is the index of the message whose content this is. It is 0 for markup,
+	// and -1 for the words of a tool.
 	Message int
 }
 
 // TemplateConfig is what a model's files say of its chat template.
 type TemplateConfig struct {
-	Source   string // Jinja
-	BOS, EOS string // bos_token and eos_token
+	Source       string // Jinja
+	BOS, EOS     string // bos_token and eos_token
+	Pad, Unknown string // pad_token and unk_token
+	ToolSource   string // the template named tool_use, if tools have one of their own
 }
 
 // Template is a model's chat template. It is safe for concurrent use.
 type Template struct {
+	config   TemplateConfig
 	program  *sandbox.Program
-	bos, eos string
+	thinking bool
+	tools    toolList
 }
 
 // NewTemplate compiles a chat template of at most 256 KiB.
@@ -64,14 +69,39 @@ func NewTemplate(c TemplateConfig) (*Template, error) {
 	if err != nil {
 		return nil, unusable(err)
 	}
-	return &Template{program: program, bos: c.BOS, eos: c.EOS}, nil
+	return &Template{config: c, program: program}, nil
+}
+
+// Thinking returns the template with thinking turned on.
+func (tp *Template) Thinking() *Template {
+	thinking := *tp
+	thinking.thinking = true
+	return &thinking
+}
+
+// reasoningTags are the pairs that published models write around their reasoning.
+var reasoningTags = [][2]string{{"<think>", "</think>"}, {"[THINK]", "[/THINK]"}, {"<seed:think>", "</seed:think>"}}
+
+// ReasoningTags returns what opens and closes the model's reasoning, or nothing if its template knows of none.
+func (tp *Template) ReasoningTags() (opener, closer string) {
+	for _, tags := range reasoningTags {
+		if tp.mentions(tags[0]) || tp.mentions(tags[1]) {
+			return tags[0], tags[1]
+		}
+	}
+	return "", ""
+}
+
+func (tp *Template) mentions(text string) bool {
+	return strings.Contains(tp.config.Source, text) || strings.Contains(tp.config.ToolSource, text)
 }
 
 // Render lays out a conversation of at most 16,384 messages, and with reply opens the assistant's turn.
 //
-// The template is run on placeholders and never sees content. It may trim or repeat a message;
-// one that drops or rewrites a message is refused. Thinking is off and the date is always
-// 26 July 2024, so that a conversation has the same tokens, and the same cache keys, on any day.
+// All markup comes from a run on placeholders, so content has no say in it. The template's rules on
+// content apply where they change that content alone, as when it is trimmed or loses its reasoning.
+// A template that drops or encodes every message is refused. The date is always 26 July 2024, so that
+// a conversation has the same tokens, and the same cache keys, on any day.
 func (tp *Template) Render(messages []Message, reply bool) ([]Piece, error) {
 	if len(messages) == 0 || len(messages) > maxMessages {
 		return nil, fmt.Errorf("a conversation has %d messages; give from 1 to %d", len(messages), maxMessages)
@@ -81,13 +111,7 @@ func (tp *Template) Render(messages []Message, reply bool) ([]Piece, error) {
 			return nil, fmt.Errorf("message %d has the role %.32q; use system, user or assistant", i, m.Role)
 		}
 	}
-	pieces, err := tp.splice(messages, reply, false)
-	// An empty message keeps its piece, unless the template lays empty messages out differently.
-	if slices.ContainsFunc(messages, func(m Message) bool { return m.Content == "" }) {
-		if exact, exactErr := tp.splice(messages, reply, true); exactErr == nil && (err != nil || join(exact) != join(pieces)) {
-			return exact, nil
-		}
-	}
+	pieces, err := conversation{tp, messages, reply}.pieces()
 	if err != nil {
 		return nil, unusable(err)
 	}
@@ -95,23 +119,30 @@ func (tp *Template) Render(messages []Message, reply bool) ([]Piece, error) {
 }
 
 // run renders the messages with content(i) in place of the content of message i.
-func (tp *Template) run(messages []Message, reply bool, content func(i int) string) (string, error) {
-	list := make([]jinja.Value, len(messages))
-	for i, m := range messages {
+func (c conversation) run(content func(i int) string) (string, error) {
+	list, budget := make([]jinja.Value, len(c.messages)), baseBudget+c.tools.budget()
+	for i, m := range c.messages {
+		text := content(i)
 		list[i] = jinja.NewDict()
 		list[i].AsDict().Set("role", jinja.NewString(string(m.Role)))
-		list[i].AsDict().Set("content", jinja.NewString(content(i)))
+		list[i].AsDict().Set("content", jinja.NewString(text))
+		budget += budgetPerMessage + budgetPerByte*len(text)
 	}
-	return tp.program.Run(map[string]jinja.Value{
+	variables := map[string]jinja.Value{
 		"messages":              jinja.NewList(list),
-		"add_generation_prompt": jinja.NewBool(reply),
-		"enable_thinking":       jinja.NewBool(false),
-		"bos_token":             jinja.NewString(tp.bos),
-		"eos_token":             jinja.NewString(tp.eos),
-		"tools":                 jinja.None(),
+		"add_generation_prompt": jinja.NewBool(c.reply),
+		"enable_thinking":       jinja.NewBool(c.thinking),
+		"thinking":              jinja.NewBool(c.thinking), // Granite 3's name for it
+		"tools":                 c.tools.value(),
 		"documents":             jinja.None(),
 		"strftime_now":          jinja.NewCallable("date.strftime", formatFixedDate),
-	}, baseBudget+budgetPerMessage*len(messages))
+	}
+	for name, token := range map[string]string{
+		"bos_token": c.config.BOS, "eos_token": c.config.EOS, "pad_token": c.config.Pad, "unk_token": c.config.Unknown,
+	} {
+		variables[name] = jinja.NewString(token)
+	}
+	return c.program.Run(variables, budget)
 }
 
 // fixedDate is the day that Llama 3's templates fall back on when they have no clock.

@@ -25,7 +25,7 @@ func loadTemplate(t *testing.T, family string) *Template {
 		EOS    string `json:"eos_token"`
 	}
 	require.NoError(t, json.Unmarshal(fixture(t, family, "tokenizer_config.json"), &config))
-	tp, err := NewTemplate(TemplateConfig(config))
+	tp, err := NewTemplate(TemplateConfig{Source: config.Source, BOS: config.BOS, EOS: config.EOS})
 	require.NoError(t, err)
 	return tp
 }
@@ -57,7 +57,7 @@ func TestChatsEqualApplyChatTemplate(t *testing.T) {
 func TestNoSpaceIsAddedOrLostAfterAControlToken(t *testing.T) {
 	for _, family := range chatFamilies {
 		tok := load(t, family)
-		id := controlsIn(tok, []int32{0, 511})[0]
+		id := controlsIn(tok, []int32{0, 507, 511})[0]
 		for _, text := range []string{"the", " the", "  the", "\nthe"} {
 			got := tok.EncodePieces([]Piece{{Text: string(tok.Bytes(id)) + text, Markup: true}})
 			assert.Equal(t, append([]int32{id}, tok.Encode(text)...), got)

@@ -64,11 +64,11 @@ func TestWordsAndIDsEqualHuggingFace(t *testing.T) {
 		for _, row := range recorded[recordedText](t, family, "texts.jsonl") {
 			assert.Equal(t, row.IDs, tok.Encode(row.Text), "%s %q", family, row.Text)
 			words, text := []int{}, row.Text
-			if tok.nfc {
+			if tok.pipeline.nfc {
 				text = toNFC(text)
 			}
 			for text != "" {
-				n := tok.split(text)
+				n := tok.pipeline.split(text)
 				words, text = append(words, utf8.RuneCountInString(text[:n])), text[n:]
 			}
 			assert.Equal(t, row.Words, words, "%s %q", family, row.Text)
@@ -85,7 +85,6 @@ func TestVocabularyGivesTheSameTokenizerAsJSON(t *testing.T) {
 		v.Pre = pre
 		tok, err := FromVocabulary(v)
 		require.NoError(t, err)
-		assert.Equal(t, load(t, family).Prefix(), tok.Prefix())
 		for _, row := range recorded[recordedText](t, family, "texts.jsonl") {
 			assert.Equal(t, row.IDs, tok.Encode(row.Text), "%s %q", family, row.Text)
 		}
@@ -196,9 +195,9 @@ func TestNoMergeOrWholeWordReachesAControlToken(t *testing.T) {
 
 func TestTokensAreLookedUpByIDAndName(t *testing.T) {
 	tok := load(t, "qwen")
-	id, ok := tok.Control("<think>")
+	id, ok := tok.Control("<|im_end|>")
 	assert.True(t, ok && tok.IsControl(id))
-	assert.Equal(t, "<think>", string(tok.Bytes(id)))
+	assert.Equal(t, "<|im_end|>", string(tok.Bytes(id)))
 	_, ok = tok.Control("the")
 	assert.False(t, ok)
 	assert.Equal(t, 512, tok.Size())

@@ -14,39 +14,56 @@ const (
 	maxMerges     = rankMask
 	maxTokenBytes = 1024
 	maxFileBytes  = 256 << 20
-	maxPrefix     = 16
+	maxAffix      = 16 // tokens before or after each text
 )
 
-// Vocabulary is a byte-level BPE tokenizer as a GGUF file holds it.
+// Vocabulary is a tokenizer as a GGUF file holds it.
 type Vocabulary struct {
-	Tokens  []string // by id, in GPT-2's printable alphabet; control tokens as plain text
-	Merges  []string // "left right", first applied first
-	Control []int32  // the ids of control and user-defined tokens
-	Pre     string   // tokenizer.ggml.pre: "gpt-2", "smollm", "qwen2", "llama-bpe" or an alias
+	Tokens  []string     // by id, as the vocabulary spells them; added tokens as plain text
+	Merges  []string     // "left right", first applied first
+	Control []int32      // the ids of control tokens that are not in Added
+	Added   []AddedToken // their texts are taken from Tokens
+	// Prefix and Suffix are what the model expects before and after plain text.
+	Prefix, Suffix []int32
+
+	// Pre names the pipeline of a byte-level vocabulary, as tokenizer.ggml.pre does: "llama-bpe", say.
+	Pre string
+
+	// SentencePiece says that tokens are spelt in characters, with "▁" for a space and "<0x0A>" for a byte.
+	SentencePiece bool
+	Scores        []float32 // by id, in place of Merges: the token with the highest is formed first
+	SpacePrefix   bool      // a space is put before a text, and after each added token
 }
 
-// pipeline is all that tells one family's tokenizer from another's, besides the vocabulary.
-type pipeline struct {
-	nfc        bool
-	split      splitter
-	wholeWords bool // ignore_merges: a word that is in the vocabulary is one token
-}
-
+// ggufPipelines follow the tokenizer.json of the models that have each name. So qwen2 has NFC and
+// smaug-bpe, which is SmolLM3's, has whole words, though llama.cpp leaves both out.
 var ggufPipelines = map[string]pipeline{
 	"gpt-2":            {split: splitGPT2},
 	"phi-2":            {split: splitGPT2},
 	"smollm":           {split: splitSmolLM},
+	"refact":           {split: splitSmolLM},
+	"starcoder":        {split: splitSmolLM},
 	"qwen2":            {split: splitQwen, nfc: true},
 	"deepseek-r1-qwen": {split: splitQwen, nfc: true},
+	"dbrx":             {split: splitLlama3},
 	"llama-bpe":        {split: splitLlama3, wholeWords: true},
 	"llama-v3":         {split: splitLlama3, wholeWords: true},
 	"llama3":           {split: splitLlama3, wholeWords: true},
+	"smaug-bpe":        {split: splitLlama3, wholeWords: true},
+	"gpt-4o":           {split: splitGPT4o},
+	"tekken":           {split: splitTekken, wholeWords: true},
+	"pixtral":          {split: splitTekken, wholeWords: true},
 }
 
 // FromVocabulary returns the tokenizer that New makes of the same model's tokenizer.json.
 func FromVocabulary(v Vocabulary) (*Tokenizer, error) {
 	p, ok := ggufPipelines[v.Pre]
-	if !ok {
+	switch {
+	case v.SentencePiece && v.SpacePrefix:
+		p = pipeline{sentencePiece: true, space: prependSpace}
+	case v.SentencePiece:
+		p = pipeline{sentencePiece: true}
+	case !ok:
 		known := strings.Join(slices.Sorted(maps.Keys(ggufPipelines)), ", ")
 		return nil, fmt.Errorf("pre-tokenizer %.64q is not supported; use a model with one of %s", v.Pre, known)
 	}
@@ -54,63 +71,100 @@ func FromVocabulary(v Vocabulary) (*Tokenizer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("vocabulary is damaged: %w; download the model again", err)
 	}
-	if bos, ok := t.Control("<|begin_of_text|>"); ok && p.wholeWords {
-		t.prefix = []int32{bos}
-	}
 	return t, nil
 }
 
 func build(v Vocabulary, p pipeline) (*Tokenizer, error) {
-	if len(v.Tokens) == 0 {
+	switch {
+	case len(v.Tokens) == 0:
 		return nil, errors.New("it has no tokens")
-	}
-	if len(v.Tokens) > maxTokens {
+	case len(v.Tokens) > maxTokens:
 		return nil, fmt.Errorf("it has %d tokens and the limit is %d", len(v.Tokens), maxTokens)
-	}
-	if len(v.Merges) > maxMerges {
+	case len(v.Merges) > maxMerges:
 		return nil, fmt.Errorf("it has %d merges and the limit is %d", len(v.Merges), maxMerges)
+	case v.SentencePiece && len(v.Merges) == 0 && len(v.Scores) == 0:
+		return nil, errors.New("it has neither merges nor scores")
 	}
-	t := &Tokenizer{pipeline: p}
-	t.controls = controls{is: make([]bool, len(v.Tokens)), ids: make(map[string]int32, len(v.Control))}
-	for _, id := range v.Control {
-		if id < 0 || int(id) >= len(v.Tokens) {
-			return nil, fmt.Errorf("control token %d is not among its %d tokens", id, len(v.Tokens))
-		}
-		t.controls.is[id] = true
-		t.controls.add(strings.Clone(v.Tokens[id]), id) // the clone lets go of the file
+	if err := v.completeAdded(); err != nil {
+		return nil, err
 	}
+	t := &Tokenizer{pipeline: p, prefix: slices.Clone(v.Prefix), suffix: slices.Clone(v.Suffix)}
+	t.added = addedTokens{all: v.Added, control: make([]bool, len(v.Tokens))}
+	for _, token := range v.Added {
+		t.added.control[token.ID] = t.added.control[token.ID] || token.Special
+	}
+	t.added.index(p, func(string) bool { return false })
 
-	plain := make(map[string]int32, len(v.Tokens)) // by printable spelling
-	plainIDs := make([]int32, 0, len(v.Tokens))
-	t.tokens.ends = make([]int, 1, len(v.Tokens)+1)
+	plain, err := t.spellOut(&v)
+	if err != nil {
+		return nil, err
+	}
+	for _, id := range slices.Concat(v.Prefix, v.Suffix) {
+		if t.Bytes(id) == nil {
+			return nil, fmt.Errorf("it adds id %d to each text, which is no token", id)
+		}
+	}
+	finish := t.buildByteLevel
+	if p.sentencePiece {
+		finish = t.buildSentencePiece
+	}
+	if err := finish(&v, plain); err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+// completeAdded makes Added a list of its own that has the control tokens too, and all their texts.
+func (v *Vocabulary) completeAdded() error {
+	v.Added = slices.Clone(v.Added)
+	for _, id := range v.Control {
+		v.Added = append(v.Added, AddedToken{ID: id, Special: true})
+	}
+	for i, token := range v.Added {
+		if token.ID < 0 || int(token.ID) >= len(v.Tokens) {
+			return fmt.Errorf("added or control token %d is not among its %d tokens", token.ID, len(v.Tokens))
+		}
+		v.Added[i].Text = strings.Clone(v.Tokens[token.ID]) // the clone lets go of the file
+	}
+	return nil
+}
+
+// spellOut fills in the bytes of every token, and returns by their spelling those that merges may use.
+func (t *Tokenizer) spellOut(v *Vocabulary) (plain map[string]int32, err error) {
+	unspell := appendUnspelled
+	if t.pipeline.sentencePiece {
+		unspell = appendPiece
+	}
 	spelled := 0
 	for _, token := range v.Tokens {
 		spelled += len(token)
 	}
-	t.tokens.bytes = make([]byte, 0, spelled)
+	plain = make(map[string]int32, len(v.Tokens))
+	table := tokenTable{bytes: make([]byte, 0, spelled), ends: make([]int, 1, len(v.Tokens)+1)}
 	for id, token := range v.Tokens {
-		start := len(t.tokens.bytes)
-		var ok bool
-		if !t.controls.is[id] {
-			t.tokens.bytes, ok = appendUnspelled(t.tokens.bytes, token)
+		start, ok := len(table.bytes), false
+		if !t.added.control[id] {
+			table.bytes, ok = unspell(table.bytes, token)
 		}
 		if !ok {
-			t.tokens.bytes = append(t.tokens.bytes[:start], token...)
+			table.bytes = append(table.bytes[:start], token...)
 		} else if token != "" {
-			plain[token], plainIDs = int32(id), append(plainIDs, int32(id))
+			plain[token] = int32(id)
 		}
-		if n := len(t.tokens.bytes) - start; n > maxTokenBytes {
+		if n := len(table.bytes) - start; n > maxTokenBytes {
 			return nil, fmt.Errorf("token %d has %d bytes and the limit is %d", id, n, maxTokenBytes)
 		}
-		t.tokens.ends = append(t.tokens.ends, len(t.tokens.bytes))
+		table.ends = append(table.ends, len(table.bytes))
 	}
+	t.tokens = table
+	return plain, nil
+}
 
-	merges, err := newMergeTable(v.Merges, plain, t.controls.ids)
-	if err != nil {
-		return nil, err
+func idOf(tokens map[string]int32, spelling string) int32 {
+	if id, ok := tokens[spelling]; ok {
+		return id
 	}
-	t.words, err = newWordEncoder(&t.tokens, plainIDs, merges, p.wholeWords)
-	return t, err
+	return none
 }
 
 // tokenTable holds the bytes of all tokens end to end: token i is bytes[ends[i]:ends[i+1]].
@@ -126,30 +180,4 @@ func (t *tokenTable) at(id int32) []byte {
 		return nil
 	}
 	return t.bytes[t.ends[id]:t.ends[id+1]:t.ends[id+1]]
-}
-
-// Vocabularies spell each byte as one printable character: visible Latin-1 as itself, and the
-// other 68 bytes, in order, as U+0100 onwards. byteOf is -1 for a character that spells none.
-var spellingOf, byteOf = func() (spelling [256]rune, bytes [256 + 68]int16) {
-	next := rune(256)
-	for b := range rune(256) {
-		spelling[b] = b
-		if b <= ' ' || 0x7f <= b && b <= 0xa0 || b == 0xad {
-			spelling[b], bytes[b] = next, -1
-			next++
-		}
-		bytes[spelling[b]] = int16(b)
-	}
-	return spelling, bytes
-}()
-
-// appendUnspelled appends the bytes that token spells, and reports whether all of it spells bytes.
-func appendUnspelled(dst []byte, token string) ([]byte, bool) {
-	for _, r := range token {
-		if int(r) >= len(byteOf) || byteOf[r] < 0 {
-			return dst, false
-		}
-		dst = append(dst, byte(byteOf[r]))
-	}
-	return dst, true
 }

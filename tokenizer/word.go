@@ -7,14 +7,10 @@ import (
 	"github.com/pkoukk/tiktoken-go"
 )
 
-const (
-	// maxShortWord is the most bytes that tiktoken is given: it is quadratic in a word's length.
-	maxShortWord = 256
-	// maxWord is the most bytes merged at once, which bounds the time and memory for each byte.
-	maxWord = 1 << 20
-)
+// maxShortWord is the most bytes that tiktoken is given: it is quadratic in a word's length.
+const maxShortWord = 256
 
-// wordEncoder encodes the words that a splitter cuts.
+// wordEncoder encodes the words that a splitter cuts, in a byte-level vocabulary.
 //
 // tiktoken knows no merge list: it joins any two neighbours that spell a token, lowest rank
 // first. That equals the list exactly if it is given only the tokens that the list builds from
@@ -79,12 +75,7 @@ func (e *wordEncoder) append(ids []int32, word string, scratch *merger) []int32 
 		}
 		return ids
 	}
-	for word != "" {
-		n := min(len(word), maxWord)
-		ids, _ = scratch.merge(ids, word[:n], e.merges)
-		word = word[n:]
-	}
-	return ids
+	return scratch.append(ids, word, e.merges)
 }
 
 // suitsTiktoken excludes what tiktoken gets wrong or is slow on: it replaces bytes that are not

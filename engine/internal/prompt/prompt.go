@@ -3,7 +3,6 @@ package prompt
 
 import (
 	"errors"
-	"math"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -30,28 +29,39 @@ const maxRestated = 256
 type Format struct {
 	tokenizer *tokenizer.Tokenizer
 	template  *tokenizer.Template // nil for plain text
+	dialogue  *tokenizer.Template // the same without tools, which some write between two turns
+	thinking  bool
+	// foldsSystem is true of a template with no system role. Standing commands then open the user's turn.
+	foldsSystem   bool
+	writesHistory bool
 	// Frame is what data is encoded after. No command is in it: it has the template's own system turn.
 	Frame []int32
 	// Opening is how much of Frame comes before the heading. History is encoded after that alone.
 	Opening int
-	// Space is what an answer starts with, before its first word.
-	Space string
-	// asked is the turn change after a user's message, and answered that after a reply.
-	asked, answered []tokenizer.Piece
+	// Space is what a reply starts with, before its first word. It is no part of the answer.
+	Space     string
+	Reasoning Reasoning
+	// asked follows a user's message, and answered a reply.
+	asked, answered turnChange
 }
 
-// New returns the format of a model, whose template may be nil.
+// New returns the format of a model, whose template may be nil. Thinking is off.
 func New(t *tokenizer.Tokenizer, template *tokenizer.Template) (*Format, error) {
-	f := &Format{tokenizer: t, template: template}
+	f := &Format{tokenizer: t, template: template, dialogue: template}
+	if template != nil {
+		f.tokenizer = t.For(template)
+		f.Reasoning.Open, f.Reasoning.Close = template.ReasoningTags()
+		_, err := template.Render([]tokenizer.Message{{Role: tokenizer.System, Content: "."}, {Role: tokenizer.User, Content: "?"}}, true)
+		f.foldsSystem = err != nil
+	}
 	opening, _, _, err := f.render(nil, "?")
 	if err != nil {
 		return nil, err
 	}
-	f.Frame = f.beforeText(append(opening, text(heading)), f.prefix())
-	f.Opening = SharedPrefix(f.Frame, append(f.prefix(), t.EncodePieces(opening)...))
-	f.asked, f.answered = f.turnChanges()
-	if template == nil {
-		f.Space = " "
+	f.Frame, _ = f.beforeWord(f.start, append(opening, text(heading)))
+	f.Opening = SharedPrefix(f.Frame, f.start(opening))
+	if err := f.readTurnChanges(); err != nil {
+		return nil, err
 	}
 	return f, nil
 }
@@ -77,13 +87,13 @@ func (t *Turn) Wording() int { return t.Visible + len(t.Heading) + len(t.Reader)
 
 // Turn lays out the standing commands and the current message.
 func (f *Format) Turn(standing []triage.Command, message triage.Command) (*Turn, error) {
-	return f.turn(standing, message, maxRestated)
+	return f.turn(standing, message, false)
 }
 
 // NextTurn is Turn for a view with history. The reader restates all of the message, since what it
 // did not restate would come before the history.
 func (f *Format) NextTurn(standing []triage.Command, message triage.Command) (*Turn, error) {
-	return f.turn(standing, message, math.MaxInt)
+	return f.turn(standing, message, true)
 }
 
 // SharedPrefix returns how many tokens two texts start with in common.
@@ -94,7 +104,7 @@ func SharedPrefix(a, b []int32) (n int) {
 	return n
 }
 
-func (f *Format) turn(standing []triage.Command, message triage.Command, restated int) (*Turn, error) {
+func (f *Format) turn(standing []triage.Command, message triage.Command, history bool) (*Turn, error) {
 	if !message.Valid() || slices.ContainsFunc(standing, func(c triage.Command) bool { return !c.Valid() }) {
 		return nil, errors.New("only triage can admit a command")
 	}
@@ -102,33 +112,41 @@ func (f *Format) turn(standing []triage.Command, message triage.Command, restate
 	if err != nil {
 		return nil, err
 	}
-	before := append(f.prefix(), f.tokenizer.EncodePieces(opening)...)
-	t := &Turn{
-		Commands: append(f.prefix(), f.tokenizer.EncodePieces(append(opening, content))...),
-		Reply:    f.tokenizer.EncodePieces(change),
+	before, space := f.beforeWord(f.start, opening)
+	if space == "" {
+		before = f.start(opening)
 	}
+	if history {
+		space = f.answered.space
+	}
+	t := &Turn{Commands: f.start(append(opening, content)), Reply: f.tokenizer.Continue(change)}
 	// The message may merge with the opening's last token.
 	t.Visible = SharedPrefix(before, t.Commands)
 	if len(standing) > 0 {
 		t.Standing = t.Visible
 	}
-	title := heading
-	if cut := len(t.Commands) - restated; cut > t.Visible {
+	title := space + heading
+	if cut := len(t.Commands) - maxRestated; !history && cut > t.Visible {
 		for cut < len(t.Commands)-1 && !utf8.RuneStart(f.tokenizer.Bytes(t.Commands[cut])[0]) {
 			cut++
 		}
-		t.Visible, title = cut, gap+heading
-		content.Text = f.tokenizer.Decode(t.Commands[cut:])
+		t.Visible, title, space = cut, gap+heading, ""
+		content.Text = f.tokenizer.Join(t.Commands[cut:])
 	}
-	t.Heading = f.beforeText([]tokenizer.Piece{text(title)}, nil)
-	t.Reader = f.tokenizer.EncodePieces(append([]tokenizer.Piece{text(lead), content}, change...))
-	t.Restated = f.tokenizer.EncodePieces(append([]tokenizer.Piece{content}, change...))
+	t.Heading = f.following(text(title))
+	t.Reader = f.tokenizer.Continue(append([]tokenizer.Piece{text(lead), content}, change...))
+	t.Restated = f.tokenizer.Continue(append([]tokenizer.Piece{text(space), content}, change...))
 	return t, nil
 }
 
 // Span returns the tokens of a span, as they stand in a view.
 func (f *Format) Span(span string) []int32 {
-	return f.beforeText([]tokenizer.Piece{text(span), text(gap)}, nil)
+	return f.following(text(span), text(gap))
+}
+
+// Answer returns the tokens in which the model would write a reply.
+func (f *Format) Answer(reply string) []int32 {
+	return f.tokenizer.Continue([]tokenizer.Piece{text(f.Space + reply)})
 }
 
 // Baseline returns an ordinary prompt that holds the history, the documents, and the message last.
@@ -138,24 +156,33 @@ func (f *Format) Baseline(standing []triage.Command, message triage.Command, doc
 		body = heading + strings.Join(documents, gap) + gap + lead + body
 	}
 	opening, content, change, err := f.render(standing, body)
+	if err != nil {
+		return nil, err
+	}
+	if history, _, err = f.Kept(history); err != nil {
+		return nil, err
+	}
 	for i, said := range history {
 		before, after := f.around(history, i)
 		opening = append(append(append(opening, before...), text(said.Text)), after...)
 	}
-	return append(f.prefix(), f.tokenizer.EncodePieces(slices.Concat(opening, []tokenizer.Piece{content}, change))...), err
+	return f.start(slices.Concat(opening, []tokenizer.Piece{content}, change)), nil
 }
 
 // render returns a conversation cut around the content of its user turn.
-func (f *Format) render(standing []triage.Command, user string) (opening []tokenizer.Piece, content tokenizer.Piece, change []tokenizer.Piece, err error) {
+func (f *Format) render(standing []triage.Command, user string) (
+	opening []tokenizer.Piece, content tokenizer.Piece, change []tokenizer.Piece, err error,
+) {
 	var system []string
 	for _, command := range standing {
 		system = append(system, command.Text())
 	}
+	var folded []tokenizer.Piece
+	if len(system) > 0 && (f.template == nil || f.foldsSystem) {
+		folded, system = []tokenizer.Piece{text(strings.Join(system, gap) + gap)}, nil
+	}
 	if f.template == nil {
-		for _, command := range system {
-			opening = append(opening, text(command+gap))
-		}
-		return opening, text(user), []tokenizer.Piece{text(plainReply)}, nil
+		return folded, text(user), []tokenizer.Piece{text(plainReply)}, nil
 	}
 	messages := []tokenizer.Message{{Role: tokenizer.User, Content: user}}
 	if len(system) > 0 {
@@ -166,33 +193,49 @@ func (f *Format) render(standing []triage.Command, user string) (opening []token
 		return nil, content, nil, err
 	}
 	for i, piece := range slices.Backward(pieces) {
-		if !piece.Markup && piece.Message == len(messages)-1 {
-			if i == len(pieces)-1 {
-				pieces = append(pieces, text(plainReply))
-			}
-			return pieces[:i:i], piece, pieces[i+1:], nil
+		if piece.Markup || piece.Message != len(messages)-1 {
+			continue
 		}
+		switch change = pieces[i+1:]; {
+		case len(change) == 0:
+			change = append(change, text(plainReply))
+		case !f.thinking && f.Reasoning.leavesOpen(change):
+			change = append(change, f.Reasoning.closing())
+		}
+		return slices.Clip(append(pieces[:i:i], folded...)), piece, change, nil
 	}
 	return nil, content, nil, errors.New("the model's chat template leaves out the user's message")
 }
 
-// prefix returns what comes before a conversation. A template writes its own.
-func (f *Format) prefix() []int32 {
+// start returns the tokens of pieces that open a prompt. A template writes its own prefix.
+func (f *Format) start(pieces []tokenizer.Piece) []int32 {
 	if f.template != nil {
-		return nil
+		return f.tokenizer.EncodePieces(pieces)
 	}
-	return f.tokenizer.Prefix()
+	return append(f.tokenizer.Prefix(), f.tokenizer.EncodePieces(pieces)...)
 }
 
-// beforeText appends the tokens that pieces have when a word follows them. At the end of a text,
-// many tokenizers would make one token of a blank line that they otherwise split.
-func (f *Format) beforeText(pieces []tokenizer.Piece, tokens []int32) []int32 {
+// following returns the tokens of pieces that stand between other text.
+func (f *Format) following(pieces ...tokenizer.Piece) []int32 {
+	tokens, _ := f.beforeWord(f.tokenizer.Continue, pieces)
+	return tokens
+}
+
+// beforeWord returns the tokens that pieces have when a word follows them. At the end of a text, many
+// tokenizers would make one token of a blank line that they otherwise split. A space that a template ends
+// with, or that SentencePiece puts after a control token, belongs to the word's token, and is returned apart.
+func (f *Format) beforeWord(encode func([]tokenizer.Piece) []int32, pieces []tokenizer.Piece) (tokens []int32, space string) {
 	const word = "A"
-	all := f.tokenizer.EncodePieces(append(pieces[:len(pieces):len(pieces)], text(word)))
-	if n := len(all) - 1; n >= 0 && string(f.tokenizer.Bytes(all[n])) == word {
-		return append(tokens, all[:n]...)
+	all := encode(append(slices.Clip(pieces), text(word)))
+	for n := max(len(all)-2, 0); n < len(all); n++ {
+		switch last := f.tokenizer.Join(all[n:]); {
+		case last == " "+word && f.template != nil:
+			return all[:n], " "
+		case last == word:
+			return all[:n], ""
+		}
 	}
-	return append(tokens, f.tokenizer.EncodePieces(pieces)...)
+	return encode(pieces), ""
 }
 
 func text(s string) tokenizer.Piece { return tokenizer.Piece{Text: s} }

@@ -23,8 +23,8 @@ const (
 
 // File is a GGUF file's contents.
 type File struct {
-	// Metadata holds int64, float64, bool, string, []string and []int32 values, and a placeholder
-	// for any other array. None of them points into the file.
+	// Metadata holds int64, float64, bool, string, []string, []int32, []float32 and []bool values, and a
+	// placeholder for any other array. None of them points into the file.
 	Metadata map[string]any
 	Tensors  []Tensor // in the order of their data
 }

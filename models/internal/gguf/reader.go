@@ -119,6 +119,13 @@ func (r *reader) array(depth int) any {
 			values[i] = int32(le.Uint32(data[4*i:]))
 		}
 		return values
+	case codeFloat32:
+		data := r.take(4 * uint64(n))
+		values := make([]float32, len(data)/4)
+		for i := range values {
+			values[i] = math.Float32frombits(le.Uint32(data[4*i:]))
+		}
+		return values
 	case codeBool:
 		data := r.take(uint64(n))
 		values := make([]bool, len(data))

@@ -141,7 +141,7 @@ func (m *meter) guard(v jinja.Value) jinja.Value {
 		}
 		defer func() { m.calls-- }()
 		m.chargeCall(callee.Name, receiver, args)
-		return callee.Fn(args, named)
+		return callee.Fn(withPythonSpace(callee.Name, args), named)
 	})
 }
 

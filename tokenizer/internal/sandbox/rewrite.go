@@ -258,6 +258,8 @@ func (r *rewriter) filter() string {
 		call = "|__unknown(" + r.literal(name) + ","
 	case name == "length":
 		input = touch
+	case pythonFilters[name] != nil:
+		call = "|" + reserved + name + "("
 	}
 	switch {
 	case !r.accept("("):

@@ -50,6 +50,9 @@ func (p *Program) Run(variables map[string]jinja.Value, budget int) (_ string, e
 	scope := maps.Clone(p.literals)
 	maps.Copy(scope, variables)
 	(&meter{left: float64(budget)}).install(scope)
+	for name, filter := range pythonFilters {
+		scope[reserved+name] = jinja.NewCallable(name, filter)
+	}
 	return p.template.RenderValues(scope)
 }
 

@@ -1,0 +1,59 @@
+package prompt
+
+import (
+	"encoding/json"
+	"errors"
+	"strings"
+
+	"github.com/divkv/divkv/tokenizer"
+)
+
+// Reasoning says how to tell a model's reasoning from its answer.
+type Reasoning struct {
+	// Open and Close are the tags around it, or empty if the model does not reason. Either may be a control token.
+	Open, Close string
+	// Opened says that the prompt ends with Open, so that a reply starts inside its reasoning.
+	Opened bool
+}
+
+// ErrNoThinking is the error of Thinking for a model that does not reason.
+var ErrNoThinking = errors.New("the model's chat template has no thinking mode")
+
+// Thinking returns the format in which the model reasons before it answers. Its Frame is the same, so
+// that cached spans serve both.
+func (f *Format) Thinking() (*Format, error) {
+	if f.Reasoning.Open == "" {
+		return nil, ErrNoThinking
+	}
+	thinking := *f
+	thinking.template, thinking.dialogue, thinking.thinking = f.template.Thinking(), f.dialogue.Thinking(), true
+	if err := thinking.readTurnChanges(); err != nil {
+		return nil, err
+	}
+	return &thinking, nil
+}
+
+// WithTools returns the format whose commands list tools in the template's own form, or tokenizer.ErrNoTools.
+// Its Frame is the same.
+func (f *Format) WithTools(tools []json.RawMessage) (*Format, error) {
+	if f.template == nil {
+		return nil, tokenizer.ErrNoTools
+	}
+	template, err := f.dialogue.WithTools(tools)
+	if err != nil {
+		return nil, err
+	}
+	with := *f
+	with.template = template
+	return &with, nil
+}
+
+// leavesOpen reports whether a turn change ends inside the model's reasoning.
+func (r Reasoning) leavesOpen(change []tokenizer.Piece) bool {
+	return r.Open != "" && strings.HasSuffix(strings.TrimSpace(change[len(change)-1].Text), r.Open)
+}
+
+// closing ends the reasoning that some templates open whether or not thinking is on.
+func (r Reasoning) closing() tokenizer.Piece {
+	return tokenizer.Piece{Text: "\n" + r.Close + gap, Markup: true}
+}
