@@ -9,7 +9,6 @@ package cuda
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/divkv/divkv/cuda/internal/driver"
 	"github.com/divkv/divkv/cuda/internal/gpu"
@@ -30,8 +29,8 @@ func Count() (int, error) {
 	return len(library.Devices), nil
 }
 
-// Open returns a back end on the GPU with that index, once it has passed a quick self-check against
-// the reference. The back end is a kernels.GPU.
+// Open returns a back end on the GPU with that index, which is a kernels.GPU. Once in a process, each
+// kernel is checked against the reference: here, or when a type of weight or of page first needs it.
 func Open(index int) (kernels.Backend, error) {
 	if !driver.Supported {
 		return nil, errAbsent
@@ -40,14 +39,14 @@ func Open(index int) (kernels.Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	// This one keeps the context alive while the self-check opens and closes another.
 	b, err := gpu.New(library, index)
 	if err != nil {
 		return nil, err
 	}
-	if err := selfCheck(library, index); err != nil {
+	c := &checked{GPU: b, library: library, index: index}
+	if err := c.check(rowProbe); err != nil {
 		_ = b.Close() // the self-check's failure is the cause
-		return nil, fmt.Errorf("GPU %d failed its self-check: %w", index, err)
+		return nil, err
 	}
-	return b, nil
+	return c, nil
 }

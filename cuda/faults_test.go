@@ -2,6 +2,8 @@ package cuda_test
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"path/filepath"
 	"testing"
 
@@ -86,6 +88,33 @@ func TestRunningOutOfMemoryLeavesTheBackEndUsable(t *testing.T) {
 	before := r.floats(x.Buffer)
 	r.run(plan, func() { r.GELU(x) })
 	require.NotEqual(t, before, r.floats(x.Buffer))
+}
+
+func TestAvailableFollowsWhatIsAllocated(t *testing.T) {
+	standin.Use(t).Set("memory", 64<<20)
+	r := open(t)
+	before, err := r.Backend.(kernels.GPU).Available()
+	require.NoError(t, err)
+	require.Equal(t, 64<<20, before)
+	r.alloc(1 << 20)
+	after, err := r.Backend.(kernels.GPU).Available()
+	require.NoError(t, err)
+	require.Equal(t, 63<<20, after)
+}
+
+func TestOnlyAFaultThatSpoilsTheContextLosesTheDevice(t *testing.T) {
+	const illegalAddress, unknown = 700, 999
+	d := standin.Use(t)
+	r := open(t)
+	plan, x := r.plain(kernels.Decode, 1, 1), r.matrix(1, 8, 1)
+	for status, lost := range map[int]bool{illegalAddress: true, unknown: false} {
+		d.Set("fault", status)
+		require.NoError(t, r.Run(plan, func() { r.GELU(x) }))
+		err := r.Sync()
+		d.Set("fault", 0)
+		requireOneLine(t, err, fmt.Sprint("CUDA error ", status))
+		require.Equal(t, lost, errors.Is(err, kernels.ErrDeviceLost))
+	}
 }
 
 // session uses every kind of driver call, and returns its first failure.

@@ -39,13 +39,15 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 		{"misaligned store", "pages.cu", "(uint4*)p.pages[blockIdx.y].to;", "(uint4*)(p.pages[blockIdx.y].to + 8);", "a misaligned access"},
 		{"a token too many", "decode.cu", "lane + 32 * j < tokens", "lane + 32 * j <= tokens", wrong},
 		{"a query sees the next token", "prefill.cu", "token < seen[h]", "token <= seen[h]", wrong},
-		{"a window is a token short", "page.cuh", "position + 1 - window", "position + 2 - window", wrong},
+		{"a window is a token short", "page.cuh", "position + 1 - window", "position + 2 - window", selfCheck},
 		{"a write past a row", "rows.cu", "if (i >= p.cols) return;", "if (i > p.cols) return;", wrong},
 		{"a page past the pool", "pages.cu", "p.slab(head)", "p.slab(head + 2 * p.kv_heads)", wrong + "|SIGSEGV"},
 		{"shared memory too small", "prefill.cu", "* 32 + 4;", "* 32 + 36;", "SIGSEGV"},
 		{"unwritten slots are read", "prefill.cu", "2 * pair + j < tokens && ", "", wrong},
 		{"a shuffle in a branch", "merge.cu", "if (warp < row.splits) {", "if (warp < row.splits && element < p.dim) {", "diverged"},
 		{"mma operands swapped", "tensor.cuh", "mma(sum, u.x, l.x, u.y, l.y,", "mma(sum, u.x, u.y, l.x, l.y,", selfCheck},
+		{"one type of weight is wrong", "weight.cuh", "0x766a5d4f3f2d1801", "0x766a5d4f3f2d1811", selfCheck + " of iq4_nl weights"},
+		{"one type of page is wrong", "page.cuh", "from_half(a.z)", "from_half(a.z) / 2", selfCheck + " of q8_0 pages"},
 		{"the gate takes another head's bias", "merge.cu", "p.gate_shift(row, head,", "p.gate_shift(row, 0,", selfCheck},
 	} {
 		t.Run(c.name, func(t *testing.T) {

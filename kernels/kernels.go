@@ -8,7 +8,14 @@
 // may use different arithmetic.
 package kernels
 
-import "github.com/divkv/divkv/internal/seal"
+import (
+	"errors"
+
+	"github.com/divkv/divkv/internal/seal"
+)
+
+// ErrDeviceLost is in the errors of a back end whose device has failed for as long as the process lives.
+var ErrDeviceLost = errors.New("the GPU has failed, and only a new process can use it again")
 
 // Backend runs steps on one device. It is not safe for concurrent use, but any goroutine may be
 // the one that uses it.
@@ -40,6 +47,8 @@ type Backend interface {
 // GPU is what a Backend whose Info says GPU can do besides.
 type GPU interface {
 	Backend
+	// Available returns how many bytes of the GPU's own memory are free.
+	Available() (int, error)
 	// AllocOn is Alloc on the GPU with that index. If it is another than the back end's own, the
 	// buffer can serve CopyPages, and Prepare refuses it unless the two have peer access.
 	AllocOn(index, size int) (Buffer, error)

@@ -114,6 +114,10 @@ type gpuCounter struct {
 	gpu kernels.GPU
 }
 
+var _ kernels.GPU = gpuCounter{}
+
+func (g gpuCounter) Available() (int, error) { return g.gpu.Available() }
+
 func (g gpuCounter) AllocOn(index, size int) (kernels.Buffer, error) {
 	return g.gpu.AllocOn(index, size)
 }

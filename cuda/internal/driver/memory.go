@@ -13,6 +13,9 @@ func (t *Thread) Alloc(size int) uint64 {
 	return address
 }
 
+// Available returns the bytes of device memory that are free.
+func (t *Thread) Available() int { return int(t.get(cuMemGetInfo, heapAddress(&t.result[1]))) }
+
 // Free releases device memory that no unfinished work uses. It ignores 0.
 func (t *Thread) Free(address uint64) { t.destroy(cuMemFree, uintptr(address)) }
 

@@ -124,3 +124,7 @@ const (
 	peerAlreadyEnabled Status = 704
 	driverMismatch     Status = 803
 )
+
+// lasting are the statuses that spoil a context, so that every later call returns them too: errors of
+// memory and of NVLink that cannot be corrected, a kernel's faults, and the end of an MPS client.
+var lasting = []Status{214, 220, 700, 702, 710, 714, 715, 716, 717, 718, 719, 810, 911}

@@ -3,6 +3,9 @@ package driver
 import (
 	"fmt"
 	"runtime"
+	"slices"
+
+	"github.com/divkv/divkv/kernels"
 )
 
 // Thread makes one goroutine's calls on one GPU, and allocates nothing for them.
@@ -96,6 +99,9 @@ func (t *Thread) call(s symbol, args ...uintptr) Status {
 	status := t.try(s, args...)
 	if status != 0 && t.err == nil {
 		t.err = fmt.Errorf("%s: %s (CUDA error %d)", symbols[s], t.explain(status), status)
+		if slices.Contains(lasting, status) {
+			t.err = fmt.Errorf("%w: %w", kernels.ErrDeviceLost, t.err)
+		}
 	}
 	return status
 }

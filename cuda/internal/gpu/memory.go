@@ -51,6 +51,11 @@ func (b *backend) find(buffer kernels.Buffer) *region {
 	return nil
 }
 
+func (b *backend) Available() (bytes int, err error) {
+	err = b.do(func() { bytes = b.t.Available() })
+	return bytes, err
+}
+
 func (b *backend) Alloc(size int) (kernels.Buffer, error) { return b.AllocOn(b.index, size) }
 
 func (b *backend) AllocOn(index, size int) (kernels.Buffer, error) {

@@ -71,7 +71,7 @@ int admit(int call) {
   REQUIRE(current && current->retained, invalid_context);
   REQUIRE(!(call & unsafe && spoil_capture()), capture_unsupported);
   REQUIRE(!(call & makes && settings.fail_in > 0 && --settings.fail_in == 0), unknown);
-  return call & frees ? success : current->fault;
+  return call & frees ? success : current->fault ? current->fault : settings.fault;
 }
 
 bool resolve(uint64_t address, size_t size, int* device) {
@@ -87,7 +87,8 @@ extern "C" __attribute__((visibility("default"))) long divkvStandInSet(const cha
   std::lock_guard<std::mutex> guard(lock);
 #define FIELD(field) {#field, &settings.field}
   static const std::map<std::string, long*> fields = {FIELD(version), FIELD(major), FIELD(devices),  FIELD(memory),  FIELD(peer),
-                                                      FIELD(fail_in), FIELD(live),  FIELD(launches), FIELD(replays), FIELD(copies)};
+                                                      FIELD(fail_in), FIELD(live),  FIELD(launches), FIELD(replays), FIELD(copies),
+                                                      FIELD(fault)};
   long *field = fields.at(name), old = *field;
   if (value >= 0) *field = value;
   return old;

@@ -34,6 +34,7 @@ enum Status {
 struct Settings {
   long version = 12000, major = 9, devices = 1, memory = 1L << 30, peer = 0;
   long fail_in = 0;  // if positive, the call that makes or submits something with that number fails
+  long fault = 0;    // unless 0, the status of every call that needs a context, as after a kernel's fault
   long live = 0;     // contexts retained, and all that was made and not destroyed
   long launches = 0, replays = 0, copies = 0;
 };
