@@ -3,7 +3,9 @@ package place
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -74,6 +76,16 @@ func bind(m []byte, node int) error {
 		return errors.New("this process may not call mbind; in a container, add the SYS_NICE capability")
 	}
 	return fmt.Errorf("memory cannot be bound to the node (%w); use host", errno)
+}
+
+// procfs is where Linux describes the zones of each node.
+var procfs = os.DirFS("/proc")
+
+// hasMovableMemory reports whether some of a node is in ZONE_MOVABLE, or the system will not say.
+func hasMovableMemory(node int) bool {
+	text, err := fs.ReadFile(procfs, "zoneinfo")
+	zone := regexp.MustCompile(fmt.Sprintf(`(?m)^Node %d, zone +Movable\n(?: .*\n)*? +present +[1-9]`, node))
+	return err != nil || zone.Match(text)
 }
 
 // take looks before it touches, because the kernel answers a full node by killing a process.

@@ -105,7 +105,7 @@ func (r *Region) attach(size int) (err error) {
 	}()
 	host := r.memory.bytes()
 	gpu, ok := asGPU(r.backend)
-	pinnable := ok && r.spec.kind != kindFile // the kernel refuses lasting pins on a file's pages
+	pinnable := ok && r.spec.pinnable()
 	if pinnable && r.use == Attended {
 		if err := r.take(len(host)); err != nil { // pinning touches every page
 			return err
@@ -123,6 +123,12 @@ func (r *Region) attach(size int) (err error) {
 		r.pinner = gpu
 	}
 	return nil
+}
+
+// pinnable reports whether a GPU can pin the memory where it lies. Linux refuses lasting pins on a
+// file's pages, and before it pins movable pages, as CXL's usually are, it moves them to another node.
+func (s Spec) pinnable() bool {
+	return s.kind != kindFile && (s.kind != kindNUMA || !hasMovableMemory(s.index))
 }
 
 func asGPU(b kernels.Backend) (kernels.GPU, bool) {

@@ -4,6 +4,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"testing/fstest"
 	"unsafe"
 
 	"github.com/stretchr/testify/assert"
@@ -102,4 +103,27 @@ func TestANodeThatCannotHoldThePoolIsRefused(t *testing.T) {
 	assert.ErrorContains(t, checkNode(nodes, 1, mib), "no node 1; it has numa:0, numa:2")
 	assert.ErrorContains(t, checkNode(nodes, 2, mib), "no memory online")
 	assert.ErrorIs(t, checkNode(nil, 0, mib), errNoNodes)
+}
+
+func TestANodeWithMovableMemoryIsNeverPinned(t *testing.T) {
+	zone := func(node, name, present string) string {
+		return "Node " + node + ", zone  " + name + "\n  pages free     0\n        spanned  9\n        present  " + present + "\n        managed  0\n"
+	}
+	zones := zone("0", "Movable", "0") + zone("1", " Normal", "4096") + zone("1", "Movable", "0") + zone("10", "Movable", "32768")
+	system := procfs
+	t.Cleanup(func() { procfs = system })
+	procfs = fstest.MapFS{"zoneinfo": {Data: []byte(zones)}}
+	for node, want := range map[int]bool{0: true, 1: true, 10: false} {
+		assert.Equal(t, want, Spec{kind: kindNUMA, index: node}.pinnable(), "node %d", node)
+	}
+
+	procfs = fstest.MapFS{"zoneinfo": {Data: []byte(zone("0", "Movable", "1"))}}
+	gpu := &ledgerGPU{}
+	resting, err := tryOpen(t, "numa:0", gpu, mib, Resting)
+	if err != nil {
+		t.Skip(err)
+	}
+	require.NoError(t, resting.Grow(mib))
+	assert.Empty(t, gpu.pins)
+	assert.Equal(t, "staged", open(t, "numa:0", gpu, mib, Attended).Report().Access)
 }

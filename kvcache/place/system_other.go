@@ -13,4 +13,6 @@ func reserveBlocks(*os.File, int, int) error { return errors.ErrUnsupported }
 func openNUMA(int, int) (memory, error)   { return nil, errNeedsLinux }
 func openDAX(string, int) (memory, error) { return nil, errNeedsLinux }
 
+func hasMovableMemory(int) bool { return false }
+
 func pageNodes([]byte) (map[int]int, error) { return nil, errNeedsLinux }
