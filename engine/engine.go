@@ -87,7 +87,7 @@ func open(ctx context.Context, options Options, backend kernels.Backend) (_ *Eng
 			err = errors.Join(err, e.Close())
 		}
 	}()
-	if e.checkpoint, err = OpenCheckpoint(ctx, options.Model, options.Progress); err != nil {
+	if e.checkpoint, err = openModel(ctx, &options); err != nil {
 		return nil, err
 	}
 	e.checkpoint.Stretch(max(options.L1, options.L2, options.SizeFor.L1+options.SizeFor.L2))

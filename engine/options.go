@@ -33,7 +33,11 @@ func maxSpans(tokens int) int { return 32 + tokens/kernels.PageTokens }
 type Options struct {
 	// Model is a Hugging Face name, NAME:Q8_0 for one of its GGUF files, a checkpoint folder, a
 	// .gguf file, or random:SHAPE for seeded weights.
+	// A Hugging Face name may end in @REVISION: a branch, a tag or a commit.
 	Model string
+	// LoRA is an adapter in PEFT's format, as a folder or a Hugging Face name, that is merged into the
+	// weights as they are loaded. With it, Model is by default the one that it was trained on.
+	LoRA string
 	// Device is auto, cpu, cpu:LEVEL (such as cpu:avx2), cuda, cuda:N or ref.
 	Device  string
 	Threads int

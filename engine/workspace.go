@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -121,12 +120,13 @@ func (w *Workspace) attach(ctx context.Context, e *Engine, settings Settings) (e
 	saved := w.ledger.Saved()
 	settings = settings.Or(saved.Settings)
 	w.engine, w.model = e, e.options.Model
-	saved.Settings, saved.Model = Settings{}.Or(settings), e.options.Model
+	saved.Settings = Settings{}.Or(settings)
 	saved.ArchiveBytes = cmp.Or(w.storage.ArchiveBytes, saved.ArchiveBytes)
-	if isLocal(saved.Model) {
-		if saved.Model, err = filepath.Abs(saved.Model); err != nil {
-			return err
-		}
+	if saved.Model, err = lasting(e.options.Model); err != nil {
+		return err
+	}
+	if saved.LoRA, err = lasting(e.options.LoRA); err != nil {
+		return err
 	}
 	if err := w.apply(settings); err != nil {
 		return err

@@ -13,7 +13,6 @@ import (
 	"io/fs"
 	"os"
 	"strings"
-	"sync"
 
 	"github.com/divkv/divkv/models/internal/mapped"
 	"github.com/divkv/divkv/tokenizer"
@@ -35,7 +34,7 @@ type Checkpoint struct {
 	amendments tokenizer.Amendments
 	template   tokenizer.TemplateConfig
 	tokenizer  func() (*tokenizer.Tokenizer, error)
-	hash       func() (string, error)
+	merged     []byte // describes a LoRA, for the hash
 }
 
 // Open reads a Hugging Face checkpoint folder or a GGUF file, and checks that its tensors fit its
@@ -66,9 +65,7 @@ func Open(path string) (*Checkpoint, error) {
 }
 
 func newCheckpoint(name string) *Checkpoint {
-	c := &Checkpoint{name: name, tensors: map[string]*tensor{}, spell: func(name string) string { return name }}
-	c.hash = sync.OnceValues(c.computeHash)
-	return c
+	return &Checkpoint{name: name, tensors: map[string]*tensor{}, spell: func(name string) string { return name }}
 }
 
 func (c *Checkpoint) mapFile(path string) (*mapped.File, error) {
@@ -93,9 +90,7 @@ func (c *Checkpoint) Synthetic() bool { return len(c.files) == 0 }
 
 // Hash identifies the weights and the settings that affect the logits, wherever the files lie.
 // Its first call reads the weights, unless they are in the Hugging Face cache.
-func (c *Checkpoint) Hash() (string, error) { return c.hash() }
-
-func (c *Checkpoint) computeHash() (string, error) {
+func (c *Checkpoint) Hash() (string, error) {
 	h := sha256.New()
 	c.config.describe(h)
 	if c.Synthetic() {
@@ -108,6 +103,7 @@ func (c *Checkpoint) computeHash() (string, error) {
 		}
 		h.Write(sum)
 	}
+	h.Write(c.merged)
 	return hex.EncodeToString(h.Sum(nil)), nil
 }
 

@@ -3,16 +3,40 @@ package models
 import (
 	"errors"
 	"fmt"
+	"io/fs"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 )
 
+// Chooser picks the files to download from a repository's. It may read small ones to decide.
+type Chooser = func(files []string, read func(name string) ([]byte, error)) ([]string, error)
+
+// AnyFiles is Files, and also takes the repository of a cross-encoder or of a LoRA.
+func AnyFiles(variant string) Chooser {
+	if variant != "" {
+		return Files(variant)
+	}
+	return func(files []string, read func(string) ([]byte, error)) ([]string, error) {
+		if isLoRA(files) {
+			return LoRAFiles(files, read)
+		}
+		var kind struct {
+			Family string `json:"model_type"`
+		}
+		if data, err := read(configFile); err == nil && parseJSON(data, &kind) == nil && kind.Family == "bert" {
+			return BERTFiles(files, read)
+		}
+		return chooseSafetensors(files, read)
+	}
+}
+
 // Files returns a function that chooses which files of a Hub repository to download. With no
 // variant it takes the safetensors checkpoint, and refuses an unsupported one from its settings
-// alone. A variant such as "Q8_0", or a whole file name, takes that GGUF file only.
-func Files(variant string) func(files []string, read func(name string) ([]byte, error)) ([]string, error) {
+// alone. A variant such as "Q8_0", or a whole file name, takes that GGUF file only, or all its parts.
+func Files(variant string) Chooser {
 	if variant == "" {
 		return chooseSafetensors
 	}
@@ -32,16 +56,50 @@ func chooseSafetensors(files []string, read func(name string) ([]byte, error)) (
 	if !slices.Contains(files, tokenizerFile) {
 		return nil, errNoTokenizer
 	}
-	chosen := []string{configFile, tokenizerFile}
-	for _, name := range []string{generationFile, tokenizerConfigFile, specialTokensFile, templateFile} {
-		if slices.Contains(files, name) {
-			chosen = append(chosen, name)
-		}
+	if err := checkTemplateIsKnown(files, read); err != nil {
+		return nil, err
 	}
+	chosen := append([]string{configFile, tokenizerFile},
+		optionalFiles(files, read, generationFile, tokenizerConfigFile, specialTokensFile, templateFile)...)
 	if found.index {
 		chosen = append(chosen, indexFile)
 	}
 	return append(chosen, found.shards...), nil
+}
+
+// optionalFiles returns those of the names that a repository has. Trying to read the others lets a
+// cache that knows of only some files ask for them.
+func optionalFiles(files []string, read func(name string) ([]byte, error), names ...string) (present []string) {
+	for _, name := range names {
+		if slices.Contains(files, name) {
+			present = append(present, name)
+		} else {
+			_, _ = read(name) // the model works without it
+		}
+	}
+	return present
+}
+
+// checkTemplateIsKnown fails if no chat template is at hand and it cannot be told that there is none.
+// Without its template, a chat model is prompted as plain text, and answers badly.
+func checkTemplateIsKnown(files []string, read func(name string) ([]byte, error)) error {
+	if slices.Contains(files, templateFile) {
+		return nil
+	}
+	settings, err := read(tokenizerConfigFile)
+	var chat struct {
+		Template any `json:"chat_template"`
+	}
+	if err == nil && parseJSON(settings, &chat) == nil && chat.Template != nil {
+		return nil
+	}
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
+		_, err = read(templateFile)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("its chat template may be missing: %w", err)
+	}
+	return nil
 }
 
 // ggufFiles leaves out projectors, which hold the vision half of a model.
@@ -52,13 +110,8 @@ func ggufFiles(files []string) []string {
 	})
 }
 
-var (
-	splitSuffix = regexp.MustCompile(`-\d{5}-of-\d{5}$`)
-	// lackingType matches the variants that are named for a type which the kernels lack.
-	lackingType = regexp.MustCompile(`(?i)^(IQ\d|TQ\d|Q[123]_|Q4_1|MXFP4|NVFP4)`)
-
-	errSplit = errors.New("a GGUF model in several files is not supported; join them with llama-gguf-split --merge")
-)
+// lackingType matches the variants that are named for a type which the kernels lack.
+var lackingType = regexp.MustCompile(`(?i)^(IQ[123]|IQ4_XS|TQ\d|Q1_|Q2_0|MXFP4|NVFP4)`)
 
 func chooseGGUF(files []string, variant string) ([]string, error) {
 	switch {
@@ -68,31 +121,38 @@ func chooseGGUF(files []string, variant string) ([]string, error) {
 		return nil, fmt.Errorf("GGUF type %.32q is not supported; use Q8_0, Q6_K, Q5_K_M, Q4_K_M, Q4_0 or F16", variant)
 	}
 	want := strings.TrimSuffix(strings.ToLower(variant), ".gguf")
+	models := ggufModels(files)
 	var matches []string
-	for _, file := range files {
-		stem := strings.TrimSuffix(strings.ToLower(file), ".gguf")
-		whole := splitSuffix.ReplaceAllString(stem, "")
-		before, ok := strings.CutSuffix(whole, want)
+	for _, name := range slices.Sorted(maps.Keys(models)) {
+		before, ok := strings.CutSuffix(strings.TrimSuffix(strings.ToLower(name), ".gguf"), want)
 		switch {
-		case !ok || before != "" && !strings.ContainsAny(before[len(before)-1:], "-._/"):
-		case whole != stem:
-			// Some repositories offer a type both whole and split.
-			if !slices.ContainsFunc(files, func(f string) bool { return strings.EqualFold(f, whole+".gguf") }) {
-				return nil, errSplit
-			}
-		case before == "":
-			return []string{file}, nil
-		default:
-			matches = append(matches, file)
+		case ok && before == "", slices.Contains(models[name], variant):
+			return models[name], nil
+		case ok && strings.ContainsAny(before[len(before)-1:], "-._/"):
+			matches = append(matches, name)
 		}
 	}
 	switch len(matches) {
 	case 0:
 		return nil, fmt.Errorf("it has no %.64q file; pick from %s", variant, listFiles(files))
 	case 1:
-		return matches, nil
+		return models[matches[0]], nil
 	}
 	return nil, fmt.Errorf("%.64q fits several files; put one of their names after the colon: %s", variant, listFiles(matches))
+}
+
+// ggufModels returns the files of each model, by the name that it has as one file. Where a repository
+// offers one both whole and split, the whole one is taken.
+func ggufModels(files []string) map[string][]string {
+	models := map[string][]string{}
+	for _, file := range files {
+		if match := splitName.FindStringSubmatch(file); match == nil {
+			models[file] = []string{file}
+		} else if name := match[1] + match[3]; models[name] == nil {
+			models[name] = splitParts(file)
+		}
+	}
+	return models
 }
 
 func listFiles(files []string) string {

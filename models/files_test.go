@@ -30,10 +30,15 @@ func TestFilesChoosesACheckpointAndNothingElse(t *testing.T) {
 		{variant: "Q4_K_M", files: quants, refusal: `"M-Q4_K_M.gguf" "M-UD-Q4_K_M.gguf"`},
 		{variant: "Q5_0", files: quants, refusal: `no "Q5_0" file; pick from "M-Q8_0.gguf"`},
 		{variant: "IQ4_XS", files: quants, refusal: `"IQ4_XS" is not supported`},
-		{variant: "F32", files: quants, refusal: "several files"},
+		{variant: "F32", files: quants, want: "m-f32-00001-of-00002.gguf m-f32-00002-of-00002.gguf"},
+		{variant: "m-q6_k.gguf", files: quants, want: "m-q6_k.gguf"},
+		{variant: "IQ4_NL", files: "m-IQ4_NL.gguf", want: "m-IQ4_NL.gguf"},
 		{variant: "Q8_0", files: settings, refusal: "no GGUF files"},
 	} {
 		got, err := Files(c.variant)(strings.Fields(c.files), func(name string) ([]byte, error) {
+			if !strings.Contains(" "+c.files+" ", " "+name+" ") {
+				return nil, os.ErrNotExist
+			}
 			assert.True(t, strings.HasSuffix(name, ".json"), name)
 			return os.ReadFile(fixtures + "qwen2/" + name)
 		})

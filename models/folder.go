@@ -67,6 +67,9 @@ type contents struct {
 }
 
 func survey(files []string, read func(name string) ([]byte, error)) (found contents, err error) {
+	if isLoRA(files) {
+		return found, errors.New("it is a LoRA, not a whole model; give it with --lora")
+	}
 	if !slices.Contains(files, configFile) {
 		return found, fmt.Errorf("it has no %s, so it is not a checkpoint that transformers wrote", configFile)
 	}

@@ -10,9 +10,14 @@ import (
 	"slices"
 
 	"github.com/divkv/divkv/kernels"
+	"github.com/divkv/divkv/models/internal/mapped"
 )
 
-const headName = "output.weight"
+const (
+	tableName     = "token_embd.weight"
+	positionsName = "position_embd.weight"
+	headName      = "output.weight"
+)
 
 // collectBytes is how much of converted copies may pile up as garbage. Left alone, the collector
 // would let them reach the size of the model.
@@ -26,10 +31,13 @@ type loader struct {
 	checkpoint *Checkpoint
 	backend    kernels.Backend
 	weights    kernels.DType
+	// measure, if set, hears of each tensor in place of its being looked for.
+	measure func(name string, shape []uint64)
 
 	err     error
 	used    map[string]bool
 	buffers []kernels.Buffer
+	lent    []*mapped.File // that the back end may compute on
 	tally
 	copied      int // bytes of all converted copies
 	uncollected int
@@ -63,6 +71,10 @@ func (l *loader) find(name string, shape ...uint64) *tensor {
 	if l.err != nil {
 		return nil
 	}
+	if l.measure != nil {
+		l.measure(name, shape)
+		return nil
+	}
 	c := l.checkpoint
 	name = c.spell(name)
 	t := c.tensors[name]
@@ -87,7 +99,7 @@ func (l *loader) find(name string, shape ...uint64) *tensor {
 }
 
 func (l *loader) vector(name string, n int) (values []float32) {
-	if l.checkpoint.Synthetic() {
+	if l.checkpoint.Synthetic() && l.measure == nil {
 		return l.randomVector(name, n)
 	}
 	if t := l.find(name, uint64(n)); t != nil {
@@ -152,23 +164,23 @@ func (l *loader) halves(name string, rows, cols int) (first, second kernels.Weig
 
 // positions loads a table of absolute positions. A step reads one row, so it stays as stored.
 func (l *loader) positions() kernels.Weight {
-	w, _ := l.matrix("position_embd.weight", l.Window, l.Dim, nil, 0)
+	w, _ := l.matrix(positionsName, l.Window, l.Dim, nil, 0)
 	return w
 }
 
 // embedding loads the table of tokens and the head, which are one weight if they are tied.
 func (l *loader) embedding() (table kernels.Weight, head []kernels.Weight) {
-	const name = "token_embd.weight"
 	c := l.checkpoint
 	same := l.tied
 	// As in transformers, a head in the file counts even when the settings tie it.
-	if same && c.tensors[c.spell(headName)] != nil {
-		rows, cols := uint64(l.Vocabulary), uint64(l.Dim)
-		if a, b := l.find(name, rows, cols), l.find(headName, rows, cols); b != nil {
-			same, l.err = a.equal(b)
+	if stored, head := c.tensors[c.spell(tableName)], c.tensors[c.spell(headName)]; same && stored != nil && head != nil {
+		l.used[c.spell(headName)] = true
+		same = head.dtype == stored.dtype && slices.Equal(head.shape, stored.shape)
+		if onlyChecking := l.backend == nil && l.measure == nil; same && l.err == nil && !onlyChecking {
+			same, l.err = stored.equal(head)
 		}
 	}
-	table, dtype := l.matrix(name, l.Vocabulary, l.Dim, nil, l.weights)
+	table, dtype := l.matrix(tableName, l.Vocabulary, l.Dim, nil, l.weights)
 	output := table
 	if !same {
 		output, dtype = l.matrix(headName, l.Vocabulary, l.Dim, nil, l.weights)
@@ -180,7 +192,7 @@ func (l *loader) embedding() (table kernels.Weight, head []kernels.Weight) {
 // matrix loads a tensor as the wanted type if that divides its rows, and else as it is stored.
 func (l *loader) matrix(name string, rows, cols int, bias []float32, want kernels.DType) (kernels.Weight, kernels.DType) {
 	want = fitting(want, cols)
-	if l.checkpoint.Synthetic() {
+	if l.checkpoint.Synthetic() && l.measure == nil {
 		return l.randomMatrix(name, rows, cols, bias, want)
 	}
 	t := l.find(name, uint64(rows), uint64(cols))
@@ -200,8 +212,8 @@ func fitting(dtype kernels.DType, cols int) kernels.DType {
 
 // place puts a matrix on the back end, as the wanted type or, for 0, as it is stored.
 func (l *loader) place(name string, t *tensor, bias []float32, want kernels.DType) (w kernels.Weight, as kernels.DType) {
-	as = cmp.Or(want, t.dtype)
-	if as.BlockValues() > 1 && !t.transposed {
+	as = t.loadedAs(want)
+	if as.BlockValues() > 1 && !t.transposed && t.delta == nil {
 		return l.repack(name, t, as, bias), as
 	}
 	m, copied, err := t.matrix(as)
@@ -210,6 +222,9 @@ func (l *loader) place(name string, t *tensor, bias []float32, want kernels.DTyp
 	}
 	if copied {
 		return l.loadCopy(name, m, bias)
+	}
+	if !l.backend.Info().GPU && !slices.Contains(l.lent, t.file) {
+		l.lent = append(l.lent, t.file)
 	}
 	defer t.file.Release(t.data)
 	l.err = t.file.Guard(func() (err error) {

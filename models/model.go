@@ -7,6 +7,7 @@ import (
 
 	"github.com/divkv/divkv/internal/seal"
 	"github.com/divkv/divkv/kernels"
+	"github.com/divkv/divkv/models/internal/mapped"
 )
 
 // Options says how a checkpoint is loaded.
@@ -41,6 +42,7 @@ type Model struct {
 	cost      Cost
 	attention []kernels.Attention // of each layer
 	scales    scales
+	files     []*mapped.File // that the back end may compute on
 }
 
 // network is what every family has. Only its layers differ.
@@ -98,7 +100,7 @@ func Load(ctx context.Context, c *Checkpoint, b kernels.Backend, o Options) (*Mo
 	if err := l.finish(); err != nil {
 		return nil, err
 	}
-	m.cost = l.cost(l.Config)
+	m.cost, m.files = l.cost(l.Config), l.lent
 	return m, nil
 }
 
@@ -134,6 +136,17 @@ func (m *Model) Logits(first, rows int) kernels.Matrix {
 	}
 	m.backend.MatMul(logits, normed, m.network.head)
 	return logits
+}
+
+// Check returns an error if weights that the back end reads in place have been written to since they
+// were loaded. What a step has computed counts only if Check passes after it.
+func (m *Model) Check() error {
+	for _, f := range m.files {
+		if err := f.Check(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Cost returns what one token asks of the weights.

@@ -6,6 +6,8 @@ import (
 	"strings"
 )
 
+const transformersHead = "lm_head.weight"
+
 // renamed returns a family's names with some changed or added.
 func renamed(names, changes map[string]string) map[string]string {
 	names = maps.Clone(names)
@@ -31,18 +33,22 @@ func (c *Checkpoint) adoptNames() {
 		}
 		return ""
 	}
-	const head = "lm_head.weight"
-	prefix, headPrefix := before(f.names["token_embd"]+".weight"), before(head)
+	prefix, headPrefix := before(f.names["token_embd"]+".weight"), before(transformersHead)
 	c.spell = func(name string) string {
 		if name == headName {
-			return headPrefix + head
+			return headPrefix + transformersHead
 		}
-		parts := strings.Split(name, ".")
-		for i, part := range parts {
-			if spelled, ok := f.names[part]; ok {
-				parts[i] = spelled
-			}
-		}
-		return prefix + strings.Join(parts, ".")
+		return prefix + f.spelled(name)
 	}
+}
+
+// spelled returns what transformers calls a tensor that has a GGUF name, less its prefix.
+func (f *family) spelled(name string) string {
+	parts := strings.Split(name, ".")
+	for i, part := range parts {
+		if spelled, ok := f.names[part]; ok {
+			parts[i] = spelled
+		}
+	}
+	return strings.Join(parts, ".")
 }

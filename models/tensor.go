@@ -26,6 +26,8 @@ type tensor struct {
 	pairedHead int
 	// offset is added to each value of a vector.
 	offset float32
+	// delta, if not nil, is added to a matrix.
+	delta *delta
 }
 
 // storedRow returns where row i, in the order that the kernels want, is stored.
@@ -58,7 +60,25 @@ func (t *tensor) vector() ([]float32, error) {
 func (t *tensor) half(i int) *tensor {
 	half, size := *t, len(t.data)/2
 	half.shape, half.data = []uint64{t.shape[0] / 2, t.shape[1]}, t.data[i*size:][:size]
+	half.delta = t.delta.from(i * int(half.shape[0]))
 	return &half
+}
+
+// matrixShape returns the shape in the kernels' layout.
+func (t *tensor) matrixShape() []uint64 {
+	if t.transposed && len(t.shape) == 2 {
+		return []uint64{t.shape[1], t.shape[0]}
+	}
+	return t.shape
+}
+
+// loadedAs returns the type of a matrix on a back end: the wanted one or, for 0, the stored one. A
+// LoRA is not merged into a coarser type than F16 unasked, since rounding would undo much of a small change.
+func (t *tensor) loadedAs(want kernels.DType) kernels.DType {
+	if want == 0 && t.delta != nil && t.dtype != kernels.F32 {
+		return kernels.F16
+	}
+	return cmp.Or(want, t.dtype)
 }
 
 // stored returns a matrix as it lies.
@@ -72,8 +92,12 @@ const tileRows = 32
 // matrix returns the tensor in the kernels' layout and the given type, and whether that is a copy.
 func (t *tensor) matrix(to kernels.DType) (out kernels.Tensor, copied bool, err error) {
 	in := t.stored()
-	if to == in.Type && !t.transposed && t.pairedHead == 0 {
+	if to == in.Type && !t.transposed && t.pairedHead == 0 && t.delta == nil {
 		return in, false, nil
+	}
+	add, err := t.delta.adder()
+	if err != nil {
+		return out, false, err
 	}
 	out = kernels.Tensor{Type: to, Rows: in.Rows, Cols: in.Cols}
 	if t.transposed {
@@ -95,9 +119,9 @@ func (t *tensor) matrix(to kernels.DType) (out kernels.Tensor, copied bool, err 
 				return
 			}
 			if rows := min(tileRows, out.Rows-first); t.transposed {
-				transposeRows(out, in, first, rows, values)
+				transposeRows(out, in, first, rows, values, add)
 			} else {
-				t.convertRows(out, in, first, rows, values)
+				t.convertRows(out, in, first, rows, values, add)
 			}
 		}
 	}
@@ -111,19 +135,20 @@ func (t *tensor) matrix(to kernels.DType) (out kernels.Tensor, copied bool, err 
 	return out, true, cmp.Or(errs...)
 }
 
-func (t *tensor) convertRows(out, in kernels.Tensor, first, rows int, values []float32) {
+func (t *tensor) convertRows(out, in kernels.Tensor, first, rows int, values []float32, add func(int, []float32)) {
 	for i := first; i < first+rows; i++ {
-		if row := in.Row(t.storedRow(i)); in.Type == out.Type {
+		if row := in.Row(t.storedRow(i)); in.Type == out.Type && t.delta == nil {
 			copy(out.Row(i), row)
 		} else {
 			in.Type.Decode(values, row)
+			add(i, values)
 			out.Type.Encode(out.Row(i), values)
 		}
 	}
 }
 
 // transposeRows fills rows of out from columns of in, whose type is not quantised.
-func transposeRows(out, in kernels.Tensor, first, rows int, values []float32) {
+func transposeRows(out, in kernels.Tensor, first, rows int, values []float32, add func(int, []float32)) {
 	column, skip := make([]float32, rows), in.Type.Size(first)
 	for j := range out.Cols {
 		in.Type.Decode(column, in.Row(j)[skip:])
@@ -132,15 +157,14 @@ func transposeRows(out, in kernels.Tensor, first, rows int, values []float32) {
 		}
 	}
 	for i := range rows {
-		out.Type.Encode(out.Row(first+i), values[i*out.Cols:][:out.Cols])
+		row := values[i*out.Cols:][:out.Cols]
+		add(first+i, row)
+		out.Type.Encode(out.Row(first+i), row)
 	}
 }
 
-// equal reports whether two tensors of one shape hold the same bytes.
+// equal reports whether two tensors hold the same bytes.
 func (t *tensor) equal(other *tensor) (same bool, err error) {
-	if t.dtype != other.dtype {
-		return false, nil
-	}
 	defer t.file.Release(t.data)
 	defer other.file.Release(other.data)
 	err = t.file.Guard(func() error {

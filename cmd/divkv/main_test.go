@@ -200,7 +200,6 @@ func TestWrongUsageIsOneLineAndStatus2(t *testing.T) {
 		`"workspace foo"`:       {"help", "workspace", "foo"},
 		"one question":          tiny("ask", "Who", "is", "it?"),
 		"one prompt":            tiny("generate"),
-		"one Hugging Face name": {"pull"},
 		"--colour":              tiny("ask", "--colour", "Who?"),
 		"tiered, rag, flat":     tiny("ask", "--mode", "deep", "Who?"),
 		"--l2":                  tiny("ask", "--l2", "0", "Who?"),

@@ -7,10 +7,7 @@ import (
 	"context"
 	"errors"
 	"math"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/divkv/divkv/engine/recall"
 	"github.com/divkv/divkv/internal/hub"
@@ -80,9 +77,8 @@ func Open(ctx context.Context, options Options) (*Policy, error) {
 	return p, nil
 }
 
-// locate takes a model for a path if it exists, or if no Hub name looks like it.
 func locate(ctx context.Context, model string, progress func(file string, done, total int64)) (folder string, err error) {
-	if _, err := os.Stat(model); err == nil || filepath.IsAbs(model) || strings.HasPrefix(model, ".") || strings.Count(model, "/") > 1 {
+	if hub.IsPath(model) {
 		return model, nil
 	}
 	return hub.Fetch(ctx, model, models.BERTFiles, func(p hub.Progress) {

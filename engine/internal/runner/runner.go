@@ -133,7 +133,11 @@ func (r *Runner) sliceBytes(rows int) int { return 4 * r.config.Heads * r.runs *
 
 func (r *Runner) run(body func()) error {
 	r.cache.Charge(&r.plan)
-	return r.backend.Run(&r.plan, body)
+	err := r.backend.Run(&r.plan, body)
+	if changed := r.model.Check(); changed != nil {
+		return changed // which is the cause of any fault
+	}
+	return err
 }
 
 // project computes the logits of some rows. A replayed step does not come here, so the matrix that

@@ -1,17 +1,14 @@
-// Package mapped gives read-only access to a large file through memory, and turns the fault that
-// follows when the file is cut short into an error. It knows nothing of what the file holds.
+// Package mapped gives read-only access to a large file through memory, and makes it an error
+// if the file is cut short or written to meanwhile. It knows nothing of what the file holds.
 package mapped
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"path/filepath"
 	"runtime/debug"
+	"sync"
 	"unsafe"
 
 	"github.com/edsrzf/mmap-go"
@@ -23,6 +20,10 @@ type File struct {
 	// Data is valid until Close. Read it inside Guard.
 	Data []byte
 	file *os.File
+
+	mu     sync.Mutex
+	opened stamp
+	digest []byte // of Data as it was opened, or nil if that is not yet known
 }
 
 // Open maps a regular file that is not empty.
@@ -41,11 +42,15 @@ func Open(path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
+	opened, err := stampOf(file)
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
 	data, err := mmap.Map(file, mmap.RDONLY, 0)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("map %s: %w", path, err), file.Close())
 	}
-	return &File{Path: path, Data: data, file: file}, nil
+	return &File{Path: path, Data: data, file: file, opened: opened, digest: blobDigest(path, opened)}, nil
 }
 
 // IsLFSPointer reports whether data is the stand-in that git checks out without its LFS extension.
@@ -53,13 +58,13 @@ func IsLFSPointer(data []byte) bool {
 	return bytes.HasPrefix(data, []byte("version https://git-lfs."))
 }
 
-// Guard runs read, and returns an error if the file has been cut short or a read of Data faults.
+// Guard runs read, and returns an error if the file has changed or a read of Data faults.
 // It covers the calling goroutine only. A nil File stands for memory that cannot fault.
 func (f *File) Guard(read func() error) (err error) {
 	if f == nil {
 		return read()
 	}
-	if err := f.checkSize(); err != nil {
+	if err := f.Check(); err != nil {
 		return err
 	}
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
@@ -74,16 +79,8 @@ func (f *File) Guard(read func() error) (err error) {
 	}()
 	err = read()
 	// The rest of the page in which a file now ends reads as zeros, with no fault.
-	if cut := f.checkSize(); cut != nil {
-		return cut
-	}
-	return err
-}
-
-func (f *File) checkSize() error {
-	info, err := f.file.Stat()
-	if err == nil && info.Size() < int64(len(f.Data)) {
-		return f.cut()
+	if changed := f.Check(); changed != nil {
+		return changed
 	}
 	return err
 }
@@ -102,21 +99,6 @@ func (f *File) Release(part []byte) {
 	// A fault maps the neighbours of its page too, up to a huge page of them.
 	const margin = 2 << 20
 	release(f.Data[max(start-margin, 0)&^(os.Getpagesize()-1) : min(start+len(part)+margin, len(f.Data))])
-}
-
-// SHA256 returns the file's digest. A blob in the Hugging Face cache is named by it, and is not read.
-func (f *File) SHA256() ([]byte, error) {
-	if blob, err := filepath.EvalSymlinks(f.Path); err == nil && filepath.Base(filepath.Dir(blob)) == "blobs" {
-		if sum, err := hex.DecodeString(filepath.Base(blob)); err == nil && len(sum) == sha256.Size {
-			return sum, nil
-		}
-	}
-	h := sha256.New()
-	n, err := io.CopyBuffer(h, io.NewSectionReader(f.file, 0, int64(len(f.Data))), make([]byte, 1<<18))
-	if err == nil && n < int64(len(f.Data)) {
-		err = f.cut()
-	}
-	return h.Sum(nil), err
 }
 
 // Close unmaps the file.
