@@ -204,10 +204,10 @@ func TestUnsupportedGGUFIsRefusedByName(t *testing.T) {
 	path := clone(t, "gguf/llama-mixed.gguf")
 	edit(t, path, func(data []byte) []byte {
 		const name = "blk.1.attn_q.weight"
-		data[bytes.Index(data, []byte(name))+len(name)+4+2*8] = 20
+		data[bytes.Index(data, []byte(name))+len(name)+4+2*8] = 23
 		return data
 	})
-	assertRefused(t, path, `"blk.1.attn_q.weight" has type "IQ4_NL"`)
+	assertRefused(t, path, `"blk.1.attn_q.weight" has type "IQ4_XS"`)
 	require.NoError(t, os.Truncate(path, 50_000))
 	assertRefused(t, path, "truncated")
 }

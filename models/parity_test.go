@@ -27,7 +27,7 @@ const (
 var (
 	folders = []string{"llama", "llama3", "qwen2", "qwen3", "gpt2"}
 	ggufs   = []string{
-		"gguf/llama-mixed.gguf", "gguf/llama-k.gguf", "gguf/llama3-F16.gguf",
+		"gguf/llama-mixed.gguf", "gguf/llama-k.gguf", "gguf/llama-k-low.gguf", "gguf/llama3-F16.gguf",
 		"gguf/qwen2-BF16.gguf", "gguf/qwen3-Q8_0.gguf", "gguf/gpt2-Q8_0.gguf",
 	}
 )
@@ -195,7 +195,7 @@ func TestGGUFTensorsDecodeAsInLlamaCpp(t *testing.T) {
 
 func TestGGUFHasTheSettingsOfItsSource(t *testing.T) {
 	for _, name := range ggufs {
-		if name == "gguf/llama-k.gguf" {
+		if strings.HasPrefix(name, "gguf/llama-k") {
 			continue
 		}
 		source, _, _ := strings.Cut(filepath.Base(name), "-")

@@ -143,6 +143,12 @@ GGUF: dict[str, tuple[str, str, str, dict[str, str]]] = {
         {"attn_q": "q5_0", "attn_k": "q5_1", "attn_v": "q8_0", "ffn_up": "q5_0"},
     ),
     "llama-k": ("wide", "f16", "Q4_K_M", {"attn_q": "q5_k", "attn_k": "q6_k", "ffn_gate": "q5_k"}),
+    "llama-k-low": (
+        "low",
+        "f16",
+        "Q3_K_S",
+        {"attn_q": "q2_k", "attn_k": "q4_1", "attn_v": "iq4_nl", "ffn_up": "q2_k"},
+    ),
     "llama3-F16": ("llama3", "f16", "", {}),
     "qwen2-BF16": ("qwen2", "bf16", "", {}),
     "qwen3-Q8_0": ("qwen3", "q8_0", "", {}),
@@ -331,7 +337,7 @@ def record(llama_cpp: Path, quantize: Path) -> None:
     (FIXTURES / "gguf").mkdir(parents=True, exist_ok=True)
     record_rope()
     with tempfile.TemporaryDirectory() as scratch:
-        for name, tiny in (TINY | {"wide": WIDE}).items():
+        for name, tiny in (TINY | {"wide": WIDE, "low": WIDE}).items():
             folder = (FIXTURES if name in TINY else Path(scratch)) / name
             for seed in itertools.count():
                 write_checkpoint(tiny, folder, seed)
