@@ -44,7 +44,8 @@ trap 'exit 143' TERM
 master=$((10000 + RANDOM % 2400 * 4))
 volume=$((master + 1)) filer=$((master + 2)) s3=$((master + 3))
 
-unset AWS_SESSION_TOKEN
+unset AWS_SESSION_TOKEN AWS_ENDPOINT_URL_S3 AWS_PROFILE
+export AWS_IGNORE_CONFIGURED_ENDPOINT_URLS=false
 export AWS_ENDPOINT_URL=http://127.0.0.1:$s3 AWS_REGION=us-east-1
 export AWS_ACCESS_KEY_ID=test$RANDOM AWS_SECRET_ACCESS_KEY=secret$RANDOM$RANDOM$RANDOM
 bucket=divkv-test

@@ -65,8 +65,7 @@ func TestFullDiskIsExplained(t *testing.T) {
 }
 
 func TestBadSettingsAreRefusedWithoutQuotingThem(t *testing.T) {
-	t.Setenv("AWS_ACCESS_KEY_ID", "")
-	t.Setenv("AWS_SECRET_ACCESS_KEY", "")
+	configure(t, "")
 	for _, endpoint := range []string{"127.0.0.1:9000", "http://me:hunter2@127.0.0.1", "http://127.0.0.1/bucket", "http://me:hunter2@%"} {
 		t.Setenv("AWS_ENDPOINT_URL", endpoint)
 		_, err := Open("s3://bucket", 0)

@@ -31,7 +31,8 @@ func openBucket(location string, patience time.Duration) (Store, error) {
 	name, prefix, _ := strings.Cut(location[len("s3://"):], "/")
 	if strings.Contains(name, ":") || s3utils.CheckValidBucketName(name) != nil {
 		// The name is not quoted, since it may be KEY:SECRET@BUCKET.
-		return nil, errors.New("s3:// must be followed by a bucket's name; the server goes in AWS_ENDPOINT_URL and the keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+		return nil, errors.New("s3:// must be followed by a bucket's name; " +
+			"the server goes in AWS_ENDPOINT_URL and the keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
 	}
 	if prefix = path.Clean("/" + prefix)[1:]; prefix != "" {
 		prefix += "/"

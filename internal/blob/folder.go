@@ -1,7 +1,6 @@
 package blob
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -103,8 +102,9 @@ func (d folder) Delete(ctx context.Context, names ...string) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	// Partial files go first: one that is renamed meanwhile is then met under its name.
-	if err := cmp.Or(d.removePartials(names), d.Evict(ctx, names...)); err != nil {
+	// Partial files go first: one that is renamed meanwhile is then met under its name. If one cannot
+	// be removed, the rest still are.
+	if err := errors.Join(d.removePartials(names), d.Evict(ctx, names...)); err != nil {
 		return err
 	}
 	return unlessMissing(syncFolder(string(d)))
@@ -112,7 +112,9 @@ func (d folder) Delete(ctx context.Context, names ...string) error {
 
 func (d folder) Evict(_ context.Context, names ...string) (first error) {
 	for _, name := range names {
-		first = cmp.Or(first, unlessMissing(os.Remove(d.path(name))))
+		if err := unlessMissing(os.Remove(d.path(name))); first == nil {
+			first = err
+		}
 	}
 	return first
 }

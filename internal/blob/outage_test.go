@@ -25,7 +25,8 @@ func serve(t *testing.T, handler http.HandlerFunc) *atomic.Int32 {
 		handler(w, r)
 	}))
 	t.Cleanup(server.Close)
-	t.Setenv("AWS_ENDPOINT_URL", server.URL)
+	t.Setenv("AWS_ENDPOINT_URL_S3", server.URL)
+	t.Setenv("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", "false")
 	t.Setenv("AWS_REGION", "us-east-1")
 	return requests
 }

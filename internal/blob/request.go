@@ -103,7 +103,7 @@ func refusal(reply minio.ErrorResponse) error {
 	case reply.Code == minio.AuthorizationHeaderMalformed || reply.StatusCode == http.StatusMovedPermanently:
 		hint = "; check AWS_REGION"
 	case reply.StatusCode == http.StatusForbidden || reply.StatusCode == http.StatusUnauthorized:
-		hint = "; check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and what they may do"
+		hint = "; check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY or the profile's keys, and what they may do"
 	}
 	return fmt.Errorf("the server answered %.64q%s", reply.Code, hint)
 }

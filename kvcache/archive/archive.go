@@ -38,8 +38,8 @@ type Archive struct {
 }
 
 // Open returns the archive in a folder or at s3://BUCKET/PREFIX, and touches
-// neither: the first Put creates the folder. S3 is configured by AWS_ENDPOINT_URL,
-// AWS_REGION, AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN.
+// neither: the first Put creates the folder. S3 is configured as AWS's SDKs
+// are, by the AWS_ variables and the files in ~/.aws.
 func Open(location string, o Options) (*Archive, error) {
 	if o.Bytes < 0 {
 		return nil, fmt.Errorf("archive: the budget of %d bytes is negative", o.Bytes)
