@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -55,11 +56,16 @@ func planOf(phase kernels.Phase, rows, tokens int) *kernels.Plan {
 
 // attendAll returns a step body that attends in every layer.
 func attendAll(t testing.TB, b kernels.Backend, rows, tokens int) func() {
+	return attendWithin(t, b, rows, tokens, 0)
+}
+
+// attendWithin is attendAll with a window.
+func attendWithin(t testing.TB, b kernels.Backend, rows, tokens, window int) func() {
 	dst, qkv := noiseMatrix(t, b, rows, heads*headDim), noiseMatrix(t, b, rows, (heads+2*kvHeads)*headDim)
 	rope := noiseMatrix(t, b, tokens, headDim).Buffer
 	return func() {
 		for layer := range layers {
-			b.Attend(dst, qkv, kernels.Attention{Layer: layer, Scale: 0.125, Rotary: headDim, Rope: rope})
+			b.Attend(dst, qkv, kernels.Attention{Layer: layer, Scale: 0.125, Rotary: headDim, Rope: rope, Window: window})
 		}
 	}
 }
@@ -99,7 +105,7 @@ func BenchmarkLimits(b *testing.B) {
 // BenchmarkAttend times all layers of a step over synthetic keys and values.
 func BenchmarkAttend(b *testing.B) {
 	benchLevels(b, func(b *testing.B, level string) {
-		for _, kv := range []kernels.DType{kernels.F16, kernels.Q8_0, kernels.F32} {
+		for _, kv := range kernels.KVTypes() {
 			for _, c := range []struct {
 				name         string
 				phase        kernels.Phase
@@ -123,6 +129,29 @@ func BenchmarkAttend(b *testing.B) {
 			}
 		}
 	})
+}
+
+// BenchmarkWindow gives the time of a step that has a window, as a share of one that sees all its tokens.
+// At best that is the window's share of the tokens: a sixteenth.
+func BenchmarkWindow(b *testing.B) {
+	const tokens, window = 8192, 512
+	for phase, rows := range []int{kernels.Prefill: 128, kernels.Decode: 1} {
+		b.Run(fmt.Sprint("rows=", rows), func(b *testing.B) {
+			backend := open(b, "", 0)
+			syntheticPool(b, backend, kernels.F16, kernels.PagesFor(tokens), rows)
+			plan := planOf(kernels.Phase(phase), rows, tokens)
+			bodies := []func(){attendWithin(b, backend, rows, tokens, window), attendAll(b, backend, rows, tokens)}
+			var spent [2]time.Duration
+			for b.Loop() {
+				for i, body := range bodies {
+					start := time.Now()
+					require.NoError(b, backend.Run(plan, body))
+					spent[i] += time.Since(start)
+				}
+			}
+			b.ReportMetric(float64(spent[0])/float64(spent[1]), "windowed/whole")
+		})
+	}
 }
 
 // BenchmarkCopyPages counts the bytes of the F16 side.
