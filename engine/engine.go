@@ -117,25 +117,15 @@ func open(ctx context.Context, options Options, backend kernels.Backend) (_ *Eng
 
 func (e *Engine) load(ctx context.Context) (err error) {
 	o, c := &e.options, e.config
-	layout := kernels.Layout{Layers: c.Layers, KVHeads: c.KVHeads, HeadDim: c.HeadDim, Type: o.KV}
-	resting := layout
-	resting.Type = o.RestingKV
-	if err := resting.Check(); err != nil {
-		return err
-	}
-	// Beside the spans, each of which may leave a page nearly empty, L2 has as much room again for
-	// the frame, readers and their answers.
-	active := 2*kernels.PagesFor(o.L2) + maxSpans(o.L2) + scratchPages
-	e.cache, err = kvcache.New(e.backend, kvcache.Config{
-		Layout: layout, Resting: o.RestingKV, Resident: o.L2, Abandoned: e.abandoned,
-		L1: kvcache.PoolConfig{Pages: kernels.PagesFor(o.L1), Place: o.Place.L1},
-		L2: kvcache.PoolConfig{Pages: active, Place: o.Place.L2},
-		L3: kvcache.PoolConfig{Pages: int(o.L3 / int64(resting.PageBytes())), Place: o.Place.L3},
-	})
+	pools, err := o.pools(c)
 	if err != nil {
 		return err
 	}
-	e.positions = min(c.Window, o.L1+active*kernels.PageTokens)
+	pools.Abandoned = e.abandoned
+	if e.cache, err = kvcache.New(e.backend, pools); err != nil {
+		return err
+	}
+	e.positions = min(c.Window, o.L1+pools.L2.Pages*kernels.PageTokens)
 	if o.Probe != nil && o.Probe.Synthetic && !c.AbsolutePositions {
 		e.positions = max(e.positions, o.L1, o.L2)
 	}

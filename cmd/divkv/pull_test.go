@@ -1,0 +1,110 @@
+package main
+
+import (
+	"crypto/sha1"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/divkv/divkv/engine"
+	"github.com/divkv/divkv/engine/rerank"
+)
+
+const testdata = "../../testdata/"
+
+func commitOf(folder string) string { return fmt.Sprintf("%x", sha1.Sum([]byte(folder))) }
+
+// serveHub makes folders of testdata, by OWNER/NAME@REVISION, all that the Hub has. It returns an empty cache.
+func serveHub(t *testing.T, folders map[string]string) (cache string) {
+	routes := http.NewServeMux()
+	for name, folder := range folders {
+		repo, revision, _ := strings.Cut(name, "@")
+		commit := commitOf(folder)
+		entries, err := os.ReadDir(testdata + folder)
+		require.NoError(t, err)
+		var tree []map[string]any
+		for _, entry := range entries {
+			data, err := os.ReadFile(filepath.Join(testdata, folder, entry.Name()))
+			require.NoError(t, err)
+			oid := fmt.Sprintf("%x", sha1.Sum(fmt.Appendf(nil, "blob %d\x00%s", len(data), data)))
+			tree = append(tree, map[string]any{"type": "file", "path": entry.Name(), "size": len(data), "oid": oid})
+		}
+		for path, reply := range map[string]any{"/revision/" + revision: map[string]string{"sha": commit}, "/tree/" + commit: tree} {
+			routes.HandleFunc("/api/models/"+repo+path, func(w http.ResponseWriter, _ *http.Request) { _ = json.NewEncoder(w).Encode(reply) })
+		}
+		files := "/" + repo + "/resolve/" + commit + "/"
+		routes.Handle(files, http.StripPrefix(files, http.FileServer(http.Dir(testdata+folder))))
+	}
+	server := httptest.NewServer(routes)
+	t.Cleanup(server.Close)
+	cache = t.TempDir()
+	for name, value := range map[string]string{
+		"HF_ENDPOINT": server.URL, "HF_HUB_CACHE": cache, "HF_HUB_OFFLINE": "0", "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1",
+	} {
+		t.Setenv(name, value)
+	}
+	return cache
+}
+
+// scores returns the log-probabilities of a short answer.
+func scores(t *testing.T, flags ...string) any {
+	t.Helper()
+	args := append([]string{"ask", "--device", "cpu", "--threads", "1", "-n", "3", "--json", "--logprobs", "Who?"}, flags...)
+	logprobs := runWith(t, "", args...).object(t)["logprobs"]
+	require.NotEmpty(t, logprobs)
+	return logprobs
+}
+
+func TestPullWithNoNameLetsTheDefaultsWorkOffline(t *testing.T) {
+	serveHub(t, map[string]string{engine.DefaultModel + "@main": "models/llama", rerank.DefaultModel + "@main": "rerank"})
+	pulled := runWith(t, "", "pull")
+	require.Zero(t, pulled.status, pulled.err)
+	paths := strings.Fields(pulled.out)
+	require.Len(t, paths, 2)
+	assert.Equal(t, paths[1]+"\n", runWith(t, "", "pull", rerank.DefaultModel).out)
+
+	t.Setenv("HF_HUB_OFFLINE", "1")
+	assert.Equal(t, scores(t, "-m", tinyLlama), scores(t, "--recall", "rerank"))
+}
+
+func TestACacheThatWasFilledInPartNeverLosesTheTemplate(t *testing.T) {
+	repository := filepath.Join(serveHub(t, map[string]string{"o/m@main": "models/qwen3"}), "models--o--m")
+	commit := commitOf("models/qwen3")
+	snapshot := filepath.Join(repository, "snapshots", commit)
+	require.NoError(t, os.CopyFS(snapshot, os.DirFS(testdata+"models/qwen3")))
+	require.NoError(t, os.Remove(filepath.Join(snapshot, "tokenizer_config.json")))
+	require.NoError(t, os.CopyFS(filepath.Join(repository, "refs"), os.DirFS(folderOf(t, map[string]string{"main": commit}))))
+
+	t.Setenv("HF_HUB_OFFLINE", "1")
+	runWith(t, "", "ask", "-m", "o/m", "Who?").requireRefusal(t, exitFailure, "its chat template may be missing")
+	t.Setenv("HF_HUB_OFFLINE", "0")
+	assert.Equal(t, scores(t, "-m", testdata+"models/qwen3"), scores(t, "-m", "o/m"))
+}
+
+func TestRevisionsAndSplitFilesComeFromTheHub(t *testing.T) {
+	serveHub(t, map[string]string{"o/m@main": "models/qwen3", "o/m@v1": "models/llama", "o/m@gguf": "models/split"})
+	assert.Equal(t, scores(t, "-m", tinyLlama), scores(t, "-m", "o/m@v1"))
+	whole := scores(t, "-m", testdata+"models/gguf/llama-mixed.gguf")
+	assert.Equal(t, whole, scores(t, "-m", "o/m@gguf:Q4_0"))
+	assert.Equal(t, whole, scores(t, "-m", "o/m:Q4_0@gguf"))
+}
+
+func TestDevicesTellsAModelsMemoryWithoutItsWeights(t *testing.T) {
+	cache := serveHub(t, map[string]string{"o/m@main": "models/llama"})
+	remote := runWith(t, "", "devices", "-m", "o/m", "--json").object(t)
+	weights, err := filepath.Glob(filepath.Join(cache, "*", "snapshots", "*", "*.safetensors"))
+	require.NoError(t, err)
+	assert.Empty(t, weights)
+
+	remote["model"] = tinyLlama
+	assert.Equal(t, runWith(t, "", "devices", "-m", tinyLlama, "--json").object(t), remote)
+	assert.Regexp(t, `(?s)q8_0 .*f16 +768 ?B.*L3 .*with every pool full`, runWith(t, "", "devices", "-m", tinyLlama).out)
+}
