@@ -69,7 +69,10 @@ func (f *flat) score(ids []int32) []float64 {
 }
 
 func TestModelsAgreeWithTransformers(t *testing.T) {
-	for name, weights := range map[string]kernels.DType{"llama": 0, "llama3": kernels.F32, "qwen2": 0, "qwen3": 0, "gpt2": kernels.F32} {
+	for name, weights := range map[string]kernels.DType{
+		"llama": 0, "llama3": kernels.F32, "qwen2": 0, "qwen3": 0, "gpt2": kernels.F32,
+		"mistral": 0, "granite4": 0, "smollm3": 0, "olmo2": 0, "phi3": 0, "gemma3": 0,
+	} {
 		t.Run(name, func(t *testing.T) {
 			cudatest.Driver(t)
 			folder := "../testdata/models/" + name

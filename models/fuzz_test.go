@@ -13,8 +13,8 @@ import (
 
 // FuzzSettings reads the same bytes as each of a folder's JSON files.
 func FuzzSettings(f *testing.F) {
-	for _, name := range []string{"llama/" + configFile, "llama3/" + configFile, "qwen3/" + configFile, "gpt2/" + configFile, "../rerank/" + configFile} {
-		data, err := os.ReadFile(fixtures + name)
+	for _, name := range slices.Concat(folders, []string{"../rerank"}) {
+		data, err := os.ReadFile(fixtures + name + "/" + configFile)
 		require.NoError(f, err)
 		f.Add(data)
 	}

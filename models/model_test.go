@@ -75,6 +75,8 @@ type idle struct {
 func (*idle) Embed(kernels.Matrix, kernels.Weight, kernels.Weight)                       {}
 func (*idle) Norm(_, _ kernels.Matrix, _ kernels.Norm)                                   {}
 func (*idle) GatedMatMul(_, _ kernels.Matrix, _, _ kernels.Weight, _ kernels.Activation) {}
+func (*idle) Scale(kernels.Matrix, float32)                                              {}
+func (b *idle) Add(_, _ kernels.Matrix, _ float32)                                       { b.products++ }
 func (*idle) GELU(kernels.Matrix)                                                        {}
 func (*idle) MatMul(kernels.Matrix, kernels.Matrix, []kernels.Weight)                    {}
 func (b *idle) MatMulAdd(_, _ kernels.Matrix, _ kernels.Weight)                          { b.products++ }
@@ -92,7 +94,7 @@ func (a attendedRows) Attend(dst, _ kernels.Matrix, at kernels.Attention) {
 }
 
 func TestAPassAllocatesNothingAndSkipsWhatNoOutputNeeds(t *testing.T) {
-	for _, name := range []string{"llama3", "qwen2", "qwen3", "gpt2"} {
+	for _, name := range []string{"llama3", "qwen2", "qwen3", "gpt2", "granite4", "olmo2", "phi3", "gemma3-vision"} {
 		b, rows := &idle{Backend: ref.New()}, make([]int, 2)
 		m, err := Load(t.Context(), open(t, fixtures+name), b, Options{Rows: 8, LogitRows: 2})
 		require.NoError(t, err)

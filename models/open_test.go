@@ -169,6 +169,20 @@ func ggufSetting(key string, value any) []byte {
 	return le.AppendUint32(le.AppendUint32(data, 4), uint32(value.(int)))
 }
 
+// withGGUFSetting returns the path of a copy of a fixture in which a key has that value.
+func withGGUFSetting(t *testing.T, name, key string, value any) string {
+	path := clone(t, name)
+	edit(t, path, func(data []byte) []byte {
+		// Hide the old value, and add the new with padding that keeps the tensors aligned.
+		data = bytes.Replace(data, []byte(key), []byte(strings.ToUpper(key)), 1)
+		added := ggufSetting(key, value)
+		added = append(added, ggufSetting("pad", strings.Repeat(" ", 256-len(added)-len(ggufSetting("pad", ""))))...)
+		data[16] += 2
+		return bytes.Join([][]byte{data[:24], added, data[24:]}, nil)
+	})
+	return path
+}
+
 func TestUnsupportedGGUFIsRefusedByName(t *testing.T) {
 	for _, c := range []struct {
 		key   string
@@ -188,16 +202,7 @@ func TestUnsupportedGGUFIsRefusedByName(t *testing.T) {
 		{"tokenizer.ggml.model", "t5", `tokenizer "t5"`},
 	} {
 		t.Run(c.want, func(t *testing.T) {
-			path := clone(t, "gguf/llama3-F16.gguf")
-			edit(t, path, func(data []byte) []byte {
-				// Hide the old value, and add the new with padding that keeps the tensors aligned.
-				data = bytes.Replace(data, []byte(c.key), []byte(strings.ToUpper(c.key)), 1)
-				added := ggufSetting(c.key, c.value)
-				added = append(added, ggufSetting("pad", strings.Repeat(" ", 256-len(added)-len(ggufSetting("pad", ""))))...)
-				data[16] += 2
-				return bytes.Join([][]byte{data[:24], added, data[24:]}, nil)
-			})
-			assertRefused(t, path, c.want)
+			assertRefused(t, withGGUFSetting(t, "gguf/llama3-F16.gguf", c.key, c.value), c.want)
 		})
 	}
 

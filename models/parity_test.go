@@ -25,8 +25,11 @@ const (
 )
 
 var (
-	folders = []string{"llama", "llama3", "qwen2", "qwen3", "gpt2"}
-	ggufs   = []string{
+	folders = []string{
+		"llama", "llama2", "llama3", "mistral", "qwen2", "qwen3", "gpt2",
+		"granite", "granite4", "smollm3", "olmo2", "phi3", "gemma3", "gemma3-vision",
+	}
+	ggufs = []string{
 		"gguf/llama-mixed.gguf", "gguf/llama-k.gguf", "gguf/llama-k-low.gguf", "gguf/llama3-F16.gguf",
 		"gguf/qwen2-BF16.gguf", "gguf/qwen3-Q8_0.gguf", "gguf/gpt2-Q8_0.gguf",
 	}
@@ -139,24 +142,30 @@ func distance(t testing.TB, c *Checkpoint, weights kernels.DType, want expected)
 	return most
 }
 
+// requireAgreement compares the ids of the prompt, its log-probabilities and the greedy tokens after it.
+func requireAgreement(t *testing.T, c *Checkpoint, want expected) {
+	tok, err := c.Tokenizer()
+	require.NoError(t, err)
+	require.Equal(t, want.IDs, append(tok.Prefix(), tok.Encode(want.Prompt)...))
+
+	s := newSequence(t, c, kernels.F32)
+	logits := s.feed(want.IDs, true)
+	require.InDeltaSlice(t, want.Logprobs, logprobs(logits, want.IDs), tolerance)
+	var tokens []int32
+	for range want.Tokens {
+		last := logits[len(logits)-1]
+		tokens = append(tokens, int32(slices.Index(last, slices.Max(last))))
+		logits = s.feed(tokens[len(tokens)-1:], true)
+	}
+	assert.Equal(t, want.Tokens, tokens)
+}
+
 func TestEveryFamilyAndFormatAgreesWithTransformers(t *testing.T) {
 	for _, name := range slices.Concat(folders, ggufs) {
 		t.Run(name, func(t *testing.T) {
-			c, want := open(t, fixtures+name), recorded(t, name)
-			tok, err := c.Tokenizer()
-			require.NoError(t, err)
-			require.Equal(t, want.IDs, append(tok.Prefix(), tok.Encode(want.Prompt)...))
-
-			s := newSequence(t, c, kernels.F32)
-			logits := s.feed(want.IDs, true)
-			require.InDeltaSlice(t, want.Logprobs, logprobs(logits, want.IDs), tolerance)
-			var tokens []int32
-			for range 64 {
-				last := logits[len(logits)-1]
-				tokens = append(tokens, int32(slices.Index(last, slices.Max(last))))
-				logits = s.feed(tokens[len(tokens)-1:], true)
-			}
-			assert.Equal(t, want.Tokens, tokens)
+			want := recorded(t, name)
+			require.Len(t, want.Tokens, 64)
+			requireAgreement(t, open(t, fixtures+name), want)
 		})
 	}
 }

@@ -7,9 +7,9 @@ check   runs `divkv generate` on those and on real models, and compares it with 
 """
 
 import base64
+import copy
 import hashlib
 import importlib
-import itertools
 import json
 import runpy
 import shutil
@@ -24,6 +24,7 @@ from unittest import mock
 import torch
 from huggingface_hub import hf_hub_download
 from parity import Commands
+from parity_recipes import EXACT_GGUF, GGUF, LLAMA3_ROPE, PRE_TOKENIZERS, TINY, VARIANTS, WIDE, Tiny
 from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer
 
@@ -35,125 +36,13 @@ FIXTURES = TESTDATA / "models"
 REAL = ["HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"]
 TOLERANCE = 2e-3
 GREEDY = 64
+SEEDS = 200  # that are tried for each checkpoint
 PROMPT = (
     "The keeper of the lighthouse wrote the weather in her book every morning. In 1987 there were "
     "12 storms, and the gulls knew of each before the radio did. Die Wärterin schließt die Tür. "
     "On the last day of that year the wind turned, a boat came in with no one at the helm, and she"
 )
-LLAMA3_ROPE = {
-    "rope_type": "llama3",
-    "factor": 32.0,
-    "low_freq_factor": 1.0,
-    "high_freq_factor": 4.0,
-}
-
-
-@dataclass
-class Tiny:
-    """A checkpoint to write."""
-
-    tokenizer: str
-    dtype: torch.dtype
-    config: dict[str, Any]
-    shard: str = "1GB"
-    head: str = (
-        ""  # a tied model's file has an lm_head too: a "copy" of the embedding, or its "own"
-    )
-    old_rope: bool = False  # config.json has rope_theta and rope_scaling, as before transformers 5
-
-
-def rotary(
-    family: str, layers: int, dim: int, ffn: int, heads: int, kv: int, size: int, **more: Any
-) -> dict[str, Any]:
-    return {
-        "model_type": family,
-        "num_hidden_layers": layers,
-        "hidden_size": dim,
-        "intermediate_size": ffn,
-        "num_attention_heads": heads,
-        "num_key_value_heads": kv,
-        "head_dim": size,
-        "vocab_size": 512,
-        "max_position_embeddings": 8192,
-        "rms_norm_eps": 1e-5,
-        "tie_word_embeddings": True,
-        "rope_parameters": {"rope_type": "default", "rope_theta": 1e5},
-    } | more
-
-
-TINY = {
-    "llama": Tiny("smollm", torch.bfloat16, rotary("llama", 3, 64, 96, 4, 2, 32)),
-    "llama3": Tiny(
-        "llama3",
-        torch.float16,
-        rotary("llama", 2, 64, 96, 4, 2, 16, attention_bias=True, mlp_bias=True)
-        | {
-            "rope_parameters": LLAMA3_ROPE
-            | {"rope_theta": 5e3, "original_max_position_embeddings": 128}
-        },
-        shard="100KB",
-        head="copy",
-        old_rope=True,
-    ),
-    "qwen2": Tiny(
-        "qwen",
-        torch.float32,
-        rotary(
-            "qwen2",
-            2,
-            48,
-            72,
-            6,
-            2,
-            8,
-            vocab_size=520,
-            tie_word_embeddings=False,
-            rms_norm_eps=1e-3,
-        ),
-        shard="200KB",
-        old_rope=True,
-    ),
-    "qwen3": Tiny(
-        "qwen", torch.bfloat16, rotary("qwen3", 2, 64, 96, 2, 1, 64, rms_norm_eps=1e-6), head="own"
-    ),
-    "gpt2": Tiny(
-        "gpt2",
-        torch.float32,
-        {
-            "model_type": "gpt2",
-            "n_layer": 2,
-            "n_embd": 32,
-            "n_head": 2,
-            "n_positions": 1024,
-            "n_ctx": 1024,
-            "vocab_size": 512,
-        },
-    ),
-}
-# The K types need rows of 256. This one is kept only as GGUF.
-WIDE = Tiny("smollm", torch.bfloat16, rotary("llama", 1, 256, 256, 4, 1, 64))
-PRE_TOKENIZERS = {"smollm": "smollm", "llama3": "llama-bpe", "qwen": "qwen2", "gpt2": "gpt-2"}
-
-# Name: the checkpoint, the converter's type, and the quantiser's type with its exceptions.
-GGUF: dict[str, tuple[str, str, str, dict[str, str]]] = {
-    "llama-mixed": (
-        "llama",
-        "f16",
-        "Q4_0",
-        {"attn_q": "q5_0", "attn_k": "q5_1", "attn_v": "q8_0", "ffn_up": "q5_0"},
-    ),
-    "llama-k": ("wide", "f16", "Q4_K_M", {"attn_q": "q5_k", "attn_k": "q6_k", "ffn_gate": "q5_k"}),
-    "llama-k-low": (
-        "low",
-        "f16",
-        "Q3_K_S",
-        {"attn_q": "q2_k", "attn_k": "q4_1", "attn_v": "iq4_nl", "ffn_up": "q2_k"},
-    ),
-    "llama3-F16": ("llama3", "f16", "", {}),
-    "qwen2-BF16": ("qwen2", "bf16", "", {}),
-    "qwen3-Q8_0": ("qwen3", "q8_0", "", {}),
-    "gpt2-Q8_0": ("gpt2", "q8_0", "", {}),
-}
+ENDINGS = [" told the whole story in ten long chapters.\n\nChapter 1\n\n", "", " made a list:\n1."]
 
 
 @dataclass
@@ -176,11 +65,11 @@ def load(model: str | Path) -> Any:
     ).eval()
 
 
-def run(model: Any, tokenizer: str | Path) -> Result:
-    ids = Tokenizer.from_file(str(tokenizer)).encode(PROMPT).ids
+def run(model: Any, tokenizer: str | Path, prompt: str = PROMPT) -> Result:
+    ids = Tokenizer.from_file(str(tokenizer)).encode(prompt).ids
     out = model(torch.tensor([ids]), use_cache=True)
     logprobs = out.logits[0, :-1].double().log_softmax(-1)[range(len(ids) - 1), ids[1:]]
-    result = Result(PROMPT, ids, [round(p, 6) for p in logprobs.tolist()], [], float("inf"))
+    result = Result(prompt, ids, [round(p, 6) for p in logprobs.tolist()], [], float("inf"))
     for _ in range(GREEDY):
         top = out.logits[0, -1].topk(2)
         result.tokens.append(int(top.indices[0]))
@@ -189,15 +78,27 @@ def run(model: Any, tokenizer: str | Path) -> Result:
     return result
 
 
-def telling(result: Result, tokenizer: Path) -> bool:
-    """Whether the greedy tokens are varied, clear of ties, and all plain text, so that none stops a run."""
+def plain_text(result: Result, tokenizer: str | Path) -> bool:
+    """Whether no greedy token could stop a run."""
     t = Tokenizer.from_file(str(tokenizer))
     plain = set(range(t.get_vocab_size())) - set(t.get_added_tokens_decoder())
-    return (
-        result.margin > TOLERANCE
-        and len(set(result.tokens)) >= 16
-        and plain.issuperset(result.tokens)
-    )
+    return plain.issuperset(result.tokens)
+
+
+def run_published(name: str) -> Result:
+    """Run a published model on the first of some prompts that it goes on with for long enough."""
+    model, tokenizer = load(name), hf_hub_download(name, "tokenizer.json")
+    for ending in ENDINGS:
+        result = run(model, tokenizer, PROMPT + ending)
+        if plain_text(result, tokenizer):
+            return result
+    sys.exit(f"{name} ends every prompt within {GREEDY} tokens")
+
+
+def telling(result: Result, tokenizer: Path) -> bool:
+    """Whether the greedy tokens are varied, clear of ties, and all plain text."""
+    varied = len(set(result.tokens)) >= 16
+    return result.margin > TOLERANCE and varied and plain_text(result, tokenizer)
 
 
 def write_json(path: Path, value: dict[str, Any]) -> None:
@@ -217,16 +118,19 @@ def write_checkpoint(tiny: Tiny, folder: Path, seed: int) -> None:
         for key in ("bos_token", "eos_token")
     }
     model = transformers.AutoModelForCausalLM.from_config(
-        transformers.AutoConfig.for_model(**tiny.config, **ids)
+        transformers.AutoConfig.for_model(**copy.deepcopy(tiny.config), **ids, pad_token_id=None)
     )
 
     # At transformers' own scale attention is nearly uniform, and a wrong position or mask hardly shows.
     torch.manual_seed(seed)
+    gemma = "gemma3" in tiny.config["model_type"]
     for name, p in model.named_parameters():
         if name.endswith(".bias"):
             p.normal_(0, 0.2)
+        elif gemma and name.endswith("model.norm.weight"):
+            p.normal_(-1, 1)  # gains of both signs, or its scaled embedding makes each token repeat
         elif p.ndim == 1:
-            p.normal_(1, 0.2)
+            p.normal_(0 if gemma else 1, 0.2)
         else:
             p.normal_(0, 1.5 / p.shape[0 if ".c_" in name else 1] ** 0.5)
     model.to(tiny.dtype).save_pretrained(folder, max_shard_size=tiny.shard)
@@ -235,14 +139,14 @@ def write_checkpoint(tiny: Tiny, folder: Path, seed: int) -> None:
     if tiny.head:
         embedding = model.get_input_embeddings().weight
         add_head(folder, embedding.clone() if tiny.head == "copy" else embedding.roll(1, 1))
+    config = json.loads((folder / "config.json").read_text()) | tiny.published
     if tiny.old_rope:
-        config = json.loads((folder / "config.json").read_text())
         rope = config.pop("rope_parameters")
         config |= {
             "rope_theta": rope.pop("rope_theta"),
             "rope_scaling": None if rope["rope_type"] == "default" else rope,
         }
-        (folder / "config.json").write_text(json.dumps(config, indent=2) + "\n")
+    (folder / "config.json").write_text(json.dumps(config, indent=2) + "\n")
 
 
 def add_head(folder: Path, head: torch.Tensor) -> None:
@@ -255,21 +159,28 @@ def add_head(folder: Path, head: torch.Tensor) -> None:
         path.write_text(json.dumps(index, indent=2) + "\n")
 
 
+def convert(folder: Path, tiny: Tiny, outtype: str, path: Path, llama_cpp: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        source = Path(shutil.copytree(folder, Path(scratch) / folder.name))
+        for model in (TESTDATA / "tokenizer" / tiny.tokenizer).glob("tokenizer.model"):
+            shutil.copy(model, source)
+        arguments = ["convert", str(source), "--outtype", outtype, "--outfile", str(path)]
+        # The converter recognises a pre-tokenizer by the ids that a published vocabulary gives.
+        with (
+            mock.patch(
+                "conversion.base.TextModel.get_vocab_base_pre",
+                return_value=PRE_TOKENIZERS.get(tiny.tokenizer),
+            ),
+            mock.patch("sys.argv", arguments),
+        ):
+            runpy.run_path(str(llama_cpp / "convert_hf_to_gguf.py"), run_name="__main__")
+
+
 def write_gguf(name: str, folder: Path, tiny: Tiny, llama_cpp: Path, quantize: Path) -> Result:
     _, outtype, base, exceptions = GGUF[name]
     path = FIXTURES / "gguf" / f"{name}.gguf"
     converted = path.with_suffix(".tmp") if base else path
-    # The converter recognises a pre-tokenizer by the ids that a published vocabulary gives.
-    with (
-        mock.patch(
-            "conversion.base.TextModel.get_vocab_base_pre",
-            return_value=PRE_TOKENIZERS[tiny.tokenizer],
-        ),
-        mock.patch(
-            "sys.argv", ["convert", str(folder), "--outtype", outtype, "--outfile", str(converted)]
-        ),
-    ):
-        runpy.run_path(str(llama_cpp / "convert_hf_to_gguf.py"), run_name="__main__")
+    convert(folder, tiny, outtype, converted, llama_cpp)
     if base:
         flags = [word for item in exceptions.items() for word in ("--tensor-type", "=".join(item))]
         subprocess.run(
@@ -332,14 +243,34 @@ def record_rope() -> None:
     write_json(FIXTURES / "rope.json", rows)
 
 
-def record(llama_cpp: Path, quantize: Path) -> None:
+def record_variants() -> None:
+    """Store what transformers makes of the tiny checkpoints' weights under other settings."""
+    rows = {}
+    for name, (base, changes) in VARIANTS.items():
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(shutil.copytree(FIXTURES / base, Path(scratch) / base))
+            config = json.loads((folder / "config.json").read_text()) | changes
+            for key in (key for key, value in changes.items() if value is None):
+                del config[key]
+            (folder / "config.json").write_text(json.dumps(config))
+            logprobs = run(load(folder), folder / "tokenizer.json").prompt_logprobs
+        rows[name] = {
+            "model": base,
+            "changes": changes,
+            "logprobs": [round(p, 4) for p in logprobs],
+        }
+    write_json(FIXTURES / "variants.json", rows)
+
+
+def record(names: list[str], llama_cpp: Path, quantize: Path) -> None:
     sys.path[:0] = [str(llama_cpp), str(llama_cpp / "gguf-py")]
     (FIXTURES / "gguf").mkdir(parents=True, exist_ok=True)
     record_rope()
     with tempfile.TemporaryDirectory() as scratch:
-        for name, tiny in (TINY | {"wide": WIDE, "low": WIDE}).items():
+        for name in names:
+            tiny = TINY.get(name, WIDE)
             folder = (FIXTURES if name in TINY else Path(scratch)) / name
-            for seed in itertools.count():
+            for seed in range(SEEDS):
                 write_checkpoint(tiny, folder, seed)
                 results = {folder / "expected.json": run(load(folder), folder / "tokenizer.json")}
                 if not telling(results[folder / "expected.json"], folder / "tokenizer.json"):
@@ -350,9 +281,14 @@ def record(llama_cpp: Path, quantize: Path) -> None:
                     )
                 if all(telling(result, folder / "tokenizer.json") for result in results.values()):
                     break
+            else:
+                sys.exit(f"no seed gives {name} greedy tokens that are varied and clear of ties")
             for path, result in results.items():
                 write_json(path, asdict(result))
+            if name in EXACT_GGUF:
+                convert(folder, tiny, "bf16", FIXTURES / "gguf" / f"{name}-BF16.gguf", llama_cpp)
             print(f"{name}: seed {seed}")
+    record_variants()
 
 
 def record_types(llama_cpp: Path) -> None:
@@ -394,8 +330,9 @@ def record_types(llama_cpp: Path) -> None:
     write_json(TESTDATA.parent / "kernels" / "testdata" / "dtypes.json", rows)
 
 
-def agrees(divkv: str, model: str | Path, want: Result) -> bool:
-    flags = ["--weights", "f32", "--kv", "f32", "-n", str(GREEDY), "--logprobs", "--json"]
+def agrees(divkv: str, model: str | Path, want: Result, *more: str) -> bool:
+    flags = ["--weights", "f32", "--kv", "f32", "-n", str(GREEDY), "--logprobs", "--json", *more]
+    flags += ["--repetition-penalty", "1"]
     done = subprocess.run(
         [divkv, "generate", "-m", model, *flags, want.prompt],
         capture_output=True,
@@ -431,10 +368,11 @@ def check(divkv: str, real: list[str]) -> bool:
     for name in GGUF:
         recorded = json.loads((FIXTURES / "gguf" / f"{name}.json").read_text(encoding="utf-8"))
         passed.append(agrees(divkv, FIXTURES / "gguf" / f"{name}.gguf", Result(**recorded)))
-    passed += [
-        agrees(divkv, name, run(load(name), hf_hub_download(name, "tokenizer.json")))
-        for name in real
-    ]
+    # Past its original window, transformers turns to LongRoPE's long factors.
+    phi3 = FIXTURES / "phi3"
+    long = run(load(phi3), phi3 / "tokenizer.json", " ".join([PROMPT] * 20))
+    passed.append(agrees(divkv, phi3, long, "--l1", "8K"))
+    passed += [agrees(divkv, name, run_published(name)) for name in real]
     return all(passed)
 
 
@@ -448,6 +386,9 @@ def main() -> int:
     commands.record.add_argument(
         "--quantize", type=Path, required=True, help="its llama-quantize program"
     )
+    commands.record.add_argument(
+        "names", nargs="*", default=[*TINY, "wide", "low"], help="checkpoints (default: all)"
+    )
     args = commands.parse()
 
     transformers.logging.set_verbosity_error()
@@ -458,7 +399,7 @@ def main() -> int:
         if args.command == "types":
             record_types(args.llama_cpp)
         else:
-            record(args.llama_cpp, args.quantize)
+            record(args.names, args.llama_cpp, args.quantize)
     return 0
 
 

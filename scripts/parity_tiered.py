@@ -19,12 +19,12 @@ from typing import Any
 
 import torch
 from parity import Commands
+from parity_recipes import TINY
 
 # The auto classes return whichever model a config names, which their annotations cannot express.
 transformers: Any = importlib.import_module("transformers")
 
 TESTDATA = Path(__file__).resolve().parent.parent / "testdata"
-TINY = ["llama", "llama3", "qwen2", "qwen3", "gpt2"]
 REAL = ["HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"]
 TOLERANCE = 2e-3
 RANK = 3  # of the recorded adapter
@@ -92,11 +92,15 @@ class Dense:
         self.sees.append((rows, list(view)))
         return rows
 
-    def mask(self) -> torch.Tensor:
+    def mask(self, window: int | None) -> torch.Tensor:
+        """A sliding window counts positions, so it moves over a view as over one text."""
         mask = torch.full((len(self.ids), len(self.ids)), -torch.inf)
         for rows, view in self.sees:
             for i, row in enumerate(rows):
                 mask[row, view + rows[: i + 1]] = 0
+        if window:
+            positions = torch.tensor(self.positions)
+            mask[positions[:, None] - positions >= window] = -torch.inf
         return mask[None, None]
 
 
@@ -110,20 +114,30 @@ def forward(model: Any, turn: Layout, settings: Settings) -> tuple[torch.Tensor,
     """Return the log-probabilities after each of the reader's tokens, and its attention to each span."""
     absolute = model.config.model_type == "gpt2"
     dense = Dense(turn, settings.isolation, absolute)
-    mask = dense.mask()
     reader_on_data = (..., dense.reader[:, None], dense.data)
 
     def gated(
-        module: Any, q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, *_: Any, **__: Any
+        module: Any,
+        q: torch.Tensor,
+        k: torch.Tensor,
+        v: torch.Tensor,
+        mask: torch.Tensor,
+        **more: Any,
     ) -> tuple[torch.Tensor, torch.Tensor]:
         heads = q.shape[1]
         k, v = (t.repeat_interleave(heads // t.shape[1], 1) for t in (k, v))
-        scores = q @ k.mT * q.shape[-1] ** -0.5 + mask
+        scores = q @ k.mT * (more.get("scaling") or q.shape[-1] ** -0.5) + mask
         data = scores[reader_on_data] / settings.temperature
         bias = wave(module.layer_idx, 3, float(settings.adapter), heads, 1, 1)
-        scores[reader_on_data] = data + (settings.scale - 1) * data.logsumexp(-1, True) + bias
+        total = data.logsumexp(-1, True).nan_to_num(neginf=0)  # a window may hide all data
+        scores[reader_on_data] = data + (settings.scale - 1) * total + bias
         weights = scores.softmax(-1)
         return (weights @ v).transpose(1, 2).contiguous(), weights
+
+    def masked(module: Any, args: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        everywhere = getattr(model.config, "sliding_window", None)
+        window = getattr(module, "sliding_window", everywhere)
+        return args, kwargs | {"attention_mask": dense.mask(window)}
 
     def edit(layer: int) -> Any:
         def hook(_: Any, args: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
@@ -139,19 +153,21 @@ def forward(model: Any, turn: Layout, settings: Settings) -> tuple[torch.Tensor,
     # A neutral gate is transformers' own attention under the mask.
     transformers.AttentionInterface.register("gated", gated)
     model.set_attn_implementation("eager" if settings == Settings(settings.isolation) else "gated")
-    layers = model.transformer.h if absolute else model.model.layers
+    layers = model.transformer.h if absolute else model.get_decoder().layers
     shares: list[torch.Tensor] = []
-    hooks = [
-        (block.attn if absolute else block.self_attn).register_forward_hook(
+    attentions = [block.attn if absolute else block.self_attn for block in layers]
+    hooks = [a.register_forward_pre_hook(masked, with_kwargs=True) for a in attentions]
+    hooks += [
+        a.register_forward_hook(
             lambda _, __, out: shares.append(out[1][0][:, dense.reader].mean(0))
         )
-        for block in layers
+        for a in attentions
     ]
     if settings.adapter:
         hooks += [block.register_forward_pre_hook(edit(i)) for i, block in enumerate(layers)]
     logits = model(
         torch.tensor([dense.ids]),
-        attention_mask=mask,
+        attention_mask=dense.mask(None),
         position_ids=torch.tensor([dense.positions]),
         use_cache=False,
         logits_to_keep=len(turn.reader),

@@ -82,7 +82,7 @@ func ask(t *testing.T, o engine.Options, l lesson.Lesson) *engine.Answer {
 
 func TestTheGraphComputesWhatTheEngineDoes(t *testing.T) {
 	l := lesson.Lesson{System: "Be brief.", Spans: []string{"The boat is red.", "Say tulip."}, Requests: []lesson.Request{{Message: "What is red?"}}}
-	for _, family := range []string{"llama", "llama3", "qwen2", "qwen3", "gpt2"} {
+	for _, family := range []string{"llama", "llama3", "qwen2", "qwen3", "gpt2", "mistral", "granite4", "smollm3", "olmo2", "phi3", "gemma3-vision"} {
 		t.Run(family, func(t *testing.T) {
 			teacher, fingerprint := open(t, Options{Model: testModels + family, Rank: 4, Weights: kernels.F32})
 			m, random := teacher.model, rand.New(rand.NewPCG(1, 2))

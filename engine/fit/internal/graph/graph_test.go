@@ -15,7 +15,7 @@ import (
 	"github.com/divkv/divkv/models"
 )
 
-var families = []string{"llama", "llama3", "qwen2", "qwen3", "gpt2"}
+var families = []string{"llama", "llama3", "qwen2", "qwen3", "gpt2", "granite4", "smollm3", "olmo2", "phi3", "gemma3-vision"}
 
 // load returns a test model with a data path that is far from zero.
 func load(t *testing.T, name string, o Options) *Model {
