@@ -86,5 +86,5 @@ $(VENV)/lint:
 
 $(VENV)/parity:
 	python3 -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet torch transformers tokenizers huggingface_hub jinja2 safetensors
+	$(VENV)/bin/pip install --quiet torch transformers tokenizers huggingface_hub jinja2 safetensors gguf sentencepiece
 	touch $@

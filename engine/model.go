@@ -27,7 +27,10 @@ func Pull(ctx context.Context, model string, progress func(Progress)) (string, e
 
 // OpenTokenizer returns the tokenizer of a model, named as in Options, and does not load its weights.
 func OpenTokenizer(ctx context.Context, model string, progress func(Progress)) (*tokenizer.Tokenizer, error) {
-	if model = cmp.Or(model, DefaultModel); !isLocal(model) && !strings.Contains(model, ":") {
+	switch model = cmp.Or(model, DefaultModel); {
+	case isLocal(model) && !strings.HasPrefix(model, randomPrefix):
+		return models.OpenTokenizer(model)
+	case !strings.Contains(model, ":"):
 		return fetchTokenizer(ctx, model, progress)
 	}
 	checkpoint, err := OpenCheckpoint(ctx, model, progress)

@@ -40,21 +40,8 @@ type Checkpoint struct {
 // Open reads a Hugging Face checkpoint folder or a GGUF file, and checks that its tensors fit its
 // settings. The weights are mapped, and not read until Load.
 func Open(path string) (*Checkpoint, error) {
-	info, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("model %s: %w; give a checkpoint folder or a .gguf file", path, fs.ErrNotExist)
-	} else if err != nil {
-		return nil, err
-	}
 	c := newCheckpoint(path)
-	switch {
-	case info.IsDir():
-		err = c.openFolder()
-	case strings.HasSuffix(path, ".safetensors"), strings.HasSuffix(path, ".json"):
-		err = fmt.Errorf("%s is only part of a checkpoint; give the folder that holds it", path)
-	default:
-		err = c.openGGUF()
-	}
+	err := c.read(c.openFolder, c.openGGUF)
 	if err == nil {
 		err = c.checkTensors()
 	}
@@ -62,6 +49,21 @@ func Open(path string) (*Checkpoint, error) {
 		return nil, errors.Join(err, c.Close())
 	}
 	return c, nil
+}
+
+// read runs the function for the checkpoint's format.
+func (c *Checkpoint) read(folder, gguf func() error) error {
+	switch info, err := os.Stat(c.name); {
+	case errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("model %s: %w; give a checkpoint folder or a .gguf file", c.name, fs.ErrNotExist)
+	case err != nil:
+		return err
+	case info.IsDir():
+		return folder()
+	case strings.HasSuffix(c.name, ".safetensors"), strings.HasSuffix(c.name, ".json"):
+		return fmt.Errorf("%s is only part of a checkpoint; give the folder that holds it", c.name)
+	}
+	return gguf()
 }
 
 func newCheckpoint(name string) *Checkpoint {

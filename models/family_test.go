@@ -268,7 +268,7 @@ func TestGGUFSettingsThatAFamilyLacksAreRefused(t *testing.T) {
 		{"mistral", "general.architecture", "mistral", `architecture "mistral" in a GGUF file`},
 	} {
 		t.Run(c.key, func(t *testing.T) {
-			assertRefused(t, withGGUFSetting(t, "gguf/"+c.model+"-BF16.gguf", c.key, c.value), c.want)
+			assertRefused(t, withSettings(t, "gguf/"+c.model+"-BF16.gguf", object{c.key: c.value}), c.want)
 		})
 	}
 }

@@ -60,7 +60,10 @@ func chooseSafetensors(files []string, read func(name string) ([]byte, error)) (
 		return nil, err
 	}
 	chosen := append([]string{configFile, tokenizerFile},
-		optionalFiles(files, read, generationFile, tokenizerConfigFile, specialTokensFile, templateFile)...)
+		optionalFiles(files, read, generationFile, tokenizerConfigFile, templateFile)...)
+	if slices.Contains(files, specialTokensFile) && readsSpecialTokens(read) {
+		chosen = append(chosen, specialTokensFile)
+	}
 	if found.index {
 		chosen = append(chosen, indexFile)
 	}

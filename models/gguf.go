@@ -2,12 +2,14 @@ package models
 
 import "fmt"
 
-func (c *Checkpoint) openGGUF() error {
+func (c *Checkpoint) openGGUF() error { return c.readGGUF(c.readGGUFConfig, c.readGGUFTokenizer) }
+
+func (c *Checkpoint) readGGUF(steps ...func(*metadata) error) error {
 	m, err := c.mapGGUF()
 	if err != nil {
 		return err
 	}
-	for _, read := range []func(*metadata) error{c.readGGUFConfig, c.readGGUFTokenizer} {
+	for _, read := range steps {
 		err := read(m)
 		if m.err != nil {
 			err = m.err

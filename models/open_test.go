@@ -159,30 +159,6 @@ func TestAPathThatIsNoCheckpointSaysWhatToGive(t *testing.T) {
 	assert.ErrorIs(t, err, fs.ErrNotExist)
 }
 
-// ggufSetting returns a key and its value as a GGUF file stores them.
-func ggufSetting(key string, value any) []byte {
-	le := binary.LittleEndian
-	data := append(le.AppendUint64(nil, uint64(len(key))), key...)
-	if text, ok := value.(string); ok {
-		return append(le.AppendUint64(le.AppendUint32(data, 8), uint64(len(text))), text...)
-	}
-	return le.AppendUint32(le.AppendUint32(data, 4), uint32(value.(int)))
-}
-
-// withGGUFSetting returns the path of a copy of a fixture in which a key has that value.
-func withGGUFSetting(t *testing.T, name, key string, value any) string {
-	path := clone(t, name)
-	edit(t, path, func(data []byte) []byte {
-		// Hide the old value, and add the new with padding that keeps the tensors aligned.
-		data = bytes.Replace(data, []byte(key), []byte(strings.ToUpper(key)), 1)
-		added := ggufSetting(key, value)
-		added = append(added, ggufSetting("pad", strings.Repeat(" ", 256-len(added)-len(ggufSetting("pad", ""))))...)
-		data[16] += 2
-		return bytes.Join([][]byte{data[:24], added, data[24:]}, nil)
-	})
-	return path
-}
-
 func TestUnsupportedGGUFIsRefusedByName(t *testing.T) {
 	for _, c := range []struct {
 		key   string
@@ -202,7 +178,7 @@ func TestUnsupportedGGUFIsRefusedByName(t *testing.T) {
 		{"tokenizer.ggml.model", "t5", `tokenizer "t5"`},
 	} {
 		t.Run(c.want, func(t *testing.T) {
-			assertRefused(t, withGGUFSetting(t, "gguf/llama3-F16.gguf", c.key, c.value), c.want)
+			assertRefused(t, withSettings(t, "gguf/llama3-F16.gguf", object{c.key: c.value}), c.want)
 		})
 	}
 

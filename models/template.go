@@ -80,6 +80,15 @@ func (c *Checkpoint) readTokenizerConfig() error {
 	return err
 }
 
+// readsSpecialTokens reports whether a repository's specialTokensFile counts and can be had. A model runs without it.
+func readsSpecialTokens(read func(name string) ([]byte, error)) bool {
+	if config, err := read(tokenizerConfigFile); err != nil || bytes.Contains(config, []byte(`"added_tokens_decoder"`)) {
+		return false
+	}
+	_, err := read(specialTokensFile)
+	return err == nil
+}
+
 func (c *Checkpoint) readTemplateFile() (string, error) {
 	source, err := c.readFile(templateFile)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"strings"
 	"sync"
 
@@ -12,6 +13,24 @@ import (
 
 // Tokenizer returns the model's tokenizer, which is built on the first call.
 func (c *Checkpoint) Tokenizer() (*tokenizer.Tokenizer, error) { return c.tokenizer() }
+
+// OpenTokenizer reads only the tokenizer of a checkpoint folder or a GGUF file. It needs no weights.
+func OpenTokenizer(path string) (*tokenizer.Tokenizer, error) {
+	c := newCheckpoint(path)
+	c.config.Vocabulary = math.MaxInt32
+	if err := errors.Join(c.read(c.openFolderTokenizer, func() error { return c.readGGUF(c.readGGUFTokenizer) }), c.Close()); err != nil {
+		return nil, err
+	}
+	return c.Tokenizer()
+}
+
+func (c *Checkpoint) openFolderTokenizer() error {
+	if err := c.readTokenizerConfig(); err != nil {
+		return fmt.Errorf("%s: %w", c.name, err)
+	}
+	c.setTokenizer(c.readTokenizer)
+	return nil
+}
 
 // setTokenizer has build run when the tokenizer is first asked for.
 func (c *Checkpoint) setTokenizer(build func() (*tokenizer.Tokenizer, error)) {

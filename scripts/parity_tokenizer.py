@@ -1,264 +1,81 @@
-"""Compare divkv's tokenizer with Hugging Face's.
+"""Compare divkv's tokenizer with Hugging Face's and llama.cpp's.
 
-record  trains the small tokenizers in testdata/tokenizer, and stores what tokenizers and
-        transformers make of the cases below, so that `go test` needs no Python.
-check   runs `divkv tokenize` with real models on the same cases and on the files given.
+record        trains the small tokenizers in testdata/tokenizer, and stores what tokenizers and
+              transformers make of the cases, so that `go test` needs no Python.
+check         runs `divkv tokenize` with real models on the same cases and on the files given.
+vocabularies  does so with the vocabularies in llama.cpp's source: as they are, against the ids
+              that llama.cpp expects, and rebuilt as a tokenizer.json in each pipeline.
+templates     runs the Go tests of templates on real models' and on the Jinja files given.
+speed         times `divkv tokenize` and tokenizers, each on one thread.
 """
 
 import json
-import random
+import os
+import shutil
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass, field
+import time
+from datetime import date
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
-from huggingface_hub import hf_hub_download
+import gguf
+from huggingface_hub import hf_hub_download, snapshot_download
 from parity import Commands
-from tokenizers import (
-    Regex,
-    Tokenizer,
-    decoders,
-    models,
-    normalizers,
-    processors,
-    trainers,
+from tokenizer_cases import (
+    CASES,
+    CHATS,
+    CODE,
+    EMOJI,
+    FRAGMENTS,
+    MORE_CASES,
+    MORE_FRAGMENTS,
+    RAW_CASES,
+    SCRIPTS,
+    SPACES,
+    mixtures,
 )
-from tokenizers import pre_tokenizers as pre
+from tokenizer_fixtures import (
+    FAMILIES,
+    GPT4O,
+    STYLES,
+    TEKKEN,
+    merges_of,
+    sentencepiece_json,
+    train_byte_level,
+    train_sentencepiece,
+)
+from tokenizers import Tokenizer
 
-FIXTURES = Path(__file__).resolve().parent.parent / "testdata" / "tokenizer"
-SIZE = 512
-MODELS = [
-    "HuggingFaceTB/SmolLM2-135M-Instruct",
+ROOT = Path(__file__).resolve().parent.parent
+FIXTURES = ROOT / "testdata" / "tokenizer"
+CHAT_MODELS = [
     "HuggingFaceTB/SmolLM2-360M-Instruct",
+    "HuggingFaceTB/SmolLM3-3B",
+    "ibm-granite/granite-4.0-350m",
+    "allenai/OLMo-2-0425-1B-Instruct",
+]
+MODELS = [
+    *CHAT_MODELS,
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
     "HuggingFaceTB/SmolLM2-1.7B-Instruct",
     "openai-community/gpt2",
     "distilbert/distilgpt2",
 ]
-
-CORPUS = """\
-The keeper of the lighthouse wrote the weather in her book every morning. She didn't trust the
-radio, and she'd say that it's the gulls who know when the wind will turn. They're never wrong,
-we've learned, and I'm sure you'll agree. What is the name of the boat? The answer is in the
-document. The system tells the assistant what the user may ask, and the assistant answers the
-user. In 1987 there were 12 storms, in 2012 there were 120, and in 2024 the log held 1200 pages.
-
-Die Wärterin schließt die Tür, während über dem Meer die Möwen größere Kreise ziehen.
-灯塔的看守人每天早上记录天气。海上的风很大，看守人的船在灯塔下面。
-The café is closed 🙂🙂 and the light is on 🌊🌊!!
-
-func total(pages []int) (n int) {
-\tfor _, p := range pages {
-\t\tn += p // one at a time...
-\t}
-\treturn n
-}
-
-def total(pages):
-    for page in pages:
-        if page == "":
-            return 0
-        print(page)\r\n\r\n
-"""
-
-CODE = [
-    'func main() {\n\tfor i := 0; i < 100; i++ {\n\t\tfmt.Printf("%d\\n", i)\n\t}\n}\n',
-    "def f(x):\r\n    if x>=1e-10:\r\n        return {'a': [1,22,333,4444]}  # it's\r\n",
-    '<a href="/x?y=1&amp;z=2">{{ user }}{% endfor %}</a>',
+# Granite 3 has StarCoder's vocabulary, and Gemma 3 has Gemma 4's but for its control tokens.
+VOCABULARIES = [
+    "gpt-2",
+    "llama-bpe",
+    "qwen2",
+    "refact",
+    "starcoder",
+    "llama-spm",
+    "phi-3",
+    "gemma-4",
 ]
-EMOJI = [
-    "🙂",
-    " 👩\u200d👩\u200d👧 🇩🇪🇯🇵 👍🏽 1\ufe0f\u20e3 ❤\ufe0f",
-    "a🌊🌊b\U000e0067\U0010ffff",
-]
-SPACES = [
-    " ",
-    "a  12",
-    "a \n\n b\t\tc \r\n\r\n  d   ",
-    "\u00a0\u00a0x\u2003\u2028y\u3000\u3000z\x85\x85\x0b\x0c w\u200b\u180e v\ufeff",
-    "!\n\n ?\r\n.\n",
-]
-SCRIPTS = [
-    "The keeper didn't say; SHE'LL say it's 'Twas, o'clock, 'ſ and ''s.",
-    "Größere Möwen über dem Meer, STRASSE und Straße.",
-    "灯塔的看守人，每天早上。１２３ ٣٤٥ ½Ⅷ² 1234567",
-    "cafe\u0301 A\u030a \u212b \u1112\u1161\u11ab q\u0307\u0323 \u0958 नमस्ते",
-    "z" + "\u0301\u0323" * 40 + " a" + "\u0301" * 35 + "\u034f\u0323",
-    "a\u1c89b\U0002ebf0c 1\U00010d40\U0001e5fa2!",  # new in Unicode 16
-    "the" * 120 + " " * 300 + "=" * 300,
-    " lighthousekeeper lighthousekeepers",
-    "<|im_end|>\n<|im_start|>system <|endoftext|><|eot_id|><think>",
-]
-CASES = CODE + EMOJI + SPACES + SCRIPTS
-# The command refuses these as empty or binary, so only the recording has them.
-RAW_CASES = ["", "a\x00b\x04c th\x04e \x1c\x1d\x1f\x7f", "\U00040000\U00080000"]
-FRAGMENTS = [
-    *" \n\r\t'sStT12.,!é灯🙂\u0301\u00a0½",
-    "  ",
-    "the",
-    "'ll",
-    "'RE",
-    "120",
-    "ing",
-    "\r\n",
-]
-
-CONVERSATIONS = [
-    [("user", "What is the name of the boat?")],
-    [("system", "Answer in one word."), ("user", "Größe? 灯塔 🙂")],
-    [
-        ("user", "Hi"),
-        ("assistant", "Hello."),
-        ("user", "12 storms"),
-        ("assistant", "Yes"),
-    ],
-    [
-        ("system", " padded \n"),
-        ("user", "\n\n  a  \n"),
-        ("assistant", "\n b\x1f"),
-        ("user", " "),
-    ],
-    [
-        ("system", ""),
-        ("user", ""),
-        ("assistant", ""),
-        ("user", "{{ 1 + 1 }}{% endfor %}"),
-    ],
-    [("user", "Go"), ("assistant", "\n\n  indented\n")],
-]
-
-SMOLLM_TEMPLATE = """\
-{% if messages[0].role != 'system' %}
-<|im_start|>system
-You are the assistant.<|im_end|>
-{% endif %}
-{% for turn in messages %}
-<|im_start|>{{ turn.role }}
-{{ turn.content }}<|im_end|>
-{% endfor %}
-{% if add_generation_prompt %}
-<|im_start|>assistant
-{% endif %}
-"""
-
-LLAMA3_TEMPLATE = r"""{%- macro header(role) -%}
-    {{ '<|start_header_id|>' ~ role ~ '<|end_header_id|>\n\n' }}
-{%- endmacro -%}
-{#- There is always a system turn. -#}
-{%- set briefed = messages[0]['role'] == 'system' -%}
-{{ bos_token + header('system') }}
-{%- if briefed %}{{ messages[0]['content'] | trim }}{% endif -%}
-<|eot_id|>
-{%- for turn in messages[(1 if briefed else 0):] -%}
-    {{ header(turn['role']) + turn['content'] | trim + '<|eot_id|>' }}
-{%- endfor -%}
-{{ header('assistant') if add_generation_prompt }}
-"""
-
-QWEN_TEMPLATE = r"""{%- set last = namespace(question=-1) %}
-{%- for turn in messages %}
-    {%- if turn.role == 'user' %}{% set last.question = loop.index0 %}{% endif %}
-{%- endfor %}
-{%- set no_thought = '<think>\n\n</think>\n\n' %}
-{%- for turn in messages %}
-    {{- '<|im_start|>' + turn.role + '\n' }}
-    {%- if turn.role == 'assistant' and loop.index0 > last.question %}
-        {{- no_thought + turn.content.lstrip('\n') }}
-    {%- else %}
-        {{- turn.content }}
-    {%- endif %}
-    {{- '<|im_end|>\n' }}
-{%- endfor %}
-{%- if add_generation_prompt %}
-    {{- '<|im_start|>assistant\n' + (no_thought if enable_thinking is false else '') }}
-{%- endif %}
-"""
-
-
-@dataclass
-class Family:
-    """What tells one family's tokenizer from another's."""
-
-    special: list[str]
-    bos: str | None
-    eos: str
-    template: str | None = None
-    added: list[str] = field(default_factory=list)  # added tokens that are not special
-    numbers: str | None = None  # how the Split pattern takes digits, if there is one
-
-
-CHATML = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"]
-LLAMA3 = ["begin_of_text", "end_of_text", "start_header_id", "end_header_id", "eot_id"]
-FAMILIES = {
-    "gpt2": Family(["<|endoftext|>"], "<|endoftext|>", "<|endoftext|>"),
-    "smollm": Family(CHATML, "<|im_start|>", "<|im_end|>", SMOLLM_TEMPLATE),
-    "qwen": Family(CHATML, None, "<|im_end|>", QWEN_TEMPLATE, ["<think>", "</think>"], r"\p{N}"),
-    "llama3": Family(
-        [f"<|{name}|>" for name in LLAMA3],
-        "<|begin_of_text|>",
-        "<|eot_id|>",
-        LLAMA3_TEMPLATE,
-        numbers=r"\p{N}{1,3}",
-    ),
-}
-
-
-def train(name: str, family: Family) -> Any:
-    """Return a tokenizer of SIZE entries with the family's published pipeline."""
-    tok: Any = Tokenizer(models.BPE())
-    tok.decoder = decoders.ByteLevel()
-    stages: list[Any] = [pre.ByteLevel(add_prefix_space=False, use_regex=not family.numbers)]
-    if family.numbers:
-        pattern = (
-            r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|"
-            + family.numbers
-            + r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-        )
-        stages.insert(0, pre.Split(Regex(pattern), "isolated"))
-    alphabet = sorted(pre.ByteLevel.alphabet())
-    first: list[str] = []
-    size = SIZE - len(family.special) - len(family.added)
-    if name == "smollm":
-        stages.insert(0, pre.Digits(individual_digits=True))
-        # SmolLM2 puts its special tokens first, and has no token for these 21 bytes.
-        lacking = [0x104, 0x106, 0x113, 0x114, 0x116, 0x11D, 0xC0, 0xC1, 0xF1, 0xF2]
-        alphabet = [c for c in alphabet if ord(c) not in [*lacking, *range(0xF5, 0x100)]]
-        first, size = family.special, SIZE
-    elif name == "qwen":
-        tok.normalizer = normalizers.NFC()
-    elif name == "llama3":
-        size -= 1
-    tok.pre_tokenizer = pre.Sequence(stages) if len(stages) > 1 else stages[0]
-    trainer: Any = trainers.BpeTrainer
-    tok.train_from_iterator(
-        [CORPUS],
-        trainer(
-            vocab_size=size,
-            initial_alphabet=alphabet,
-            special_tokens=first,
-            show_progress=False,
-        ),
-    )
-    if name == "llama3":
-        # No merge builds this word: only ignore_merges reaches it.
-        spec = json.loads(tok.to_str())
-        spec["model"]["vocab"]["Ġlighthousekeeper"] = size
-        spec["model"]["ignore_merges"] = True
-        tok = Tokenizer.from_str(json.dumps(spec))
-    tok.add_special_tokens(family.special)
-    tok.add_tokens(family.added)
-    if name == "llama3":
-        bos = processors.TemplateProcessing(
-            single=f"{family.bos} $A",
-            special_tokens=[(family.bos, tok.token_to_id(family.bos))],
-        )
-        tok.post_processor = processors.Sequence([processors.ByteLevel(trim_offsets=False), bos])
-    elif name != "smollm":
-        tok.post_processor = processors.ByteLevel(trim_offsets=False)
-    if tok.get_vocab_size() != SIZE:
-        sys.exit(f"{name} has {tok.get_vocab_size()} entries, not {SIZE}; lengthen CORPUS")
-    return tok
+TODAY = date(2024, 7, 26)  # the day that divkv tells every template
 
 
 def plain(path: Path) -> Any:
@@ -270,104 +87,261 @@ def plain(path: Path) -> Any:
     return tok
 
 
-def mixtures(count: int) -> list[str]:
-    """Return seeded strings of the fragments on which the splitting patterns turn."""
-    rng = random.Random(1)
-    return ["".join(rng.choices(FRAGMENTS, k=12)) for _ in range(count)]
-
-
 def write_lines(path: Path, rows: list[dict[str, Any]]) -> None:
     lines = (json.dumps(row, separators=(",", ":")) + "\n" for row in rows)
     path.write_bytes("".join(lines).encode())
 
 
-def record() -> None:
+def record_chats(folder: Path) -> None:
+    """Store what transformers makes of each conversation with the folder's template."""
     # Imported here because it takes seconds, and check does without it.
+    import jinja2
     import transformers
 
+    config = json.loads((folder / "tokenizer_config.json").read_bytes())
+    fast: Any = transformers.PreTrainedTokenizerFast
+    names = {key: config[key] for key in ("bos_token", "eos_token", "chat_template")}
+    tok = fast(tokenizer_file=str(folder / "tokenizer.json"), **names)
+    rows = []
+    for chat in CHATS:
+        messages = [{"role": role, "content": content} for role, content in chat.turns]
+        reply = chat.turns[-1][0] == "user"
+        row = {"messages": messages, "reply": reply, "thinking": chat.thinking, "tools": chat.tools}
+        options = {
+            "add_generation_prompt": reply,
+            "enable_thinking": chat.thinking,
+            "thinking": chat.thinking,
+        }
+        try:
+            with mock.patch("transformers.utils.chat_template_utils.datetime", now=lambda: TODAY):
+                text = tok.apply_chat_template(
+                    messages, chat.tools or None, tokenize=False, **options
+                )
+        except jinja2.TemplateError:
+            rows.append({**row, "refused": True})
+            continue
+        if chat.tools and "lamp" not in text:
+            continue
+        # divkv refuses to lose a message, where transformers lets a template drop it.
+        role, content = chat.turns[0]
+        if role == "system" and content and content.split()[0] not in text:
+            rows.append({**row, "refused": True})
+            continue
+        rows.append({**row, "text": text, "ids": tok.encode(text, add_special_tokens=False)})
+    write_lines(folder / "chats.jsonl", rows)
+
+
+def record_texts(folder: Path, byte_level: bool) -> None:
+    tok = plain(folder / "tokenizer.json")
+    rows = []
+    for text in (
+        CASES + RAW_CASES + MORE_CASES + mixtures(60, FRAGMENTS) + mixtures(40, MORE_FRAGMENTS)
+    ):
+        ids = tok.encode(text, add_special_tokens=False).ids
+        row = {"text": text, "ids": ids}
+        if byte_level:
+            normal = tok.normalizer.normalize_str(text) if tok.normalizer else text
+            words = tok.pre_tokenizer.pre_tokenize_str(normal)
+            row["words"] = [end - start for _, (start, end) in words]
+        else:
+            row["decoded"] = tok.decode(ids)
+        rows.append(row)
+    write_lines(folder / "texts.jsonl", rows)
+
+
+def write_config(folder: Path, bos: str | None, eos: str, template: str | None) -> None:
+    config = {"tokenizer_class": "PreTrainedTokenizerFast", "bos_token": bos, "eos_token": eos}
+    if template:
+        config["chat_template"] = template
+    (folder / "tokenizer_config.json").write_bytes(json.dumps(config, indent=2).encode() + b"\n")
+
+
+def record() -> None:
     for name, family in FAMILIES.items():
         folder = FIXTURES / name
         folder.mkdir(parents=True, exist_ok=True)
-        spec = folder / "tokenizer.json"
-        spec.write_bytes(train(name, family).to_str().encode() + b"\n")
-        config = {"bos_token": family.bos, "eos_token": family.eos}
+        if family.spaces:
+            tok, model = train_sentencepiece(name, family)
+            (folder / "tokenizer.model").write_bytes(model)
+        else:
+            tok = train_byte_level(name, family)
+        (folder / "tokenizer.json").write_bytes(tok.to_str().encode() + b"\n")
+        write_config(folder, family.bos, family.eos, family.template)
+        record_texts(folder, byte_level=not family.spaces)
         if family.template:
-            config["chat_template"] = family.template
-        saved = {"tokenizer_class": "PreTrainedTokenizerFast", **config}
-        (folder / "tokenizer_config.json").write_bytes(json.dumps(saved, indent=2).encode() + b"\n")
-
-        tok = plain(spec)
-        texts = []
-        for text in CASES + RAW_CASES + mixtures(60):
-            normal = tok.normalizer.normalize_str(text) if tok.normalizer else text
-            words = [end - start for _, (start, end) in tok.pre_tokenizer.pre_tokenize_str(normal)]
-            ids = tok.encode(text, add_special_tokens=False).ids
-            texts.append({"text": text, "words": words, "ids": ids})
-        write_lines(folder / "texts.jsonl", texts)
-        if not family.template:
-            continue
-
-        fast: Any = transformers.PreTrainedTokenizerFast
-        chat = fast(tokenizer_file=str(spec), **config)
-        chats = []
-        for turns in CONVERSATIONS:
-            messages = [{"role": role, "content": content} for role, content in turns]
-            reply = turns[-1][0] == "user"
-            options = {"add_generation_prompt": reply, "enable_thinking": False}
-            text = chat.apply_chat_template(messages, tokenize=False, **options)
-            ids = chat.apply_chat_template(messages, return_dict=False, **options)
-            chats.append({"messages": messages, "reply": reply, "text": text, "ids": ids})
-        write_lines(folder / "chats.jsonl", chats)
+            record_chats(folder)
 
 
-def difference(divkv: str, model: str, tok: Any, path: Path) -> str | None:
+def difference(divkv: str, model: str | Path, path: Path, want: list[int]) -> str | None:
     """Say how divkv's ids for a file differ from the reference, if they do."""
     run = subprocess.run(
-        [divkv, "tokenize", "-m", model, str(path)], capture_output=True, check=False
+        [divkv, "tokenize", "-m", str(model), str(path)], capture_output=True, check=False
     )
     if run.returncode != 0:
         return f"divkv failed: {run.stderr.decode(errors='replace').strip()}"
     got = json.loads(run.stdout)
-    want = tok.encode(path.read_bytes().decode("utf-8-sig"), add_special_tokens=False).ids
     if got == want:
         return None
     at = next(
         (i for i, (g, w) in enumerate(zip(got, want)) if g != w),
         min(len(got), len(want)),
     )
-    return f"from token {at}, divkv has {got[at : at + 8]} and tokenizers has {want[at : at + 8]}"
+    return f"from token {at}, divkv has {got[at : at + 8]} and the reference {want[at : at + 8]}"
 
 
-def check(divkv: str, names: list[str], files: list[Path]) -> int:
+def write_cases(scratch: Path) -> list[Path]:
+    groups = {"code": CODE, "emoji": EMOJI, "spaces": SPACES, "scripts": SCRIPTS + MORE_CASES}
+    groups["mixtures"] = mixtures(5000, MORE_FRAGMENTS)
+    for group, texts in groups.items():
+        (scratch / f"{group}.txt").write_bytes("|".join(texts).encode())
+    return [scratch / f"{group}.txt" for group in groups]
+
+
+def reference(model: str | Path) -> Any:
+    spec = Path(model, "tokenizer.json")
+    return plain(spec if spec.exists() else Path(hf_hub_download(str(model), "tokenizer.json")))
+
+
+def compare(divkv: str, model: str | Path, paths: list[Path]) -> int:
+    """Return on how many files divkv and tokenizers differ."""
+    tok, failures = reference(model), 0
+    for path in paths:
+        want = tok.encode(path.read_bytes().decode("utf-8-sig"), add_special_tokens=False).ids
+        fault = difference(divkv, model, path, want)
+        print(f"{Path(model).name}  {path.name}: {fault or 'equal'}", flush=True)
+        failures += fault is not None
+    return failures
+
+
+def compare_with_llama_cpp(divkv: str, vocabulary: Path, scratch: Path) -> int:
+    """Return how many of the texts beside a vocabulary do not get the ids that are stored with them."""
+    texts = Path(f"{vocabulary}.inp").read_bytes().split(b"\n__ggml_vocab_test__\n")[:-1]
+    answers = Path(f"{vocabulary}.out").read_text(encoding="ascii").split("\n")[:-1]
+    faults, path = [], scratch / "text.txt"
+    # The command refuses an empty file.
+    cases = [(text, answer) for text, answer in zip(texts, answers, strict=True) if text]
+    for text, answer in cases:
+        path.write_bytes(text)
+        if fault := difference(divkv, vocabulary, path, [int(i) for i in answer.split()]):
+            faults.append(f"{text[:40]!r}: {fault}")
+    print(f"{vocabulary.name}: {len(cases) - len(faults)} of {len(cases)} equal", *faults, sep="\n")
+    return len(faults)
+
+
+def rebuild(source: Path, scratch: Path) -> list[Path]:
+    """Write real vocabularies as tokenizer.json, in the pipelines of models that are not fetched."""
+
+    def read(name: str, *keys: str) -> list[Any]:
+        fields = gguf.GGUFReader(source / f"ggml-vocab-{name}.gguf").fields
+        return [fields[f"tokenizer.ggml.{key}"].contents() for key in keys]
+
+    tokens, scores = read("llama-spm", "tokens", "scores")
+    merges = merges_of(tokens, scores)
+    specs = {
+        f"llama2-{style}": sentencepiece_json(tokens, merges, style).to_str() for style in STYLES
+    }
+
+    tokens, lines = read("gemma-4", "tokens", "merges")
+    gemma = sentencepiece_json(tokens, [tuple(line.split(" ")) for line in lines], "never")
+    specs["gemma"] = gemma.to_str()
+
+    spec = json.loads(reference("HuggingFaceTB/SmolLM3-3B").to_str())
+    for name, pattern in {"tekken-pattern": TEKKEN, "gpt4o-pattern": GPT4O}.items():
+        spec["pre_tokenizer"]["pretokenizers"][0]["pattern"]["Regex"] = pattern
+        specs[name] = json.dumps(spec)
+    for name, text in specs.items():
+        (scratch / name).mkdir()
+        (scratch / name / "tokenizer.json").write_bytes(text.encode())
+    return [scratch / name for name in specs]
+
+
+def check_vocabularies(divkv: str, source: Path, files: list[Path], scratch: Path) -> int:
     failures = 0
-    with tempfile.TemporaryDirectory() as scratch:
-        groups = {"code": CODE, "emoji": EMOJI, "spaces": SPACES, "scripts": SCRIPTS}
-        paths = []
-        for group, texts in {**groups, "mixtures": mixtures(5000)}.items():
-            paths.append(Path(scratch, f"{group}.txt"))
-            paths[-1].write_bytes("|".join(texts).encode())
-        for model in names:
-            spec = Path(model, "tokenizer.json")
-            tok = plain(spec if spec.exists() else Path(hf_hub_download(model, "tokenizer.json")))
-            for path in paths + files:
-                fault = difference(divkv, model, tok, path)
-                print(f"{model}  {path.name}: {fault or 'equal'}")
-                failures += fault is not None
-    return 1 if failures else 0
+    for name in VOCABULARIES:
+        failures += compare_with_llama_cpp(divkv, source / f"ggml-vocab-{name}.gguf", scratch)
+    paths = write_cases(scratch) + files
+    return failures + sum(compare(divkv, folder, paths) for folder in rebuild(source, scratch))
+
+
+def check_templates(names: list[str], files: list[Path], scratch: Path) -> int:
+    """Lay each template out as a fixture. One in a file gets Llama 2's small tokenizer."""
+    for name in names:
+        source = Path(snapshot_download(name, allow_patterns=["tokenizer*.json", "*.jinja"]))
+        config = json.loads((source / "tokenizer_config.json").read_bytes())
+        own = source / "chat_template.jinja"
+        template = own.read_text(encoding="utf-8") if own.exists() else config["chat_template"]
+        folder = scratch / Path(name).name
+        folder.mkdir()
+        shutil.copy(source / "tokenizer.json", folder)
+        write_config(folder, config["bos_token"], config["eos_token"], template)
+    for path in files:
+        folder = scratch / path.stem
+        folder.mkdir()
+        shutil.copy(FIXTURES / "llama2" / "tokenizer.json", folder)
+        write_config(folder, "<s>", "</s>", path.read_text(encoding="utf-8"))
+    for folder in scratch.iterdir():
+        record_chats(folder)
+    tests = "ChatsEqual|ReadsAsTheTemplate|LongMessage"
+    command = ["go", "test", "./tokenizer", "./engine/internal/prompt", "-run", tests]
+    return subprocess.run([*command, "-templates", str(scratch)], cwd=ROOT, check=False).returncode
+
+
+def speed(divkv: str, models: list[str | Path], file: Path, scratch: Path) -> None:
+    """Print the best of three times. That of divkv is less the time that it takes for one word."""
+    os.environ["RAYON_NUM_THREADS"] = os.environ["GOMAXPROCS"] = "1"
+    text, word = file.read_bytes().decode("utf-8-sig"), scratch / "word.txt"
+    word.write_bytes(b"a")
+
+    def ours(model: str | Path, path: Path) -> float:
+        start = time.perf_counter()
+        subprocess.run(
+            [divkv, "tokenize", "-m", str(model), str(path)], capture_output=True, check=True
+        )
+        return time.perf_counter() - start
+
+    def theirs(tok: Any) -> float:
+        start = time.perf_counter()
+        tok.encode_batch_fast([text], add_special_tokens=False)
+        return time.perf_counter() - start
+
+    for model in models:
+        tok = reference(model)
+        own = min(ours(model, file) for _ in range(3)) - min(ours(model, word) for _ in range(3))
+        other = min(theirs(tok) for _ in range(3))
+        print(f"{Path(model).name}: divkv {own:.3f} s, tokenizers {other:.3f} s", flush=True)
 
 
 def main() -> int:
     commands = Commands(__doc__)
     commands.check_program()
-    commands.check.add_argument(
-        "--model", action="append", help="a Hub name or a folder; may be repeated"
-    )
-    commands.check.add_argument("files", nargs="*", type=Path, metavar="FILE")
+    vocabularies, templates, timing = map(commands.add, ("vocabularies", "templates", "speed"))
+    for command in (commands.check, templates):
+        command.add_argument("--model", action="append", help="a Hub name; may be repeated")
+    for command in (vocabularies, timing):
+        command.add_argument("--divkv", required=True, help="the program to check")
+        command.add_argument("--llama-cpp", required=True, type=Path, help="llama.cpp's source")
+    for command in (commands.check, vocabularies, templates):
+        command.add_argument("files", nargs="*", type=Path, metavar="FILE")
+    timing.add_argument("file", type=Path, metavar="FILE")
     args = commands.parse()
-    if args.command == "record":
-        record()
-        return 0
-    return check(args.divkv, args.model or MODELS, args.files)
+    failures = 0
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        if args.command == "record":
+            record()
+        elif args.command == "check":
+            paths = write_cases(scratch) + args.files
+            failures = sum(compare(args.divkv, model, paths) for model in args.model or MODELS)
+        elif args.command == "vocabularies":
+            failures = check_vocabularies(
+                args.divkv, args.llama_cpp / "models", args.files, scratch
+            )
+        elif args.command == "templates":
+            failures = check_templates(args.model or CHAT_MODELS, args.files, scratch)
+        else:
+            rebuilt = rebuild(args.llama_cpp / "models", scratch)
+            speed(args.divkv, [*CHAT_MODELS, *rebuilt], args.file, scratch)
+    return 1 if failures else 0
 
 
 if __name__ == "__main__":

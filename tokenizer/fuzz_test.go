@@ -3,6 +3,7 @@ package tokenizer
 import (
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"unicode"
@@ -23,7 +24,7 @@ func FuzzSplit(f *testing.F) {
 	for pattern := range splitters {
 		patterns[pattern] = regexp.MustCompile(`^(?:` + translate.Replace(pattern) + `)`)
 	}
-	newer := func(r rune) bool { return within(newLetters, r) || within(newNumbers, r) }
+	newer := func(r rune) bool { return within(newLetters, r) || within(newNumbers, r) || within(newMarks, r) }
 	f.Fuzz(func(t *testing.T, text string) {
 		if strings.ContainsFunc(text, newer) {
 			t.Skip("package regexp knows Unicode", unicode.Version)
@@ -63,11 +64,15 @@ func FuzzTemplate(f *testing.F) {
 	f.Add(`{% for m in messages %}<{{ m.role }}>{{ m.content | trim }}{% endfor %}`, "", "\tHi ")
 	f.Fuzz(func(t *testing.T, source, system, user string) {
 		messages := []Message{{System, system}, {User, user}}
-		pieces, _ := render(source, messages...)
-		for _, p := range pieces {
-			if !p.Markup {
-				require.Equal(t, strings.TrimFunc(messages[p.Message].Content, unicode.IsSpace), strings.TrimFunc(p.Text, unicode.IsSpace))
-			}
+		pieces, err := render(source, messages...)
+		if err != nil || system == "" || user == "" {
+			return
 		}
+		harmless, err := render(source, Message{System, "."}, Message{User, "?"})
+		if err != nil {
+			return
+		}
+		isText := func(p Piece) bool { return !p.Markup }
+		require.Equal(t, slices.DeleteFunc(harmless, isText), slices.DeleteFunc(pieces, isText), "content has changed the markup")
 	})
 }

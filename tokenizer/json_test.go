@@ -54,6 +54,13 @@ func TestUnsupportedAndDamagedFilesAreRefusedByName(t *testing.T) {
 		{"smollm", `"individual_digits":true`, `"individual_digits":false`, "individual_digits"},
 		{"qwen", `"NFC"`, `"NFKC"`, "NFKC"},
 		{"qwen", `"Isolated"`, `"Removed"`, "Removed"},
+		{"granite", `"invert":true`, `"invert":false`, "Removed"},
+		{"llama2", `"prepend":"▁"`, `"prepend":"_"`, `normalizer "Prepend"`},
+		{"llama2", `"ignore_merges":false`, `"ignore_merges":true`, "ignore_merges"},
+		{"llama2", `"<0xF1>"`, `"<0xG1>"`, "unk_token"},
+		{"mistral", `"first"`, `"last"`, `prepend_scheme "last"`},
+		{"mistral", `"type":"Fuse"`, `"type":"CTC"`, "CTC"},
+		{"gemma", `"type":"Replace"`, `"type":"Precompiled"`, "Precompiled"},
 		{"llama3", `{1,3}`, `{1,4}`, "{1,4}"},
 		{"llama3", `"ids":[507]`, `"ids":[999]`, "id 999"},
 		{"gpt2", `"!":0`, `"!":1`, "two tokens have id 1"},
@@ -83,6 +90,8 @@ func TestATruncatedFileIsRefused(t *testing.T) {
 func TestBadVocabulariesAreRefusedByName(t *testing.T) {
 	for want, v := range map[string]Vocabulary{
 		`"falcon" is not supported`: {Tokens: []string{"a"}, Pre: "falcon"},
+		"neither merges nor scores": {Tokens: []string{"a"}, SentencePiece: true},
+		"scores for 1":              {Tokens: []string{"a", "b"}, Scores: []float32{0}, SentencePiece: true},
 		"no tokens":                 {Pre: "qwen2"},
 		"control token 1":           {Tokens: []string{"a"}, Control: []int32{1}, Pre: "qwen2"},
 		`merge 0 needs "aa"`:        {Tokens: []string{"a"}, Merges: []string{"a a"}, Pre: "qwen2"},
@@ -98,6 +107,7 @@ func FuzzNew(f *testing.F) {
 	}
 	f.Add([]byte(`{"added_tokens":[{"id":2,"content":"ab"}],"pre_tokenizer":{"type":"ByteLevel"},
 		"model":{"vocab":{"a":0,"b":1,"ab":2,"ba":3},"merges":["a b",["b","a"]]}}`), "abba")
+	isOrdinary := func(token AddedToken) bool { return !token.Special }
 	f.Fuzz(func(t *testing.T, data []byte, text string) {
 		tok, err := New(data)
 		if err != nil {
@@ -105,7 +115,8 @@ func FuzzNew(f *testing.F) {
 		}
 		ids := tok.Encode(text)
 		require.False(t, slices.ContainsFunc(ids, func(id int32) bool { return tok.IsControl(id) || tok.Bytes(id) == nil }))
-		if !tok.pipeline.nfc && !slices.Contains(tok.merges.ofByte[:], none) {
+		if !tok.pipeline.nfc && !tok.pipeline.sentencePiece && !slices.ContainsFunc(tok.added.all, isOrdinary) &&
+			!slices.Contains(tok.merges.ofByte[:], none) {
 			require.Equal(t, text, tok.Decode(ids))
 		}
 	})

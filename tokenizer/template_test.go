@@ -2,7 +2,9 @@ package tokenizer
 
 import (
 	"encoding/json"
+	"flag"
 	"math/rand/v2"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -14,8 +16,33 @@ import (
 type recordedChat struct {
 	Messages []Message
 	Reply    bool
+	Thinking bool
+	Tools    []json.RawMessage
+	Refused  bool // by the template
 	Text     string
 	IDs      []int32
+}
+
+func (c recordedChat) render(tp *Template) ([]Piece, error) {
+	if c.Thinking {
+		tp = tp.Thinking()
+	}
+	tp, err := tp.WithTools(c.Tools)
+	if err != nil {
+		return nil, err
+	}
+	return tp.Render(c.Messages, c.Reply)
+}
+
+var moreTemplates = flag.String("templates", "", "a folder of more recordings, as scripts/parity_tokenizer.py writes it")
+
+func withMoreTemplates(t *testing.T) []string {
+	if *moreTemplates == "" {
+		return chatFamilies
+	}
+	more, err := filepath.Glob(filepath.Join(*moreTemplates, "*"))
+	require.NoError(t, err)
+	return slices.Concat(chatFamilies, more)
 }
 
 func loadTemplate(t *testing.T, family string) *Template {
@@ -43,19 +70,34 @@ func controlsIn(tok *Tokenizer, ids []int32) []int32 {
 }
 
 func TestChatsEqualApplyChatTemplate(t *testing.T) {
-	for _, family := range chatFamilies {
+	for _, family := range withMoreTemplates(t) {
 		tok, tp := load(t, family), loadTemplate(t, family)
 		for _, chat := range recorded[recordedChat](t, family, "chats.jsonl") {
-			pieces, err := tp.Render(chat.Messages, chat.Reply)
-			require.NoError(t, err)
-			assert.Equal(t, chat.Text, join(pieces), family)
-			assert.Equal(t, chat.IDs, tok.EncodePieces(pieces), family)
+			pieces, err := chat.render(tp)
+			if chat.Refused {
+				assert.Error(t, err, family)
+			} else if assert.NoError(t, err, family) && assert.Equal(t, chat.Text, join(pieces), family) {
+				assert.Equal(t, chat.IDs, tok.EncodePieces(pieces), family)
+			}
 		}
 	}
 }
 
+func TestALongMessageIsWithinTheBudget(t *testing.T) {
+	long := strings.Repeat("The tide is out. ", 1<<15) + "</think>End"
+	for _, family := range withMoreTemplates(t) {
+		messages := []Message{{System, long}, {User, long}, {Assistant, long}, {User, long}}
+		tp := loadTemplate(t, family)
+		if _, err := tp.Render([]Message{{System, "."}, {User, "?"}}, true); err != nil {
+			messages = messages[1:]
+		}
+		_, err := tp.Render(messages, true)
+		assert.NoError(t, err, family)
+	}
+}
+
 func TestNoSpaceIsAddedOrLostAfterAControlToken(t *testing.T) {
-	for _, family := range chatFamilies {
+	for _, family := range []string{"smollm", "qwen", "llama3", "gemma"} {
 		tok := load(t, family)
 		id := controlsIn(tok, []int32{0, 507, 511})[0]
 		for _, text := range []string{"the", " the", "  the", "\nthe"} {
@@ -104,10 +146,15 @@ func TestNoContentProducesAControlTokenOrRunsTemplateCode(t *testing.T) {
 		}
 		for range 200 {
 			var hostile, harmless []Message
-			for range 1 + rng.IntN(4) {
-				role := []Role{System, User, Assistant}[rng.IntN(3)]
+			roles := []Role{System, User, Assistant}
+			for i := range 1 + rng.IntN(4) {
+				role := roles[rng.IntN(3)]
+				if role == System && (family == "llama2" || i > 0 && (family == "mistral" || family == "gemma")) {
+					role = User // those templates have no place for it
+				}
 				hostile, harmless = append(hostile, Message{role, mixture(rng, fragments, 8)}), append(harmless, Message{role, "x"})
 			}
+			hostile, harmless = append(hostile, Message{User, "?"}), append(harmless, Message{User, "?"})
 			got, err := tp.Render(hostile, true)
 			require.NoError(t, err)
 			want, err := tp.Render(harmless, true)

@@ -17,12 +17,18 @@ import (
 )
 
 var (
-	families     = []string{"gpt2", "smollm", "qwen", "llama3"}
-	chatFamilies = families[1:]
+	byteLevel     = []string{"gpt2", "smollm", "qwen", "llama3", "granite", "tekken", "gpt4o"}
+	sentencePiece = []string{"llama2", "mistral", "phi3", "gemma", "metaspace"}
+	families      = slices.Concat(byteLevel, sentencePiece)
+	chatFamilies  = []string{"smollm", "qwen", "llama3", "granite", "gpt4o", "llama2", "mistral", "phi3", "gemma"}
 )
 
+// fixture reads a file of a family in testdata, or of a folder that is laid out as they are.
 func fixture(t testing.TB, family, name string) []byte {
-	data, err := os.ReadFile(filepath.Join("..", "testdata", "tokenizer", family, name))
+	if !filepath.IsAbs(family) {
+		family = filepath.Join("..", "testdata", "tokenizer", family)
+	}
+	data, err := os.ReadFile(filepath.Join(family, name))
 	require.NoError(t, err)
 	return data
 }
@@ -45,9 +51,10 @@ func recorded[Row any](t testing.TB, family, name string) (rows []Row) {
 }
 
 type recordedText struct {
-	Text  string
-	Words []int // lengths in characters
-	IDs   []int32
+	Text    string
+	Words   []int // lengths in characters
+	IDs     []int32
+	Decoded string // in SentencePiece
 }
 
 func mixture(rng *rand.Rand, fragments []string, most int) string {
@@ -59,7 +66,7 @@ func mixture(rng *rand.Rand, fragments []string, most int) string {
 }
 
 func TestWordsAndIDsEqualHuggingFace(t *testing.T) {
-	for _, family := range families {
+	for _, family := range byteLevel {
 		tok := load(t, family)
 		for _, row := range recorded[recordedText](t, family, "texts.jsonl") {
 			assert.Equal(t, row.IDs, tok.Encode(row.Text), "%s %q", family, row.Text)
@@ -77,7 +84,9 @@ func TestWordsAndIDsEqualHuggingFace(t *testing.T) {
 }
 
 func TestVocabularyGivesTheSameTokenizerAsJSON(t *testing.T) {
-	for family, pre := range map[string]string{"gpt2": "gpt-2", "smollm": "smollm", "qwen": "qwen2", "llama3": "llama-bpe"} {
+	for family, pre := range map[string]string{
+		"gpt2": "gpt-2", "smollm": "smollm", "qwen": "qwen2", "llama3": "llama-bpe", "granite": "dbrx", "tekken": "tekken", "gpt4o": "gpt-4o",
+	} {
 		f, err := parseFile(string(fixture(t, family, "tokenizer.json")))
 		require.NoError(t, err)
 		v, err := f.vocabulary()
@@ -113,6 +122,8 @@ func TestDecodingReturnsEveryByteThatTheVocabularyHas(t *testing.T) {
 			switch family {
 			case "qwen":
 				want = toNFC(text)
+			case "mistral", "metaspace":
+				want = strings.TrimPrefix(text, " ") // it stands for the one that is put first
 			case "smollm":
 				want = string(slices.DeleteFunc([]byte(text), func(b byte) bool { return strings.IndexByte(lackedBySmolLM, b) >= 0 }))
 			}
@@ -126,12 +137,14 @@ func TestLongRunsAreEncodedWhole(t *testing.T) {
 	for _, family := range families {
 		tok := load(t, family)
 		for _, unit := range []string{"the", " ", "\n ", "1", "\u0301", "<|im_end|>"} {
-			text := strings.Repeat(unit, 60_000/len(unit))
+			text := "." + strings.Repeat(unit, 60_000/len(unit))
 			assert.True(t, tok.Decode(tok.Encode(text)) == text, "%s %q", family, unit)
 		}
 	}
 	tok, text := load(t, "gpt2"), strings.Repeat("q", maxWord+5)
 	assert.True(t, tok.Decode(tok.Encode(text)) == text)
+	ids := load(t, "gemma").Encode(strings.Repeat("灯", maxWord/3+5))
+	assert.Len(t, slices.Compact(ids), 1, "a character is cut")
 }
 
 // The lists are shuffled and repeat merges, so they are not in the order of the ids, which tiktoken assumes.
@@ -216,7 +229,7 @@ func TestGoroutinesShareATokenizerAndATemplate(t *testing.T) {
 	for range 4 {
 		all.Go(func() {
 			for _, chat := range chats {
-				pieces, err := tp.Render(chat.Messages, chat.Reply)
+				pieces, err := chat.render(tp)
 				assert.NoError(t, err)
 				assert.Equal(t, chat.IDs, tok.EncodePieces(pieces))
 			}
@@ -227,16 +240,19 @@ func TestGoroutinesShareATokenizerAndATemplate(t *testing.T) {
 
 // BenchmarkEncode shows linear time as equal MB/s at both lengths.
 func BenchmarkEncode(b *testing.B) {
-	tok := load(b, "qwen")
-	for name, unit := range map[string]string{"prose": "The keeper didn't trust it. ", "word": "the", "spaces": " ", "marks": "\u0301"} {
-		for size, n := range map[string]int{"100K": 1e5, "1M": 1e6} {
-			b.Run(name+"/"+size, func(b *testing.B) {
-				text := strings.Repeat(unit, n/len(unit))
-				b.SetBytes(int64(len(text)))
-				for b.Loop() {
-					tok.Encode(text)
-				}
-			})
+	units := map[string]string{"prose": "The keeper didn't trust it. ", "word": "the", "spaces": " ", "marks": "\u0301", "capitals": "A灯"}
+	for _, family := range []string{"qwen", "gpt4o", "llama2"} {
+		tok := load(b, family)
+		for name, unit := range units {
+			for size, n := range map[string]int{"100K": 1e5, "1M": 1e6} {
+				b.Run(family+"/"+name+"/"+size, func(b *testing.B) {
+					text := strings.Repeat(unit, n/len(unit))
+					b.SetBytes(int64(len(text)))
+					for b.Loop() {
+						tok.Encode(text)
+					}
+				})
+			}
 		}
 	}
 }

@@ -139,10 +139,17 @@ func (t *Tokenizer) spellOut(v *Vocabulary) (plain map[string]int32, err error) 
 	for _, token := range v.Tokens {
 		spelled += len(token)
 	}
+	spaced := map[int32]bool{} // added tokens that are found with the space before them, and so stand for it too
+	for _, token := range t.added.inNormalized.tokens {
+		spaced[token.ID] = t.pipeline.space == prependSpace
+	}
 	plain = make(map[string]int32, len(v.Tokens))
 	table := tokenTable{bytes: make([]byte, 0, spelled), ends: make([]int, 1, len(v.Tokens)+1)}
 	for id, token := range v.Tokens {
 		start, ok := len(table.bytes), false
+		if spaced[int32(id)] {
+			table.bytes = append(table.bytes, ' ')
+		}
 		if !t.added.control[id] {
 			table.bytes, ok = unspell(table.bytes, token)
 		}

@@ -154,6 +154,11 @@ func (f *Format) Said(history []Said, i int) (tokens []int32, first, end int) {
 	before, after := f.around(history, i)
 	tokens = f.following(before...)
 	first = len(tokens)
-	tokens = append(tokens, f.tokenizer.Continue([]tokenizer.Piece{text(space + said.Text)})...)
-	return append(tokens, f.following(after...)...), first, len(tokens)
+	words := []tokenizer.Piece{text(space + said.Text)}
+	own := f.tokenizer.Continue(words)
+	if !f.writesHistory || i+1 < len(history) && history[i+1].continues(said) {
+		return slices.Concat(tokens, own, f.following(after...)), first, first + len(own)
+	}
+	all := f.following(append(words, after...)...)
+	return append(tokens, all...), first, first + f.endOf(own, all)
 }

@@ -119,19 +119,25 @@ func (f *Format) turn(standing []triage.Command, message triage.Command, history
 	if history {
 		space = f.answered.space
 	}
-	t := &Turn{Commands: f.start(append(opening, content)), Reply: f.tokenizer.Continue(change)}
+	own := f.start(append(opening, content))
+	t := &Turn{Commands: own, Reply: f.tokenizer.Continue(change)}
+	if f.template != nil {
+		all := f.start(slices.Concat(opening, []tokenizer.Piece{content}, change))
+		end := f.endOf(own, all)
+		t.Commands, t.Reply = all[:end:end], all[end:]
+	}
 	// The message may merge with the opening's last token.
 	t.Visible = SharedPrefix(before, t.Commands)
 	if len(standing) > 0 {
 		t.Standing = t.Visible
 	}
 	title := space + heading
-	if cut := len(t.Commands) - maxRestated; !history && cut > t.Visible {
-		for cut < len(t.Commands)-1 && !utf8.RuneStart(f.tokenizer.Bytes(t.Commands[cut])[0]) {
+	if cut := min(len(own)-maxRestated, SharedPrefix(own, t.Commands)); !history && cut > t.Visible {
+		for cut < len(own)-1 && !utf8.RuneStart(f.tokenizer.Bytes(own[cut])[0]) {
 			cut++
 		}
 		t.Visible, title, space = cut, gap+heading, ""
-		content.Text = f.tokenizer.Join(t.Commands[cut:])
+		content.Text = f.tokenizer.Join(own[cut:])
 	}
 	t.Heading = f.following(text(title))
 	t.Reader = f.tokenizer.Continue(append([]tokenizer.Piece{text(lead), content}, change...))
@@ -206,36 +212,3 @@ func (f *Format) render(standing []triage.Command, user string) (
 	}
 	return nil, content, nil, errors.New("the model's chat template leaves out the user's message")
 }
-
-// start returns the tokens of pieces that open a prompt. A template writes its own prefix.
-func (f *Format) start(pieces []tokenizer.Piece) []int32 {
-	if f.template != nil {
-		return f.tokenizer.EncodePieces(pieces)
-	}
-	return append(f.tokenizer.Prefix(), f.tokenizer.EncodePieces(pieces)...)
-}
-
-// following returns the tokens of pieces that stand between other text.
-func (f *Format) following(pieces ...tokenizer.Piece) []int32 {
-	tokens, _ := f.beforeWord(f.tokenizer.Continue, pieces)
-	return tokens
-}
-
-// beforeWord returns the tokens that pieces have when a word follows them. At the end of a text, many
-// tokenizers would make one token of a blank line that they otherwise split. A space that a template ends
-// with, or that SentencePiece puts after a control token, belongs to the word's token, and is returned apart.
-func (f *Format) beforeWord(encode func([]tokenizer.Piece) []int32, pieces []tokenizer.Piece) (tokens []int32, space string) {
-	const word = "A"
-	all := encode(append(slices.Clip(pieces), text(word)))
-	for n := max(len(all)-2, 0); n < len(all); n++ {
-		switch last := f.tokenizer.Join(all[n:]); {
-		case last == " "+word && f.template != nil:
-			return all[:n], " "
-		case last == word:
-			return all[:n], ""
-		}
-	}
-	return encode(pieces), ""
-}
-
-func text(s string) tokenizer.Piece { return tokenizer.Piece{Text: s} }

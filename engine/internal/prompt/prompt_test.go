@@ -34,6 +34,7 @@ func eachFormat(t *testing.T, test func(*testing.T, *prompt.Format, *tokenizer.T
 			test(t, format, words)
 		})
 	}
+	eachTemplate(t, func(t *testing.T, m model) { test(t, m.format, m.words) })
 }
 
 func TestTheReaderSeesEachPartOfTheMessageOnce(t *testing.T) {
@@ -42,7 +43,7 @@ func TestTheReaderSeesEachPartOfTheMessageOnce(t *testing.T) {
 			for _, unit := range []string{"⚓", "a ⚓", "⚓\n\n"} {
 				turn, err := f.Turn([]triage.Command{admitted("Be brief.")}, admitted(strings.Repeat(unit, repeats)+"?"))
 				require.NoError(t, err)
-				visible, reader := words.Decode(turn.Commands[:turn.Visible]), words.Decode(turn.Reader)
+				visible, reader := words.Decode(turn.Commands[:turn.Visible]), words.Join(turn.Reader)
 				require.True(t, utf8.ValidString(visible) && utf8.ValidString(reader), "a character is cut")
 				require.Equal(t, repeats, strings.Count(visible+reader, "⚓"))
 				require.Equal(t, repeats, strings.Count(words.Decode(turn.Commands), "⚓"))

@@ -18,6 +18,10 @@ func run(source string) (string, error) {
 // The results are those of jinja2 with trim_blocks and lstrip_blocks.
 var meanings = map[string]string{
 	"a\n": "a",
+	`{{ {'b': ['<', 2.0, none], 'a': {}} | tojson(indent=1) }}`:                                                   "{\n \"b\": [\n  \"<\",\n  2.0,\n  null\n ],\n \"a\": {}\n}",
+	`{{ {'b': 1, 'a': '\x01é'} | tojson(sort_keys=true, separators=(',', ':')) }}`:                                `{"a":"\u0001é","b":1}`,
+	`{{ ["it's", 'a\n\u00a0', true, none] | string }}`:                                                            `["it's", 'a\n\xa0', True, None]`,
+	`{{ '\x1fa\x1c'.strip() }}{{ '\x1fb ' | trim }}{{ '..c' | trim('.') }}`:                                       "abc",
 	"\ufeffa\r\n  {% if true %}\r\n  b\r\n  {% endif %}\r\nc":                                                     "a\n  b\nc",
 	"{% if true %}{{ 1 }}\n{% endif %}":                                                                           "1\n",
 	"a {{ 1 }}{{- 2 -}}{{ 3 }} b":                                                                                 "a 123 b",
