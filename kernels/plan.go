@@ -53,6 +53,15 @@ func (r *Run) Hidden(position, window int) int {
 	return min(max(position+1-window-r.Offset, 0), r.Len)
 }
 
+// SeenPages returns the range of the run's pages that hold a token which is not Hidden.
+func (r *Run) SeenPages(position, window int) (first, end int) {
+	hidden := r.Hidden(position, window)
+	if hidden == r.Len {
+		return 0, 0
+	}
+	return hidden / PageTokens, PagesFor(r.Len)
+}
+
 // Gate weighs the Gated runs of a sequence against the others, as Attention describes.
 type Gate struct{ Temperature, Scale float32 }
 

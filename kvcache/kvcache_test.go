@@ -189,3 +189,19 @@ func TestADigestOwesNothingToEarlierSegments(t *testing.T) {
 	require.Equal(t, digest(1, 5), digest(2, 5))
 	require.NotEqual(t, digest(1, 5), digest(1, 6))
 }
+
+func TestALinkIsChargedForThePagesThatEachLayerSees(t *testing.T) {
+	c, plan := newCache(t, 4, 4, 1, 0, kernels.F32), new(kernels.Plan)
+	reader := &Sequence{Role: Reader, View: View{Whole(reserve(t, c, Command, 3*page))}, Own: reserve(t, c, Reader, 1)}
+	require.NoError(t, c.Extend(plan, reader, []int32{0}))
+	half := c.L1.PageBytes() / 2
+	for _, want := range []struct {
+		windows      []int
+		bytes, pages int
+	}{{[]int{0, 0}, 6 * half, 3}, {[]int{page + 1, 0}, 4 * half, 3}, {[]int{page + 2, 1}, 2 * half, 2}, {[]int{1, 1}, 0, 0}} {
+		bytes, pages := c.L1.reads(plan, want.windows)
+		require.Equal(t, []int{want.bytes, want.pages}, []int{bytes, pages}, "%v", want.windows)
+	}
+	bytes, pages := c.L2.reads(plan, []int{1, 1})
+	require.Equal(t, []int{2 * half, 1}, []int{bytes, pages})
+}

@@ -113,12 +113,30 @@ func (c *Cache) check(s *Sequence, tokens int) error {
 	return nil
 }
 
-// Charge makes a step wait for the pages that it reads over an emulated link.
-func (c *Cache) Charge(plan *kernels.Plan) {
-	var pages [2]int
-	for _, run := range plan.Runs {
-		pages[run.Pool] += kernels.PagesFor(run.Len)
+// Charge makes a step wait for the pages that it reads over an emulated link. windows has the sliding
+// window of each layer, or 0.
+func (c *Cache) Charge(plan *kernels.Plan, windows []int) {
+	for _, pool := range [...]*Pool{c.L1, c.L2} {
+		bytes, pages := pool.reads(plan, windows)
+		pool.region.Charge(bytes, pages, c.abandoned)
 	}
-	c.L1.region.Charge(pages[0]*c.L1.PageBytes(), pages[0], c.abandoned)
-	c.L2.region.Charge(pages[1]*c.L2.PageBytes(), pages[1], c.abandoned)
+}
+
+// reads returns how many bytes of the pool a step reads, and in how many pages they lie.
+func (p *Pool) reads(plan *kernels.Plan, windows []int) (bytes, pages int) {
+	layerBytes := p.PageBytes() / len(windows)
+	for _, s := range plan.Sequences {
+		for _, run := range plan.Runs[s.Run:][:s.Runs] {
+			if run.Pool != p.index {
+				continue
+			}
+			most := 0
+			for _, window := range windows {
+				first, end := run.SeenPages(int(plan.Positions[s.Row]), window)
+				bytes, most = bytes+(end-first)*layerBytes, max(most, end-first)
+			}
+			pages += most
+		}
+	}
+	return bytes, pages
 }

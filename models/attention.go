@@ -15,6 +15,15 @@ type attention struct {
 	rotation *rotation // nil if keys are not rotated; layers that rotate alike share one
 }
 
+// SlidingWindows returns the kernels.Attention.Window of each layer.
+func (c Config) SlidingWindows() []int {
+	windows := make([]int, len(c.attention))
+	for i, a := range c.attention {
+		windows[i] = a.window
+	}
+	return windows
+}
+
 // plainScale is the attention scale of a model that names none.
 func (c *Config) plainScale() float32 { return float32(1 / math.Sqrt(float64(c.HeadDim))) }
 

@@ -74,20 +74,18 @@ func (c *counter) Run(plan *kernels.Plan, body func()) error {
 	if err := c.Backend.Run(plan, body); err != nil || c.info.Config.Layers == 0 {
 		return err
 	}
-	var pairs, keys int64
-	for _, s := range plan.Sequences {
-		var seen int64
-		for _, run := range plan.Runs[s.Run:][:s.Runs] {
-			seen += int64(run.Len)
-		}
-		rows := int64(s.Rows)
-		keys, pairs = keys+seen, pairs+rows*seen-rows*(rows-1)/2
-	}
 	config, cost, w, rows := c.info.Config, c.info.Cost, c.work, int64(len(plan.Tokens))
 	layers, all := int64(config.Layers)-c.idle, int64(config.Layers)
 	w.Steps++
-	w.AttentionFLOPs += 4 * pairs * layers * int64(config.Heads*config.HeadDim)
-	w.AttentionBytes += keys * layers * int64(c.info.KV.PageBytes()/kernels.PageTokens) / all
+	sharing := map[int]int64{} // the layers that have each window
+	for _, window := range config.SlidingWindows()[:layers] {
+		sharing[window]++
+	}
+	for window, n := range sharing {
+		pairs, keys := reach(plan, window)
+		w.AttentionFLOPs += 4 * pairs * n * int64(config.Heads*config.HeadDim)
+		w.AttentionBytes += keys * n * int64(c.info.KV.PageBytes()/kernels.PageTokens) / all
+	}
 	flops, whole := cost.LayerFLOPs*layers/all, cost.LayerFLOPs+cost.HeadFLOPs
 	if plan.Phase == kernels.Decode {
 		flops = whole
@@ -95,6 +93,24 @@ func (c *counter) Run(plan *kernels.Plan, body func()) error {
 	w.WeightFLOPs += rows * flops
 	w.WeightBytes += int64(float64(cost.WeightBytes) * (float64(flops) / float64(whole)))
 	return nil
+}
+
+// reach returns how many pairs of a row and a key a layer with that window scores, and how many keys it reads.
+func reach(plan *kernels.Plan, window int) (pairs, keys int64) {
+	for _, s := range plan.Sequences {
+		runs := plan.Runs[s.Run:][:s.Runs]
+		for i, position := range plan.Positions[s.Row:][:s.Rows] {
+			var seen int64
+			for _, run := range runs {
+				seen += int64(run.Len - run.Hidden(int(position), window))
+			}
+			if i == 0 {
+				keys += seen
+			}
+			pairs += seen - int64(s.Rows-1-i) // less the rows that follow it
+		}
+	}
+	return pairs, keys
 }
 
 func (c *counter) Attend(dst, qkv kernels.Matrix, a kernels.Attention) {

@@ -11,6 +11,7 @@ import (
 	"github.com/divkv/divkv/engine"
 	"github.com/divkv/divkv/engine/record"
 	"github.com/divkv/divkv/internal/probe"
+	"github.com/divkv/divkv/kernels"
 )
 
 func onEngine(t *testing.T, device string, test func(*testing.T, profiled)) {
@@ -122,4 +123,15 @@ func TestTheLimitsOfAGPUAreCopiesThatLeakNothing(t *testing.T) {
 	require.NoError(t, err)
 	require.Positive(t, l.ReadBytes)
 	require.Positive(t, l.UploadBytes)
+}
+
+func TestWhatAWindowHidesIsNotCounted(t *testing.T) {
+	plan := new(kernels.Plan)
+	plan.AddRun(kernels.Run{Len: 30}, []int32{0})
+	plan.AddRun(kernels.Run{Len: 10, Offset: 30}, []int32{1})
+	plan.AddSequence(make([]int32, 4), kernels.NeutralGate)
+	for window, want := range map[int][2]int64{0: {37 + 38 + 39 + 40, 40}, 38: {37 + 3*38, 40}, 20: {4 * 20, 23}, 2: {4 * 2, 5}} {
+		pairs, keys := reach(plan, window)
+		require.Equal(t, want, [2]int64{pairs, keys}, "window %d", window)
+	}
 }

@@ -49,6 +49,7 @@ type Runner struct {
 	cache    *kvcache.Cache
 	model    *models.Model
 	config   models.Config
+	windows  []int // of each layer
 	limits   kernels.Limits
 	plan     kernels.Plan
 	editor   *editor    // nil without a data path
@@ -71,7 +72,7 @@ type Runner struct {
 // New loads a checkpoint onto the back end that holds the cache.
 func New(ctx context.Context, checkpoint *models.Checkpoint, b kernels.Backend, cache *kvcache.Cache, c Config) (*Runner, error) {
 	config := checkpoint.Config()
-	r := &Runner{backend: b, cache: cache, config: config, row: make([]float32, config.Vocabulary)}
+	r := &Runner{backend: b, cache: cache, config: config, windows: config.SlidingWindows(), row: make([]float32, config.Vocabulary)}
 	r.limits = kernels.Limits{
 		Rows: prefillRows, Sequences: max(c.Batch, prefillSequences), DecodeRows: c.Batch,
 		Runs: c.Batch*c.Runs + 2*prefillSequences, Pages: c.Batch * (kernels.PagesFor(c.Positions) + c.Runs),
@@ -132,7 +133,7 @@ func (r *Runner) begin(phase kernels.Phase) {
 func (r *Runner) sliceBytes(rows int) int { return 4 * r.config.Heads * r.runs * rows }
 
 func (r *Runner) run(body func()) error {
-	r.cache.Charge(&r.plan)
+	r.cache.Charge(&r.plan, r.windows)
 	err := r.backend.Run(&r.plan, body)
 	if changed := r.model.Check(); changed != nil {
 		return changed // which is the cause of any fault

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -202,6 +203,40 @@ func TestPackingJobsIntoStepsChangesNoBit(t *testing.T) {
 		}
 		got, _ := apart.read(reader, turn.Reader)
 		require.Equal(t, want, got, isolation)
+	}
+}
+
+// All of mistral's 2 layers have a window of 70, so a token owes nothing to those over 138 before it.
+func TestAWindowSlidesOverSegmentsAsOverOneText(t *testing.T) {
+	tokens := make([]int32, 300)
+	for i := range tokens {
+		tokens[i] = int32(i * i % 509)
+	}
+	for _, device := range []string{"ref", "cpu", "cuda"} {
+		t.Run(device, func(t *testing.T) {
+			r := newRig(t, device, "mistral", false)
+			// read encodes the text in segments that end at the cuts, each in sight of those before, and scores the rest.
+			read := func(text []int32, cuts ...int) []float32 {
+				var view kvcache.View
+				for _, cut := range cuts {
+					s := r.sequence(kvcache.Data, cut-view.Len(), view...)
+					require.NoError(t, r.Encode(t.Context(), runner.Job{Sequence: s, Tokens: text[view.Len():cut]}))
+					view = append(view, kvcache.Whole(s.Own))
+				}
+				rest := text[view.Len():]
+				logprobs, row := r.read(r.sequence(kvcache.Reader, len(rest), view...), rest)
+				return append(logprobs, row.Logprob)
+			}
+			cuts := []int{3, 100, 205, 206, 270}
+			whole, packed := read(tokens), read(tokens, cuts...)
+			require.InDeltaSlice(t, whole[270:], packed, 1e-4)
+
+			far, near := slices.Clone(tokens), slices.Clone(tokens)
+			far[270-139]++
+			near[270-138]++
+			require.Equal(t, packed, read(far, cuts...))
+			require.NotEqual(t, packed, read(near, cuts...))
+		})
 	}
 }
 

@@ -80,28 +80,19 @@ func (t *decode) begin() {
 	t.storing = len(t.plan.Sequences) == 1 && t.lastPageIsNamedOnce()
 }
 
-// pages returns the range of a run's pages that a sequence's row sees.
-func (t *decode) pages(run *kernels.Run, sequence int) (first, end int) {
-	hidden := t.hidden(run, sequence)
-	if hidden == run.Len {
-		return 0, 0
-	}
-	return hidden / pageTokens, kernels.PagesFor(run.Len)
-}
-
 // cut divides the step into parts and chunks for the layer's window.
 func (t *decode) cut() {
 	t.parts, t.first, t.window = t.parts[:0], t.first[:0], t.args.Window
 	for i, s := range t.plan.Sequences {
 		t.first = append(t.first, len(t.parts))
-		runs, total := t.plan.Runs[s.Run:][:s.Runs], 0
+		runs, position, total := t.plan.Runs[s.Run:][:s.Runs], int(t.plan.Positions[s.Row]), 0
 		for r := range runs {
-			first, end := t.pages(&runs[r], i)
+			first, end := runs[r].SeenPages(position, t.window)
 			total += end - first
 		}
 		size := min(max(total/leastParts, 1), partPages)
 		for r := range runs {
-			for page, end := t.pages(&runs[r], i); page < end; page += size {
+			for page, end := runs[r].SeenPages(position, t.window); page < end; page += size {
 				t.parts = append(t.parts, part{i, s.Run + r, page, min(size, end-page)})
 			}
 		}
