@@ -59,6 +59,7 @@ bench: divkv ## measure speed, tiers and placement on the default model
 parity: divkv $(VENV)/parity ## compare with tokenizers and transformers; FILES adds texts to tokenize
 	$(VENV)/bin/python scripts/parity_tokenizer.py check --divkv ./divkv $(FILES)
 	$(VENV)/bin/python scripts/parity_models.py check --divkv ./divkv
+	$(VENV)/bin/python scripts/parity_lora.py check --divkv ./divkv
 	$(VENV)/bin/python scripts/parity_tiered.py check --divkv ./divkv
 	$(VENV)/bin/python scripts/parity_rerank.py check $(FILES)
 
@@ -86,5 +87,5 @@ $(VENV)/lint:
 
 $(VENV)/parity:
 	python3 -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet torch transformers tokenizers huggingface_hub jinja2 safetensors gguf sentencepiece
+	$(VENV)/bin/pip install --quiet torch transformers tokenizers huggingface_hub jinja2 safetensors gguf sentencepiece peft
 	touch $@

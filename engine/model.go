@@ -123,7 +123,7 @@ func cutVariant(model string) (name, variant string) {
 type fetch func(context.Context, string, hub.Select, func(hub.Progress)) (string, error)
 
 // download returns the folder of a checkpoint, or the path of a GGUF file or of its first part.
-func download(ctx context.Context, get fetch, model string, files func(variant string) models.Chooser, progress func(Progress)) (string, error) {
+func download(ctx context.Context, get fetch, model string, files func(string) models.Chooser, progress func(Progress)) (string, error) {
 	name, variant := cutVariant(model)
 	var chosen []string
 	choose := func(listed []string, read func(string) ([]byte, error)) (_ []string, err error) {

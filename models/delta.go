@@ -32,7 +32,8 @@ func newDelta(parts map[string]*tensor) (*delta, error) {
 	case "[embedding_A embedding_B]":
 		d.left, d.right, embedding = parts["embedding_A"], parts["embedding_B"], true
 	default:
-		return nil, fmt.Errorf("has the parts %.80q, which are not those of a LoRA that can be merged; %s", names[:min(len(names), 8)], mergeWithPEFT)
+		return nil, fmt.Errorf("has the parts %.80q, which are not those of a LoRA that can be merged; %s",
+			names[:min(len(names), 8)], mergeWithPEFT)
 	}
 	d.left.transposed, d.right.transposed = embedding, embedding
 	left, right := d.left.matrixShape(), d.right.matrixShape()

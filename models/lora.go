@@ -214,7 +214,8 @@ func (m *merge) key(name string, alone bool) (string, error) {
 
 func (m *merge) misfit(name string, has, needs []uint64) error {
 	way := m.wayOut()
-	if key := m.keys[bareName(name)]; len(has) == 2 && has[1] == needs[1] && (key == m.base.spell(tableName) || key == m.base.spell(headName)) {
+	byToken := slices.Contains([]string{m.base.spell(tableName), m.base.spell(headName)}, m.keys[bareName(name)])
+	if byToken && len(has) == 2 && has[1] == needs[1] {
 		way = "it changes the vocabulary, so " + mergeWithPEFT
 	}
 	return fmt.Errorf("%.120q has shape %v, and that of %s has %v; %s", name, has[:min(len(has), 8)], m.base.name, needs, way)

@@ -21,7 +21,8 @@ func devicesCommand(c *console) *cobra.Command {
 	var loading engineFlags
 	cmd := &cobra.Command{
 		Use: "devices", Short: "List back ends and placements, or the memory that a model needs",
-		Long:    "List back ends and placements, and why one is missing. With -m or --lora, show instead the memory\nthat the model needs, without loading it.",
+		Long: "List back ends and placements, and why one is missing. With -m or --lora, show instead the memory\n" +
+			"that the model needs, without loading it.",
 		Example: "  divkv devices\n  divkv devices -m OWNER/NAME --weights q8_0",
 		Args:    takes(0, 0, "no argument"),
 	}

@@ -144,7 +144,8 @@ func TestRankOrdersTheBest32ByLogitAndStopsAtTheMargin(t *testing.T) {
 	led.hits[0].Score = 2000
 	got := rank(t, open(t, Options{}), question, led, 100)
 	require.Len(t, got, 2)
-	assert.Equal(t, []string{all[31].Span.Text, all[0].Span.Text}, []string{got[0].Span.Text, got[1].Span.Text}, "BM25's clear best stays, however low its logit")
+	assert.Equal(t, []string{all[31].Span.Text, all[0].Span.Text}, []string{got[0].Span.Text, got[1].Span.Text},
+		"BM25's clear best stays, however low its logit")
 
 	for i := range led.hits {
 		led.hits[i].Score = []float64{20, 19, 18, 1}[min(i, 3)]
@@ -154,7 +155,9 @@ func TestRankOrdersTheBest32ByLogitAndStopsAtTheMargin(t *testing.T) {
 		led.hits[i].Score = max(20-3*float64(i), 4)
 	}
 	for _, hit := range rank(t, open(t, Options{Margin: 1e9}), question, led, 100) {
-		assert.True(t, hit.Span.Text == all[0].Span.Text || slices.ContainsFunc(led.hits[:4], func(h recall.Hit) bool { return h.Span.ID == hit.Span.ID }), "followers need half of the best score")
+		assert.True(t, hit.Span.Text == all[0].Span.Text ||
+			slices.ContainsFunc(led.hits[:4], func(h recall.Hit) bool { return h.Span.ID == hit.Span.ID }),
+			"followers need half of the best score")
 	}
 
 	x.hits = []recall.Hit{x.hits[all[4].Span.ID], x.hits[all[2].Span.ID], x.hits[all[0].Span.ID]}

@@ -131,7 +131,9 @@ func TestNeitherACancelledCallerNorARefusedWriteStopsReads(t *testing.T) {
 }
 
 func TestDeleteNeedsEveryConfirmation(t *testing.T) {
-	for _, second := range []string{"", "<Error><Key>kv/b</Key><Code>InvalidArgument</Code></Error>", "<Error><Key>kv/b</Key><Code>AccessDenied</Code></Error>"} {
+	for _, second := range []string{
+		"", "<Error><Key>kv/b</Key><Code>InvalidArgument</Code></Error>", "<Error><Key>kv/b</Key><Code>AccessDenied</Code></Error>",
+	} {
 		store, _ := mock(t, time.Minute, func(w http.ResponseWriter, _ *http.Request) {
 			_, _ = io.WriteString(w, "<DeleteResult><Deleted><Key>kv/a</Key></Deleted>"+second+"</DeleteResult>")
 		})

@@ -42,7 +42,8 @@ func Unseal(passphrase string, sealed []byte) ([]byte, error) {
 	case len(sealed) < sealHeader:
 		return nil, errors.New("the encrypted data is cut short")
 	case sealed[len(sealMagic)] != sealVersion:
-		return nil, fmt.Errorf("the data is encrypted in format %d and this divkv reads format %d; upgrade divkv", sealed[len(sealMagic)], sealVersion)
+		return nil, fmt.Errorf("the data is encrypted in format %d and this divkv reads format %d; upgrade divkv",
+			sealed[len(sealMagic)], sealVersion)
 	}
 	header := sealed[:sealHeader]
 	data, err := sealCipher(passphrase, header).Open(nil, nil, sealed[sealHeader:], header)

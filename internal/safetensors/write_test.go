@@ -14,7 +14,8 @@ import (
 )
 
 func TestAppendWritesTheDocumentedBytes(t *testing.T) {
-	got := Append([]byte("before"), []Tensor{{Name: "b", Type: kernels.BF16, Shape: []uint64{1, 2}, Data: []byte("bbbb")}}, map[string]string{"k": "v"})
+	got := Append([]byte("before"), []Tensor{{Name: "b", Type: kernels.BF16, Shape: []uint64{1, 2}, Data: []byte("bbbb")}},
+		map[string]string{"k": "v"})
 	want := file(`{"__metadata__":{"k":"v"},"b":{"dtype":"BF16","shape":[1,2],"data_offsets":[0,4]}}      `, "bbbb")
 	assert.Equal(t, "before"+string(want), string(got))
 }
@@ -27,7 +28,8 @@ func TestWhatIsAppendedIsParsedBack(t *testing.T) {
 			rows, cols := rapid.IntRange(1, 4).Draw(t, "rows"), rapid.IntRange(1, 4).Draw(t, "cols")
 			tensors = append(tensors, Tensor{
 				Name: fmt.Sprint(rapid.String().Draw(t, "name"), ".", i), Type: dtype, TypeName: strings.ToUpper(dtype.String()),
-				Shape: []uint64{uint64(rows), uint64(cols)}, Data: rapid.SliceOfN(rapid.Byte(), dtype.Size(rows*cols), dtype.Size(rows*cols)).Draw(t, "data"),
+				Shape: []uint64{uint64(rows), uint64(cols)},
+				Data:  rapid.SliceOfN(rapid.Byte(), dtype.Size(rows*cols), dtype.Size(rows*cols)).Draw(t, "data"),
 			})
 		}
 		metadata := rapid.MapOf(rapid.String(), rapid.String()).Draw(t, "metadata")

@@ -170,7 +170,9 @@ func TestBudgetEvictsTheOldestAndOnlyEntries(t *testing.T) {
 }
 
 func TestBadSettingsAreRefused(t *testing.T) {
-	for location, want := range map[string]string{"": "empty", "gs://bucket": "gs://", "s3://": "bucket", "s3://id:hunter2@bucket/x": "bucket"} {
+	for location, want := range map[string]string{
+		"": "empty", "gs://bucket": "gs://", "s3://": "bucket", "s3://id:hunter2@bucket/x": "bucket",
+	} {
 		_, err := archive.Open(location, archive.Options{})
 		require.ErrorContains(t, err, want)
 		assert.NotContains(t, err.Error(), "hunter2")

@@ -99,7 +99,8 @@ func lockRange(device *os.File, total, align, length int) (offset int, err error
 			offset = roundUp(int(lock.Start+lock.Len), align)
 		}
 	}
-	return 0, fmt.Errorf("other pools hold so much of the device's %s that no range of %s is free; stop their process, or make the pools smaller",
+	return 0, fmt.Errorf("other pools hold so much of the device's %s that no range of %s is free; "+
+		"stop their process, or make the pools smaller",
 		sizeText(total), sizeText(length))
 }
 

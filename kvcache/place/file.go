@@ -33,7 +33,8 @@ func openFile(dir string, size int) (memory, error) {
 	}
 	if err != nil {
 		_ = file.Close()
-		return nil, fmt.Errorf("a file of %s cannot be mapped there (%w); make the pool smaller, or name another folder", sizeText(size), cause(err))
+		return nil, fmt.Errorf("a file of %s cannot be mapped there (%w); make the pool smaller, or name another folder",
+			sizeText(size), cause(err))
 	}
 	return m, nil
 }

@@ -107,7 +107,8 @@ func TestANodeThatCannotHoldThePoolIsRefused(t *testing.T) {
 
 func TestANodeWithMovableMemoryIsNeverPinned(t *testing.T) {
 	zone := func(node, name, present string) string {
-		return "Node " + node + ", zone  " + name + "\n  pages free     0\n        spanned  9\n        present  " + present + "\n        managed  0\n"
+		return "Node " + node + ", zone  " + name +
+			"\n  pages free     0\n        spanned  9\n        present  " + present + "\n        managed  0\n"
 	}
 	zones := zone("0", "Movable", "0") + zone("1", " Normal", "4096") + zone("1", "Movable", "0") + zone("10", "Movable", "32768")
 	system := procfs
