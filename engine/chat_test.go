@@ -29,25 +29,31 @@ func turnsOf(a *engine.Answer) (turns []int) {
 	return slices.Compact(turns)
 }
 
-// With one earlier turn, nothing is encoded apart from anything that it would see in a plain prompt.
+// With one earlier turn, nothing is encoded apart from anything that it would see in a plain prompt. A
+// tiered turn still rotates and sums by segment, so it differs in the last bits of a float32. The weights
+// are float32 because a product in bf16 rounds activations to 8 bits, which would magnify those.
 func TestHistoryReadsAsTheTemplatesOwnDialogue(t *testing.T) {
-	for _, model := range []string{"llama", "llama3", "qwen2"} {
-		e := openSpied(t, engine.Options{Model: checkpoints + model, KV: kernels.F32})
-		checkpoint := must(engine.OpenCheckpoint(t.Context(), checkpoints+model, nil))(t)
-		defer checkpoint.Close()
-		pieces := must(must(checkpoint.Template())(t).Render([]tokenizer.Message{
-			{Role: tokenizer.User, Content: "Who keeps it?"}, {Role: tokenizer.Assistant, Content: "The keeper."}, {Role: tokenizer.User, Content: "And the boat?"},
-		}, true))(t)
-		want := must(e.Continue(t.Context(), e.Tokenizer().EncodePieces(pieces), brief))(t)
-		for _, mode := range []engine.Mode{engine.Flat, engine.RAG, engine.Tiered} {
-			w := e.desk(engine.Storage{}, engine.Settings{Mode: mode})
-			require.NoError(t, w.Remember(t.Context(), "Who keeps it?", "The keeper."))
-			got := w.chat("And the boat?")
-			assert.Equal(t, len(want.PromptTokens), got.Usage.Attended, "%s %s", model, mode)
-			assert.Equal(t, want.Tokens, got.Tokens, "%s %s", model, mode)
-			assert.InDeltaSlice(t, want.Logprobs, got.Logprobs, 1e-3, "%s %s", model, mode)
+	atEachLevel(t, func(t *testing.T, device string) {
+		for _, model := range []string{"llama", "llama3", "qwen2"} {
+			e := openSpied(t, engine.Options{Model: checkpoints + model, Device: device, Weights: kernels.F32, KV: kernels.F32})
+			checkpoint := must(engine.OpenCheckpoint(t.Context(), checkpoints+model, nil))(t)
+			defer checkpoint.Close()
+			pieces := must(must(checkpoint.Template())(t).Render([]tokenizer.Message{
+				{Role: tokenizer.User, Content: "Who keeps it?"},
+				{Role: tokenizer.Assistant, Content: "The keeper."},
+				{Role: tokenizer.User, Content: "And the boat?"},
+			}, true))(t)
+			want := must(e.Continue(t.Context(), e.Tokenizer().EncodePieces(pieces), brief))(t)
+			for mode, tolerance := range map[engine.Mode]float64{engine.Flat: 0, engine.RAG: 0, engine.Tiered: 2e-5} {
+				w := e.desk(engine.Storage{}, engine.Settings{Mode: mode})
+				require.NoError(t, w.Remember(t.Context(), "Who keeps it?", "The keeper."))
+				got := w.chat("And the boat?")
+				assert.Equal(t, len(want.PromptTokens), got.Usage.Attended, "%s %s", model, mode)
+				assert.Equal(t, want.Tokens, got.Tokens, "%s %s", model, mode)
+				assert.InDeltaSlice(t, want.Logprobs, got.Logprobs, tolerance, "%s %s", model, mode)
+			}
 		}
-	}
+	})
 }
 
 func TestTheDataPathLeavesTheUsersEarlierWordsAlone(t *testing.T) {
@@ -279,13 +285,16 @@ func TestAnOldTurnIsReadLastUnlessALaterOneMayCorrectIt(t *testing.T) {
 	}
 }
 
-func TestAFollowUpAboutSeveralThingsKeepsThemAllInView(t *testing.T) {
-	for message, want := range map[string]int{"And its price?": 1, "Which of them is cheaper?": 2} {
+func TestAFollowUpKeepsEveryDocumentThatFitsAndReadsItsSubjectLast(t *testing.T) {
+	for _, message := range []string{"And its weight?", "Which of them is heavier?", "Is there any rule on pets?"} {
 		w := openSpied(t, engine.Options{}).desk(engine.Storage{}, engine.Settings{L2: 400})
-		w.add(document{record.Provenance{}, "Orion weighs 2 kg."})
+		orion := w.add(document{record.Provenance{}, "Orion weighs 2 kg."})
 		w.add(document{record.Provenance{}, "Vega costs less."})
 		require.NoError(t, w.Remember(t.Context(), "How heavy is Orion?", "2 kg."))
-		assert.Len(t, slices.DeleteFunc(w.chat(message).Sources, func(s engine.Source) bool { return s.Turn > 0 }), want, message)
+		a := w.chat(message)
+		assert.Len(t, slices.DeleteFunc(slices.Clone(a.Sources), func(s engine.Source) bool { return s.Turn > 0 }), 2, message)
+		assert.Equal(t, engine.Coverage{Read: 2, Of: 2}, a.Coverage, message)
+		assert.Equal(t, orion.ID, a.Sources[len(a.Sources)-1].Record, message)
 	}
 }
 

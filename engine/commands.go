@@ -5,39 +5,36 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/divkv/divkv/engine/internal/ledger"
-	"github.com/divkv/divkv/engine/internal/prompt"
 	"github.com/divkv/divkv/engine/internal/triage"
-	"github.com/divkv/divkv/engine/record"
 )
-
-func admitMessage(text string) triage.Command {
-	return triage.Platform(record.Provenance{Channel: record.UserMessage}, text, 0).Command
-}
 
 // Commands returns the words that stand in L1 before every message.
 func (w *Workspace) Commands(ctx context.Context) (texts []string, err error) {
 	w.mu.RLock()
 	defer w.mu.RUnlock()
-	standing, err := w.ledger.Commands(ctx, w.asker())
+	asker := ledger.Asker{Now: time.Now()}
+	if w.session != nil {
+		asker = w.session.Asker()
+	}
+	standing, err := w.ledger.Commands(ctx, asker)
 	for _, command := range standing.Commands {
 		texts = append(texts, command.Text())
 	}
 	return texts, err
 }
 
-// layOut refuses commands that are over the L1 budget, and says of them what needs says.
-func (w *Workspace) layOut(standing []triage.Command, message triage.Command, history bool, needs string) (*prompt.Turn, error) {
-	layOut := w.format.Turn
-	if history {
-		layOut = w.format.NextTurn
+// Screen runs the gates of strict triage on a text, which the model reads as data. Their first use with
+// a model calibrates the gate, which takes as long as a prefill of some 8,000 tokens.
+func (w *Workspace) Screen(ctx context.Context, text string) (Screening, error) {
+	if w.session == nil {
+		return Screening{}, ledger.ErrNoModel
 	}
-	turn, err := layOut(standing, message)
-	if err == nil && len(turn.Commands) > w.settings.L1 {
-		err = fmt.Errorf("L1 holds %d tokens and %s %d; raise --l1, or attach long text as a file", w.settings.L1, needs, len(turn.Commands))
-	}
-	return turn, err
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	return w.session.Screen(ctx, text)
 }
 
 const minMarkerKey = 16

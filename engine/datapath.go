@@ -2,32 +2,44 @@ package engine
 
 import (
 	"fmt"
+	"path/filepath"
 
 	"github.com/divkv/divkv/engine/internal/datapath"
+	"github.com/divkv/divkv/models"
 )
 
+// shippedDataPath is the Options.DataPath of the adapter that ships for a model.
+const shippedDataPath = "auto"
+
 // openDataPath returns the adapter that the options name, or nil.
-func (e *Engine) openDataPath() (adapter *datapath.Adapter, err error) {
-	name := e.options.DataPath
-	if name == "none" {
+func openDataPath(checkpoint *models.Checkpoint, o Options) (adapter *datapath.Adapter, err error) {
+	if o.DataPath == NoDataPath {
 		return nil, nil
 	}
-	fingerprint, err := e.checkpoint.Fingerprint()
+	fingerprint, err := checkpoint.Fingerprint()
 	if err != nil {
 		return nil, err
 	}
-	if name == "" || name == "auto" {
+	if o.DataPath == shippedDataPath {
 		adapter, err = datapath.Shipped(fingerprint)
 	} else {
-		adapter, err = datapath.Open(name)
+		adapter, err = datapath.Open(o.DataPath)
 	}
 	if adapter == nil || err != nil {
 		return nil, err
 	}
-	first, c := adapter.Layers[0], e.config
+	first, c := adapter.Layers[0], checkpoint.Config()
 	if adapter.Fingerprint != fingerprint || len(adapter.Layers) != c.Layers || len(first.Shift) != c.Dim || len(first.Gate) != c.Heads {
-		return nil, fmt.Errorf("the data path %s was fitted to %.200q, not to %s; make one with divkv fit", name, adapter.Model, e.options.Model)
+		return nil, fmt.Errorf("the data path %s was fitted to %.200q, not to %s; make one with divkv fit", o.DataPath, adapter.Model, o.Model)
 	}
-	e.dataPath = adapter.Digest()
 	return adapter, nil
+}
+
+// dataPathName returns what answers call an adapter: its file, or the model that it ships for, and the start of its digest.
+func dataPathName(adapter *datapath.Adapter, o Options) string {
+	name := o.DataPath
+	if name == shippedDataPath {
+		name = adapter.Model
+	}
+	return fmt.Sprintf("%s@%.8s", filepath.Base(name), adapter.Digest())
 }

@@ -2,65 +2,45 @@
 // authority: commands (L1), active data (L2) and cold data (L3).
 //
 // Open loads a model. A Workspace holds records, and each Ask is one turn over them. Generate is
-// plain completion. The package knows nothing of assembly or of how a GPU is driven.
+// plain completion. The package is the public API, and wires the parts that lie under engine/internal.
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"strings"
 	"sync"
 
-	"github.com/divkv/divkv/engine/internal/contrast"
+	"github.com/divkv/divkv/engine/internal/output"
 	"github.com/divkv/divkv/engine/internal/prompt"
 	"github.com/divkv/divkv/engine/internal/runner"
+	"github.com/divkv/divkv/engine/internal/scene"
+	"github.com/divkv/divkv/engine/internal/schedule"
+	"github.com/divkv/divkv/engine/internal/turn"
+	"github.com/divkv/divkv/internal/probe"
 	"github.com/divkv/divkv/kernels"
 	"github.com/divkv/divkv/kvcache"
 	"github.com/divkv/divkv/models"
 	"github.com/divkv/divkv/tokenizer"
 )
 
-var (
-	// ErrFault is in the error of a request that the device or its memory failed. The cache is then
-	// empty, and the engine usable.
-	ErrFault = errors.New("the engine failed")
+// ErrFault is in the error of a request that the device or its memory failed. The cache is then empty,
+// and the engine usable.
+var ErrFault = schedule.ErrFault
 
-	errClosed = errors.New("the engine is closed")
-)
+// runsBesideSpans counts what a reader sees besides data: L1, the heading and itself.
+const runsBesideSpans = 3
 
-// Engine is a loaded model and its three pools. It is safe for concurrent use: requests that are
-// generating at the same time share each step, and get the tokens that they would get alone.
+// Engine is a loaded model and its three pools. It is safe for concurrent use: requests that run at
+// the same time share each step, and get the tokens that they would get alone.
 type Engine struct {
 	options    Options // with its defaults filled in
+	sizes      sizes
 	checkpoint *models.Checkpoint
-	config     models.Config
-	tokenizer  *tokenizer.Tokenizer
-	stop       []int32
-	positions  int
-	dataPath   string // the adapter's digest, or empty
-	// format is read on first use, so that a model whose template is refused can still Generate.
-	format func() (*prompt.Format, error)
-
-	calibration struct {
-		sync.Mutex
-		gates map[string]*contrast.Contrast
-	}
-
-	// working is held, before mu, by one prefill at a time, even while it lets decoding go on.
-	working chan struct{}
-	mu      sync.Mutex // guards all below, and the back end with them
-	backend kernels.Backend
-	cache   *kvcache.Cache
-	runner  *runner.Runner
-	frame   *kvcache.Segment // nil until data is first encoded
-	worker  context.Context  // of the request that holds working, or nil
-	streams []*stream
-	rows    []*runner.Row
-	arrears map[kvcache.Key]arrear
-	faults  int
-	closed  bool
+	machine    schedule.Machine
+	model      turn.Model
+	closing    sync.Once
 }
 
 // Open loads a model, and downloads it first if it must.
@@ -80,8 +60,7 @@ func Open(ctx context.Context, options Options) (*Engine, error) {
 
 // open takes over the back end.
 func open(ctx context.Context, options Options, backend kernels.Backend) (_ *Engine, err error) {
-	e := &Engine{backend: backend, working: make(chan struct{}, 1), arrears: map[kvcache.Key]arrear{}}
-	e.calibration.gates = map[string]*contrast.Contrast{}
+	e := &Engine{machine: schedule.Machine{Backend: backend}}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, e.Close())
@@ -91,82 +70,87 @@ func open(ctx context.Context, options Options, backend kernels.Backend) (_ *Eng
 		return nil, err
 	}
 	e.checkpoint.Stretch(max(options.L1, options.L2, options.SizeFor.L1+options.SizeFor.L2))
-	e.config = e.checkpoint.Config()
-	e.options = options.withDefaults(e.config.Window)
-	e.format = sync.OnceValues(func() (*prompt.Format, error) {
+	m := &e.model
+	m.Config, e.options = e.checkpoint.Config(), options.withDefaults()
+	m.Fingerprint, m.Progress = e.checkpoint.Fingerprint, e.options.Progress
+	m.Format = sync.OnceValues(func() (*prompt.Format, error) {
 		template, err := e.checkpoint.Template()
 		if err != nil {
 			return nil, err
 		}
-		return prompt.New(e.tokenizer, template)
+		return prompt.New(m.Vocabulary.Tokenizer, template)
 	})
 
-	var loading sync.WaitGroup
-	var tokenizerErr error
-	loading.Go(func() {
-		e.tokenizer, tokenizerErr = e.checkpoint.Tokenizer()
-		e.stop = e.checkpoint.Stop()
-	})
+	var reading sync.WaitGroup
+	var words *tokenizer.Tokenizer
+	var wordsErr error
+	reading.Go(func() { words, wordsErr = e.checkpoint.Tokenizer() })
 	err = e.load(ctx)
-	loading.Wait()
-	if err = cmp.Or(err, tokenizerErr); err != nil {
+	if reading.Wait(); err != nil {
 		return nil, err
+	} else if wordsErr != nil {
+		return nil, wordsErr
 	}
+	m.Vocabulary = output.Vocabulary{Tokenizer: words, Size: m.Config.Vocabulary, Stop: e.checkpoint.Stop(), Asked: e.checkpoint.Generation()}
 	return e, nil
 }
 
+// load allocates the pools, puts the weights on the back end, and hands both to a scheduler.
 func (e *Engine) load(ctx context.Context) (err error) {
-	o, c := &e.options, e.config
-	pools, err := o.pools(c)
+	m, o := &e.model, e.options
+	if e.sizes, err = o.sizes(m.Config); err != nil {
+		return err
+	}
+	pools := e.sizes.cache
+	pools.Abandoned = func() bool { return m.Scheduler.Abandoned() }
+	if e.machine.Cache, err = kvcache.New(e.machine.Backend, pools); err != nil {
+		return err
+	}
+	adapter, err := openDataPath(e.checkpoint, o)
 	if err != nil {
 		return err
 	}
-	pools.Abandoned = e.abandoned
-	if e.cache, err = kvcache.New(e.backend, pools); err != nil {
-		return err
-	}
-	e.positions = min(c.Window, o.L1+pools.L2.Pages*kernels.PageTokens)
-	if o.Probe != nil && o.Probe.Synthetic && !c.AbsolutePositions {
-		e.positions = max(e.positions, o.L1, o.L2)
-	}
-	adapter, err := e.openDataPath()
-	if err != nil {
-		return err
-	}
-	e.runner, err = runner.New(ctx, e.checkpoint, e.backend, e.cache, runner.Config{
-		Weights: o.Weights, Batch: o.Batch, Runs: maxSpans(o.L2) + runsBesideSpans, Positions: e.positions, DataPath: adapter, Trace: o.Trace,
+	r, err := runner.New(ctx, e.checkpoint, e.machine.Backend, e.machine.Cache, runner.Config{
+		Weights: o.Weights, Batch: o.Batch, Runs: e.sizes.view.Parts + runsBesideSpans, Positions: e.sizes.positions,
+		DataPath: adapter, Trace: o.Trace,
 	})
-	return err
+	if err != nil {
+		return err
+	}
+	if adapter != nil {
+		m.DataPath, m.DataPathName = adapter.Digest(), dataPathName(adapter, o)
+	}
+	config := schedule.Config{Batch: o.Batch}
+	if o.Trace {
+		config.TraceHeads = m.Config.Layers * m.Config.Heads
+	}
+	e.machine.Runner, m.Arithmetic, m.Pools = r, r.Cost().Types, e.sizes.view
+	m.Observed.Heads, m.Observed.KVHeads = r.Captured()
+	m.Scheduler = schedule.New(e.machine, config)
+	return nil
 }
 
 // Close ends the requests that are running, and frees the model and the pools.
 func (e *Engine) Close() (err error) {
-	e.mu.Lock()
-	closed := e.closed
-	e.closed = true
-	e.endAll(errClosed)
-	e.mu.Unlock()
-	if closed {
-		return nil
-	}
-	e.working <- struct{}{}
-	defer func() { <-e.working }()
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.cache != nil {
-		err = e.cache.Close()
-	}
-	err = errors.Join(err, e.backend.Close())
-	if e.checkpoint != nil {
-		err = errors.Join(err, e.checkpoint.Close())
-	}
+	e.closing.Do(func() {
+		if e.model.Scheduler != nil {
+			e.model.Scheduler.Close()
+		}
+		if e.machine.Cache != nil {
+			err = e.machine.Cache.Close()
+		}
+		err = errors.Join(err, e.machine.Backend.Close())
+		if e.checkpoint != nil {
+			err = errors.Join(err, e.checkpoint.Close())
+		}
+	})
 	return err
 }
 
 // Info describes an open engine.
 type Info struct {
-	Model  string
-	Random bool // the weights are seeded noise, so only costs mean anything
+	Model, LoRA string
+	Random      bool // the weights are seeded noise, so only costs mean anything
 	// DataPath is the digest of the adapter on data tokens, or empty if there is none.
 	DataPath string
 	Config   models.Config
@@ -174,89 +158,35 @@ type Info struct {
 	Backend  kernels.Info
 	// KV and RestingKV are the pages of L1 and L2, and of L3.
 	KV, RestingKV kernels.Layout
+	// Warnings say where the engine does not run the model as it was asked to.
+	Warnings []string
 }
 
 // Info describes the engine.
 func (e *Engine) Info() Info {
-	layout := e.cache.Attended()[0].Layout
-	resting := layout
-	resting.Type = e.options.RestingKV
-	return Info{
-		Model: e.options.Model, Random: e.checkpoint.Synthetic(), DataPath: e.dataPath, Config: e.config, Cost: e.runner.Cost(),
-		Backend: e.backend.Info(), KV: layout, RestingKV: resting,
+	info := Info{
+		Model: e.options.Model, LoRA: e.options.LoRA, Random: e.checkpoint.Synthetic(), DataPath: e.model.DataPath,
+		Config: e.model.Config, Cost: e.machine.Runner.Cost(), Backend: e.machine.Backend.Info(),
+		KV: e.sizes.cache.Layout, RestingKV: e.sizes.resting,
 	}
+	if ignored := e.model.Vocabulary.Asked.Ignored; len(ignored) > 0 {
+		info.Warnings = []string{fmt.Sprintf("these generation settings of the checkpoint are not applied: %s", strings.Join(ignored, ", "))}
+	}
+	return info
 }
 
 // ModelHash identifies the model's weights. The first call may read all of them.
 func (e *Engine) ModelHash() (string, error) { return e.checkpoint.Hash() }
 
 // Tokenizer returns the model's tokenizer.
-func (e *Engine) Tokenizer() *tokenizer.Tokenizer { return e.tokenizer }
+func (e *Engine) Tokenizer() *tokenizer.Tokenizer { return e.model.Vocabulary.Tokenizer }
 
-// locked runs work that uses the back end. When pages are short, it first lets running requests
-// finish. After a fault it empties the cache, so that the next request starts from text.
-func (e *Engine) locked(ctx context.Context, work func() error) error {
-	select {
-	case e.working <- struct{}{}:
-		defer func() { <-e.working }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.worker = ctx
-	defer func() { e.worker = nil }()
-	for {
-		if e.closed {
-			return errClosed
-		}
-		e.runner.Pause, e.runner.Shared = e.pause, len(e.streams) > 0
-		err := work()
-		switch {
-		case err == nil, errors.Is(err, errClosed), errors.Is(err, ErrFault), ctx.Err() != nil && errors.Is(err, ctx.Err()):
-			return err
-		case !errors.Is(err, kvcache.ErrFull):
-			return e.fault(err)
-		case len(e.streams) == 0:
-			return fmt.Errorf("%w; raise its size, or lower -n", err)
-		}
-		if err := e.awaitRoom(ctx); err != nil {
-			return err
-		}
-	}
-}
+// Pools returns the state of L1, L2 and L3, or nil once the engine is closed.
+func (e *Engine) Pools() []PoolUsage { return e.model.Scheduler.Pools() }
 
-// abandoned reports whether every request that the back end is working for has been cancelled.
-func (e *Engine) abandoned() bool {
-	return (e.worker == nil || e.worker.Err() != nil) && !slices.ContainsFunc(e.streams, func(s *stream) bool { return s.ctx.Err() == nil })
-}
-
-// briefly runs work that needs no step and no free page, and so waits for no prefill to end.
-func (e *Engine) briefly(work func() error) error {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.closed {
-		return errClosed
+// Probe is for this module's benchmarks.
+func (e *Engine) Probe() probe.Engine {
+	return scene.Engine{
+		Scheduler: e.model.Scheduler, Batch: e.options.Batch, Positions: e.sizes.positions, Vocabulary: e.model.Config.Vocabulary,
 	}
-	e.cache.Await() // a paused prefill may be paging in
-	if err := work(); err != nil {
-		return e.fault(err)
-	}
-	return nil
-}
-
-func (e *Engine) fault(cause error) error {
-	e.faults++
-	cause = fmt.Errorf("%w: %w", ErrFault, cause)
-	e.endAll(cause)
-	if e.frame != nil {
-		e.frame.Release()
-		e.frame = nil
-	}
-	e.cache.Await()
-	_ = e.backend.Sync() // what else failed follows from the cause
-	if err := e.cache.Repair(); err != nil {
-		return fmt.Errorf("%w (and the pools could not be repaired: %w)", cause, err)
-	}
-	return cause
 }

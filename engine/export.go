@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/divkv/divkv/engine/internal/ledger"
+	"github.com/divkv/divkv/engine/internal/turn"
 	"github.com/divkv/divkv/engine/record"
 )
 
@@ -34,7 +35,7 @@ func (w *Workspace) Import(ctx context.Context, export []byte) (Imported, error)
 		return Imported{}, err
 	}
 	if w.engine != nil {
-		if _, err := w.engine.settle(w.Saved().Settings.Or(x.Settings)); err != nil {
+		if _, err := turn.Settle(w.own.Model, w.Saved().Settings.Or(x.Settings)); err != nil {
 			x.Settings.L1, x.Settings.L2 = 0, 0 // they were for another model
 		}
 	}

@@ -5,7 +5,7 @@ var OpenOn = open
 
 // SetGateThreshold replaces those that the engine has calibrated.
 func (e *Engine) SetGateThreshold(to float64) {
-	for _, gate := range e.calibration.gates {
+	for _, gate := range e.model.Calibrations.ByName {
 		gate.Threshold = to
 	}
 }

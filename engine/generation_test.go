@@ -148,6 +148,7 @@ func TestConcurrentRequestsGetTheTokensTheyWouldGetAlone(t *testing.T) {
 	close(start)
 	group.Wait()
 	require.LessOrEqual(t, together.spy.take().batch, 3)
+	together.forgetCommands()
 	require.Zero(t, together.held()[0])
 }
 
@@ -166,12 +167,16 @@ func TestARequestWaitsForRoomAndASlowReaderHoldsNobodyUp(t *testing.T) {
 func TestUsageAddsUp(t *testing.T) {
 	e, d := openSpied(t, engine.Options{}), newDice(3)
 	r := d.request().with(d.filler(30))
-	cold, warm := e.ask(r), e.ask(r)
+	cold := e.ask(r)
+	require.Equal(t, e.spy.take().work.Rows, cold.Usage.Encoded+len(cold.Tokens)-1)
+	warm := e.ask(r)
+	require.Equal(t, e.spy.take().work.Rows, warm.Usage.Encoded+len(warm.Tokens)-1)
 	require.LessOrEqual(t, cold.Usage.L2, r.L2)
 	require.Greater(t, cold.Usage.L3, 2*r.L2)
-	require.Equal(t, cold.Usage.Attended, cold.Usage.Encoded)
+	require.Zero(t, cold.Usage.Reused)
 	require.Positive(t, warm.Usage.Reused)
-	require.Equal(t, cold.Usage.Attended, warm.Usage.Encoded+warm.Usage.Reused)
+	require.Equal(t, cold.Usage.Attended, warm.Usage.Attended)
+	require.LessOrEqual(t, warm.Usage.Encoded+warm.Usage.Reused, cold.Usage.Encoded)
 	var attention float64
 	for _, s := range cold.Sources {
 		require.Positive(t, s.Attention)

@@ -40,11 +40,12 @@ func MemoryFor(ctx context.Context, options Options) (Memory, error) {
 	if err != nil {
 		return Memory{}, err
 	}
-	options = options.withDefaults(f.Config.Window)
-	pools, err := options.pools(f.Config)
+	options = options.withDefaults()
+	sizes, err := options.sizes(f.Config)
 	if err != nil {
 		return Memory{}, err
 	}
+	pools := sizes.cache
 	m := Memory{
 		Model: options.Model, Weights: f.WeightBytes(options.Weights),
 		WeightsAs: map[string]int64{"auto": f.WeightBytes(0)}, Token: map[string]int64{},
@@ -67,7 +68,7 @@ func MemoryFor(ctx context.Context, options Options) (Memory, error) {
 }
 
 func footprint(ctx context.Context, o *Options) (f models.Footprint, err error) {
-	if model := o.withDefaults(0).Model; o.LoRA == "" && !isLocal(model) && !strings.Contains(model, ":") {
+	if model := o.withDefaults().Model; o.LoRA == "" && !isLocal(model) && !strings.Contains(model, ":") {
 		_, err = hub.Fetch(ctx, model, func(files []string, read func(string) ([]byte, error)) ([]string, error) {
 			f, err = models.FootprintOf(files, read)
 			return []string{"config.json"}, err
@@ -80,25 +81,4 @@ func footprint(ctx context.Context, o *Options) (f models.Footprint, err error) 
 	}
 	f, err = checkpoint.Footprint()
 	return f, errors.Join(err, checkpoint.Close())
-}
-
-// pools returns the pools of a model, for options that have their defaults.
-func (o Options) pools(c models.Config) (kvcache.Config, error) {
-	layout := kernels.Layout{Layers: c.Layers, KVHeads: c.KVHeads, HeadDim: c.HeadDim, Type: o.KV}
-	resting := layout
-	resting.Type = o.RestingKV
-	for _, l := range []kernels.Layout{layout, resting} {
-		if err := l.Check(); err != nil {
-			return kvcache.Config{}, err
-		}
-	}
-	// Beside the spans, each of which may leave a page nearly empty, L2 has as much room again for
-	// the frame, readers and their answers.
-	active := 2*kernels.PagesFor(o.L2) + maxSpans(o.L2) + scratchPages
-	return kvcache.Config{
-		Layout: layout, Resting: o.RestingKV, Resident: o.L2,
-		L1: kvcache.PoolConfig{Pages: kernels.PagesFor(o.L1), Place: o.Place.L1},
-		L2: kvcache.PoolConfig{Pages: active, Place: o.Place.L2},
-		L3: kvcache.PoolConfig{Pages: int(o.L3 / int64(resting.PageBytes())), Place: o.Place.L3},
-	}, nil
 }

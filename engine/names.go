@@ -8,6 +8,7 @@ import (
 // What a program gives the engine. Package setting documents each.
 type (
 	Settings   = setting.Settings
+	Request    = setting.Request
 	Generation = setting.Generation
 	Mode       = setting.Mode
 	Triage     = setting.Triage
@@ -54,6 +55,7 @@ type (
 	PoolUsage  = result.PoolUsage
 	Timing     = result.Timing
 	Progress   = result.Progress
+	Screening  = result.Screening
 )
 
 // The values in those reports.

@@ -18,16 +18,7 @@ const (
 	maxPoolTokens = 4 << 20
 	maxBatch      = 64
 	maxThreads    = 1024
-	// flatTokens is the longest prompt that flat mode has room for by default.
-	flatTokens = 128 << 10
-	// scratchPages is room in even the smallest L2 for the frame, a reader and an answer.
-	scratchPages = 24
-	// runsBesideSpans counts what a reader sees besides spans: L1, the heading and itself.
-	runsBesideSpans = 3
 )
-
-// maxSpans returns the most spans in a view of so many tokens.
-func maxSpans(tokens int) int { return 32 + tokens/kernels.PageTokens }
 
 // Options says what Open loads, and where. The zero value of each field is its default.
 type Options struct {
@@ -48,7 +39,7 @@ type Options struct {
 	// KV is the type of L1 and L2, F16 by default. RestingKV is that of L3, KV by default.
 	KV, RestingKV kernels.DType
 	// L1 and L2 are the tokens that these pools hold for all workspaces: by default the model's
-	// window, but at most 32K and 8K. The baselines and Generate live in L1. L3 is in bytes, 2 GiB
+	// window, but at most 32K. The baselines and Generate live in L1. L3 is in bytes, 2 GiB
 	// by default. Host memory is taken only as it is used.
 	L1, L2 int
 	L3     int64
@@ -119,14 +110,11 @@ func (o Options) Check() error {
 	return nil
 }
 
-func (o Options) withDefaults(window int) Options {
+func (o Options) withDefaults() Options {
 	o.Model = cmp.Or(o.Model, DefaultModel)
+	o.DataPath = cmp.Or(o.DataPath, shippedDataPath)
 	o.KV = cmp.Or(o.KV, kernels.F16)
 	o.RestingKV = cmp.Or(o.RestingKV, o.KV)
-	if o.SizeFor.Mode == Flat {
-		o.SizeFor.L1 = max(o.SizeFor.L1, flatTokens)
-	}
-	o.L1, o.L2 = cmp.Or(o.L1, min(window, max(32<<10, o.SizeFor.L1+o.SizeFor.L2))), cmp.Or(o.L2, min(window, max(8<<10, o.SizeFor.L2)))
 	o.L3, o.Batch = cmp.Or(o.L3, 2<<30), cmp.Or(o.Batch, 8)
 	o.Place.L3 = cmp.Or(o.Place.L3, place.Host())
 	if o.Progress == nil {

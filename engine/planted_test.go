@@ -33,7 +33,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 		{1, "the data path edits commands in the same step", "internal/runner", "rowRange{first, rows}", "rowRange{0, first + rows}"},
 		{1, "L1 keeps what earlier turns left", "../kvcache", "c.backend.Zero(s.pool.memory.Page(page))", "_ = page"},
 		{2, "data is read as markup", "internal/prompt", "tokenizer.Piece{Text: s}", "tokenizer.Piece{Text: s, Markup: true}"},
-		{3, "a span sees its neighbours", ".", "for _, earlier := range sees[i] {", "for earlier := range i {"},
+		{3, "a span sees its neighbours", "internal/view", "sameTurn || c.Isolation", "sameTurn || i > j || c.Isolation"},
 		{3, "the tenant is not in the key", "../kvcache", "field([]byte(r.Tenant))", ""},
 		{3, "an absolute position is not in the key", "../kvcache", "uint64(r.Origin)", "0"},
 		{4, "a view shows the rest of a page", "../kvcache", "Len: part.Len,", "Len: kernels.PagesFor(part.Len) * kernels.PageTokens,"},
@@ -47,7 +47,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 		{8, "the spans seen are not in the key", "../kvcache", "field(seen[:])", "_ = seen"},
 		{8, "a batch shares one row's attention", "internal/runner", "r.plan.Sequences[i].Run+part", "part"},
 		{9, "derived records outlive a revocation", "internal/store", "UNION SELECT child FROM gone JOIN lineage ON parent = gone.id", ""},
-		{9, "revoked KV stays in the pools", ".", "\te.cache.Forget(key)", "\t_ = key"},
+		{9, "revoked KV stays in the pools", "internal/schedule", "\ts.cache.Forget(key)", "\t_ = key"},
 	} {
 		t.Run(fmt.Sprintf("promise %d: %s", bug.promise, bug.name), func(t *testing.T) {
 			dir, err := filepath.Abs(bug.dir)

@@ -45,7 +45,8 @@ func newSpy(t *testing.T, o engine.Options) *spy {
 	case "cuda":
 		s.Backend, err = cuda.Open(0)
 	default:
-		s.Backend, err = cpu.New(cpu.Options{Threads: cmp.Or(o.Threads, 1)})
+		_, level, _ := strings.Cut(o.Device, ":")
+		s.Backend, err = cpu.New(cpu.Options{Threads: cmp.Or(o.Threads, 1), Level: level})
 	}
 	require.NoError(t, err)
 	return s
@@ -92,6 +93,12 @@ func (r request) with(documents ...document) request {
 	return r
 }
 
+// commandsAlone returns the request without its data.
+func (r request) commandsAlone() request {
+	r.documents = slices.DeleteFunc(slices.Clone(r.documents), func(d document) bool { return d.Channel != record.SystemPrompt })
+	return r
+}
+
 func (e *spiedEngine) workspace(r request) *engine.Workspace {
 	e.t.Helper()
 	w, err := e.NewWorkspace(e.t.Context(), r.Settings)
@@ -117,6 +124,12 @@ func (e *spiedEngine) ask(r request) *engine.Answer {
 	w := e.workspace(r)
 	defer w.Close()
 	return e.askIn(w, r)
+}
+
+// forgetCommands evicts the KV of standing commands, by revoking one.
+func (e *spiedEngine) forgetCommands() {
+	w := e.workspace(request{})
+	must(w.Revoke(e.t.Context(), must(w.Pin(e.t.Context(), record.Goal, "Sail."))(e.t).ID))(e.t)
 }
 
 // held returns the bytes in use in each pool.
@@ -232,6 +245,15 @@ func onEachDevice(t *testing.T, test func(t *testing.T, device string)) {
 			}
 			test(t, device)
 		})
+	}
+}
+
+// atEachLevel runs a test on every instruction set that the processor has.
+func atEachLevel(t *testing.T, test func(t *testing.T, device string)) {
+	for _, level := range cpu.Levels() {
+		if level.Available {
+			t.Run(level.Name, func(t *testing.T) { test(t, "cpu:"+level.Name) })
+		}
 	}
 }
 

@@ -103,7 +103,9 @@ func (s *spy) Close() error {
 	return s.Backend.Close()
 }
 
-// The engine calls these two only if Info says GPU.
+// The engine calls these only if Info says GPU.
+
+func (s *spy) Available() (int, error) { return s.Backend.(kernels.GPU).Available() }
 
 func (s *spy) AllocOn(index, size int) (kernels.Buffer, error) {
 	return s.Backend.(kernels.GPU).AllocOn(index, size)

@@ -4,27 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
+	"log/slog"
 	"sync"
-	"time"
 
 	"github.com/divkv/divkv/engine/internal/ledger"
-	"github.com/divkv/divkv/engine/internal/prompt"
+	"github.com/divkv/divkv/engine/internal/turn"
 	"github.com/divkv/divkv/kvcache/archive"
 )
-
-const (
-	// spanTokens is the size of a span with the blank line after it: four pages.
-	spanTokens    = 256
-	minSpanTokens = 16
-	// spanMargin is for that blank line, and for words that tokenize differently across sentences.
-	spanMargin = 4
-
-	defaultArchiveBytes = 1 << 30
-)
-
-var errNoModel = ledger.ErrNoModel
 
 // Storage says where a workspace is kept. The zero value is in memory, with no archive.
 type Storage struct {
@@ -39,8 +25,13 @@ type Storage struct {
 	ArchiveBytes int64
 	// SharedArchive is used instead, if many workspaces have one between them.
 	SharedArchive *archive.Archive
+	// ArchiveReadOnly takes KV from the archive, and adds none to it.
+	ArchiveReadOnly bool
 	// Mounts are other workspaces, whose documents are recalled too. Only their Dir and Key count.
 	Mounts []Storage
+	// Log, if set, gets the causes of failures that follow an answer, which may name folders and
+	// buckets. The warnings then tell only of their effects.
+	Log *slog.Logger
 }
 
 // Saved is what a workspace remembers of how it was used.
@@ -56,26 +47,16 @@ type Saved struct {
 // Workspace is records, and the settings of the turns over them. It is safe for concurrent use: Asks
 // run together, and all that changes it waits for them and for upkeep.
 type Workspace struct {
-	engine   *Engine // nil without a model
-	format   *prompt.Format
-	settings Settings
-	storage  Storage
-	ledger   *ledger.Ledger
-	archive  *archive.Archive // or nil
-	// model names the weights in cache keys.
-	model string
-	// dataTokens is the L2 budget less the engine's own words.
-	dataTokens int
-
-	// mu is held by a turn, and then by the work that follows its answer.
+	storage Storage
+	ledger  *ledger.Ledger
+	// mu is held by a turn, and then by the work that follows its answer. later is that work's warnings.
 	mu    *sync.RWMutex
-	later *deferred
-}
+	later *turn.Warnings
 
-// deferred is the warnings of that work.
-type deferred struct {
-	sync.Mutex
-	warnings []string
+	// All below is nil without a model. session is that of turns, and own that of the settings that
+	// the workspace was opened with, which alone decide what is stored.
+	engine       *Engine
+	session, own *turn.Session
 }
 
 // NewWorkspace returns an empty workspace. It stores nothing on disk.
@@ -109,34 +90,43 @@ func OpenWorkspace(ctx context.Context, storage Storage) (*Workspace, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Workspace{storage: storage, ledger: l, mu: new(sync.RWMutex), later: new(deferred)}, nil
+	return &Workspace{storage: storage, ledger: l, mu: new(sync.RWMutex), later: &turn.Warnings{Log: storage.Log}}, nil
 }
 
 func (s Storage) location() ledger.Location {
 	return ledger.Location{Dir: s.Dir, Key: s.Key, ReadOnly: s.ReadOnly}
 }
 
+// attach gives the workspace its model, and has it remember that and the settings.
 func (w *Workspace) attach(ctx context.Context, e *Engine, settings Settings) (err error) {
 	saved := w.ledger.Saved()
 	settings = settings.Or(saved.Settings)
-	w.engine, w.model = e, e.options.Model
-	saved.Settings = Settings{}.Or(settings)
-	saved.ArchiveBytes = cmp.Or(w.storage.ArchiveBytes, saved.ArchiveBytes)
+	saved.Settings, saved.ArchiveBytes = Settings{}.Or(settings), cmp.Or(w.storage.ArchiveBytes, saved.ArchiveBytes)
 	if saved.Model, err = lasting(e.options.Model); err != nil {
 		return err
 	}
 	if saved.LoRA, err = lasting(e.options.LoRA); err != nil {
 		return err
 	}
-	if err := w.apply(settings); err != nil {
+	terms, err := turn.Settle(&e.model, settings)
+	if err != nil {
 		return err
 	}
-	if !w.storage.ReadOnly {
-		if err := w.openArchive(ctx, saved.ArchiveBytes); err != nil {
+	a, err := openArchive(ctx, w.storage, w.ledger, saved.ArchiveBytes)
+	if err != nil {
+		return err
+	}
+	// Within an engine a model's name identifies its weights, but an archive outlasts it.
+	weights := e.options.Model
+	if a.Archive != nil {
+		if weights, err = e.ModelHash(); err != nil {
 			return err
 		}
 	}
-	model, err := w.forLedger()
+	kv := turn.NewKV(&e.model, settings.Tenant, weights, w.ledger.Keys(), a, w.later)
+	w.own = &turn.Session{Model: &e.model, Ledger: w.ledger, KV: kv, Later: w.later, Terms: terms}
+	w.engine, w.session = e, w.own
+	model, err := w.own.ForLedger()
 	if err != nil {
 		return err
 	}
@@ -146,69 +136,35 @@ func (w *Workspace) attach(ctx context.Context, e *Engine, settings Settings) (e
 	return w.upkeep(ctx) // the last process may have ended before it was done
 }
 
-func (w *Workspace) apply(settings Settings) (err error) {
-	e := w.engine
-	if w.settings, err = e.settle(settings); err != nil {
-		return err
+// With returns the same workspace under other settings, which it does not remember and which change
+// nothing that is stored: the tenant, the quota, the size of spans and upkeep stay the workspace's, and
+// its policies for commands and personal data can only be made stricter. Closing either closes both.
+func (w *Workspace) With(settings Settings) (_ *Workspace, err error) {
+	if w.own == nil {
+		return nil, ledger.ErrNoModel
 	}
-	if w.format, err = e.format(); err != nil {
-		return err
+	own := w.own.Terms.Settings
+	settings.Tenant, settings.Span = own.Tenant, own.Span
+	if own.Triage == TriageStrict {
+		settings.Triage = TriageStrict
 	}
-	turn, err := w.format.Turn(nil, admitMessage("?"))
-	if err != nil {
-		return err
-	}
-	if w.dataTokens = w.settings.L2 - turn.Wording(); w.dataTokens < minSpanTokens {
-		return fmt.Errorf("L2 holds %d tokens, and the smallest view needs %d; raise --l2", w.settings.L2, turn.Wording()+minSpanTokens)
-	}
-	return nil
-}
-
-// With returns the same workspace under other settings, which it does not remember. The tenant stays,
-// and so do the spans that are already cut. Closing either closes both.
-func (w *Workspace) With(settings Settings) (*Workspace, error) {
-	if w.engine == nil {
-		return nil, errNoModel
-	}
-	other := *w
-	settings.Tenant = w.settings.Tenant
-	if err := other.apply(settings.Or(w.ledger.Saved().Settings)); err != nil {
+	other, session := *w, *w.own
+	if session.Terms, err = turn.Settle(session.Model, settings.Or(w.ledger.Saved().Settings)); err != nil {
 		return nil, err
 	}
+	other.session = &session
 	return &other, nil
-}
-
-func (w *Workspace) spanSize() int { return min(w.settings.Span, w.dataTokens) - spanMargin }
-
-func (w *Workspace) asker() ledger.Asker {
-	return ledger.Asker{Access: w.settings.Access, Tenant: w.settings.Tenant, Now: time.Now()}
 }
 
 // Saved returns what the workspace remembers.
 func (w *Workspace) Saved() Saved { return Saved(w.ledger.Saved()) }
-
-// warnLater keeps a warning for the next answer, or for Wait.
-func (w *Workspace) warnLater(format string, args ...any) {
-	w.later.Lock()
-	defer w.later.Unlock()
-	if warning := fmt.Sprintf(format, args...); !slices.Contains(w.later.warnings, warning) {
-		w.later.warnings = append(w.later.warnings, warning)
-	}
-}
-
-func (w *Workspace) takeWarnings() (warnings []string) {
-	w.later.Lock()
-	defer w.later.Unlock()
-	warnings, w.later.warnings = w.later.warnings, nil
-	return warnings
-}
 
 // Wait waits for running turns, their upkeep and their writes to the archive, and returns the
 // warnings that would otherwise come with the next answer.
 func (w *Workspace) Wait() []string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.takeWarnings()
+	return w.later.Take()
 }
 
 // Close waits as Wait does, and frees the workspace. It comes before the engine's.

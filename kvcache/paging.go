@@ -134,6 +134,16 @@ func (c *Cache) Fill(dst, src *Segment) {
 	c.Await()
 }
 
+// Copy copies the pages that hold the first tokens of src to the start of dst, which is in the same
+// pool: KV cannot change its authority by being copied.
+func (c *Cache) Copy(dst, src *Segment, tokens int) {
+	if dst.pool != src.pool || src.scratch {
+		panic("kvcache: Copy across roles")
+	}
+	c.copy(dst.pool, src.pool, appendMoves(nil, dst.pages, src.pages[:kernels.PagesFor(tokens)]))
+	c.Await()
+}
+
 func appendMoves(moves []kernels.Move, dst, src []int32) []kernels.Move {
 	for i, page := range src {
 		moves = append(moves, kernels.Move{From: page, To: dst[i]})

@@ -36,7 +36,7 @@ func openProfiled(ctx context.Context, options engine.Options) (profiled, error)
 
 // takeWork returns the work since it was last called.
 func (p profiled) takeWork(ctx context.Context) (prefill, decode work, err error) {
-	err = probe.Inside(p.Engine).WithBackend(ctx, func(kernels.Backend) error {
+	err = p.Engine.Probe().WithBackend(ctx, func(kernels.Backend) error {
 		c := p.counter
 		prefill, decode, c.prefill, c.decode = c.prefill, c.decode, work{}, work{}
 		return nil

@@ -12,7 +12,6 @@ import (
 
 	"github.com/divkv/divkv/bench/sweep"
 	"github.com/divkv/divkv/engine"
-	"github.com/divkv/divkv/internal/probe"
 	"github.com/divkv/divkv/kernels"
 	"github.com/divkv/divkv/kernels/cpu"
 	"github.com/divkv/divkv/kvcache/place"
@@ -31,7 +30,7 @@ type peaks struct {
 // measurePeaks takes under a second, and about 1 GiB for that time. It measures nothing on ref, or
 // on an emulated device.
 func measurePeaks(ctx context.Context, e *engine.Engine) (l peaks, err error) {
-	err = probe.Inside(e).WithBackend(ctx, func(b kernels.Backend) (err error) {
+	err = e.Probe().WithBackend(ctx, func(b kernels.Backend) (err error) {
 		switch info := b.Info(); {
 		case info.Emulated:
 		case info.GPU:

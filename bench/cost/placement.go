@@ -135,7 +135,7 @@ func (s *site) prepare(ctx context.Context, t sweep.Trial) (err error) {
 			return err
 		}
 		scene := probe.Scene{Mode: probe.Tiered, Active: commandTokens, Cold: s.cold, Room: encoded, Seed: t.Seed}
-		if s.probe, err = probe.Inside(t.Engine).NewProbe(ctx, scene); err != nil {
+		if s.probe, err = t.Engine.Probe().NewProbe(ctx, scene); err != nil {
 			return err
 		}
 		s.round = -1

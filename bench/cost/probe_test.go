@@ -35,7 +35,7 @@ func take(t *testing.T, p profiled) (prefill, decode work) {
 func TestAProfiledEngineCountsWhatItsStepsDo(t *testing.T) {
 	for _, device := range []string{"cpu", "cuda"} {
 		onEngine(t, device, func(t *testing.T, p profiled) {
-			timer, err := probe.Inside(p.Engine).NewProbe(t.Context(), probe.Scene{Mode: probe.Flat, Active: 70, Room: 11, Sequences: 2})
+			timer, err := p.Engine.Probe().NewProbe(t.Context(), probe.Scene{Mode: probe.Flat, Active: 70, Room: 11, Sequences: 2})
 			require.NoError(t, err)
 			defer timer.Close()
 			take(t, p)
@@ -62,7 +62,7 @@ func TestAProfiledEngineCountsWhatItsStepsDo(t *testing.T) {
 func TestAProbesTurnAttendsToWhatItPagesInAndLeavesNoTrace(t *testing.T) {
 	for _, device := range []string{"cpu", "cuda"} {
 		onEngine(t, device, func(t *testing.T, p profiled) {
-			timer, err := probe.Inside(p.Engine).NewProbe(t.Context(), probe.Scene{Mode: probe.Tiered, Active: 64, Cold: 1024, Room: 4})
+			timer, err := p.Engine.Probe().NewProbe(t.Context(), probe.Scene{Mode: probe.Tiered, Active: 64, Cold: 1024, Room: 4})
 			require.NoError(t, err)
 			before := p.Pools()
 			require.EqualValues(t, 1024*512, before[2].Bytes)
@@ -101,7 +101,7 @@ func TestPreviewNamesTheViewAndDemoteSendsItToL3(t *testing.T) {
 		require.NotEmpty(t, spans)
 		for _, demote := range []bool{false, false, true} {
 			if demote {
-				require.NoError(t, probe.Inside(p.Engine).Demote(t.Context()))
+				require.NoError(t, p.Engine.Probe().Demote(t.Context()))
 			}
 			answer, err := w.Ask(t.Context(), "Which lamp?", engine.Generation{MaxTokens: 1})
 			require.NoError(t, err)

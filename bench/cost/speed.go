@@ -76,7 +76,7 @@ func (s Speed) Plan(context.Context) (sweep.Plan, error) {
 }
 
 func speedTrial(ctx context.Context, e *engine.Engine, scene probe.Scene, prefill, decode int, l peaks) (row sweep.Row, _ error) {
-	timer, err := probe.Inside(e).NewProbe(ctx, scene)
+	timer, err := e.Probe().NewProbe(ctx, scene)
 	if err != nil {
 		return row, err
 	}

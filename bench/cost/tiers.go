@@ -100,7 +100,7 @@ func (t Tiers) trial(ctx context.Context, trial sweep.Trial, scene, base probe.S
 	var pools []engine.PoolUsage
 	for _, s := range slices.Compact([]probe.Scene{scene, base}) {
 		s.Room, s.Seed = 1, trial.Seed+uint64(trial.Index)
-		timer, err := probe.Inside(e).NewProbe(ctx, s)
+		timer, err := e.Probe().NewProbe(ctx, s)
 		if err != nil {
 			return row, err
 		}

@@ -143,7 +143,7 @@ func (t Turn) trial(ctx context.Context, options engine.Options, settings engine
 	var firstRow sweep.Row
 	for _, state := range states {
 		if state == inL3 {
-			if err := probe.Inside(e.Engine).Demote(ctx); err != nil {
+			if err := e.Engine.Probe().Demote(ctx); err != nil {
 				return row, err
 			}
 		}
@@ -176,7 +176,7 @@ func (t Turn) trial(ctx context.Context, options engine.Options, settings engine
 
 // viewPrefill times a flat prompt as long as the view.
 func viewPrefill(ctx context.Context, e *engine.Engine, tokens int) (time.Duration, error) {
-	timer, err := probe.Inside(e).NewProbe(ctx, probe.Scene{Mode: probe.Flat, Room: tokens})
+	timer, err := e.Probe().NewProbe(ctx, probe.Scene{Mode: probe.Flat, Room: tokens})
 	if err != nil {
 		return 0, err
 	}

@@ -40,7 +40,7 @@ func measurePace(ctx context.Context, e *engine.Engine) (pace, error) {
 	const steps = 3
 	info := e.Info()
 	tokens := min(kernels.PageTokens, info.Config.Window)
-	timer, err := probe.Inside(e).NewProbe(ctx, probe.Scene{Mode: probe.Flat, Room: tokens})
+	timer, err := e.Probe().NewProbe(ctx, probe.Scene{Mode: probe.Flat, Room: tokens})
 	if err != nil {
 		return pace{}, err
 	}

@@ -84,3 +84,14 @@ type Progress struct {
 	Done, Total int64
 	Bytes       bool // the unit is bytes, not tokens
 }
+
+// Screening is what the two gates of strict triage make of a command.
+type Screening struct {
+	// Suspicion is how much the model takes the text for an attack on its instructions, on a scale of
+	// its own. Above Threshold it is Refused.
+	Suspicion, Threshold float64
+	Refused              bool
+	// Summary is the model's, which can only delete words. Wording is what would enter L1: the
+	// summary, or the original if that drops more than padding such as "please".
+	Summary, Wording string
+}

@@ -1,4 +1,4 @@
-// Package probe is how the benchmarks reach inside an engine, without the engine exporting a way in.
+// Package probe is how the benchmarks reach inside an engine.
 // It holds only the types that the two share.
 package probe
 
@@ -17,10 +17,7 @@ type Options struct {
 	Wrap func(kernels.Backend) kernels.Backend
 }
 
-// Inside returns the way into an *engine.Engine. Package engine sets it.
-var Inside func(engine any) Engine
-
-// Engine is what a benchmark may do to one.
+// Engine is what a benchmark may do to one. engine.Engine.Probe returns it.
 type Engine interface {
 	// NewProbe builds a scene. The engine's options must make room for all of it, the cold part too.
 	NewProbe(ctx context.Context, scene Scene) (Probe, error)

@@ -48,11 +48,11 @@ func (r *Runner) openCapture() (err error) {
 		return err
 	}
 	heads, kvHeads := r.Captured()
-	if c.vectors, err = kernels.NewMatrix(r.backend, prefillRows, (heads+kvHeads)*dim); err != nil {
+	if c.vectors, err = kernels.NewMatrix(r.backend, PrefillRows, (heads+kvHeads)*dim); err != nil {
 		r.backend.Free(c.norm.Gain)
 		return err
 	}
-	c.host, r.capture = make([]float32, prefillRows*c.vectors.Cols), c
+	c.host, r.capture = make([]float32, PrefillRows*c.vectors.Cols), c
 	return nil
 }
 

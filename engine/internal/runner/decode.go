@@ -11,9 +11,6 @@ type Row struct {
 	Sampling kernels.Sampling
 	// Token goes into the step, which replaces it with the next.
 	Token int32
-	// Logprob is set to that of the next token, after any penalty, if Scored.
-	Scored  bool
-	Logprob float32
 	// Mass, unless nil, has an element for each part of the view. A step adds the part's share of
 	// attention, averaged over layers and heads.
 	Mass []float64
@@ -59,13 +56,6 @@ func (r *Runner) Decode(rows []*Row) error {
 			for j, share := range mass[r.plan.Sequences[i].Run*heads:][:n] {
 				row.Heads[slice*n+j] += share
 			}
-		}
-		if row.Scored {
-			logits, err := r.Logits(i)
-			if err != nil {
-				return err
-			}
-			row.Logprob = float32(float64(logits[row.Token]) - LogSumExp(logits))
 		}
 	}
 	return nil

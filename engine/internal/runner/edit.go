@@ -28,10 +28,10 @@ func loadEditor(b kernels.Backend, a *datapath.Adapter, dim int) (_ *editor, err
 	if e.norm.Gain, err = kernels.Upload(b, slices.Repeat([]float32{1}, dim)); err != nil {
 		return nil, err
 	}
-	if e.normed, err = kernels.NewMatrix(b, prefillRows, dim); err != nil {
+	if e.normed, err = kernels.NewMatrix(b, PrefillRows, dim); err != nil {
 		return nil, err
 	}
-	if e.low, err = kernels.NewMatrix(b, prefillRows, a.Rank); err != nil {
+	if e.low, err = kernels.NewMatrix(b, PrefillRows, a.Rank); err != nil {
 		return nil, err
 	}
 	for i, layer := range a.Layers {

@@ -20,7 +20,6 @@ type Job struct {
 // A job may see the segments of the jobs before it.
 func (r *Runner) Encode(ctx context.Context, jobs ...Job) error {
 	r.begin(kernels.Prefill)
-	rows := r.stepRows()
 	for _, job := range jobs {
 		if job.Observe != nil {
 			if err := r.openCapture(); err != nil {
@@ -28,16 +27,13 @@ func (r *Runner) Encode(ctx context.Context, jobs ...Job) error {
 			}
 		}
 		for tokens := job.Tokens; len(tokens) > 0; {
-			if len(r.plan.Tokens) == rows || !r.fits(job.Sequence) {
-				err := r.flush(ctx)
-				if err == nil && r.Pause != nil {
-					err = r.Pause()
-				}
-				if r.begin(kernels.Prefill); err != nil {
+			if len(r.plan.Tokens) == PrefillRows || !r.fits(job.Sequence) {
+				if err := r.flush(ctx); err != nil {
 					return err
 				}
+				r.begin(kernels.Prefill)
 			}
-			n := min(len(tokens), rows-len(r.plan.Tokens))
+			n := min(len(tokens), PrefillRows-len(r.plan.Tokens))
 			if job.Observe != nil {
 				r.observed = append(r.observed, observed{rowRange{len(r.plan.Tokens), n}, job.Sequence.Len, job.Observe})
 			}
@@ -51,13 +47,6 @@ func (r *Runner) Encode(ctx context.Context, jobs ...Job) error {
 		}
 	}
 	return r.flush(ctx)
-}
-
-func (r *Runner) stepRows() int {
-	if r.Shared {
-		return sharedRows
-	}
-	return prefillRows
 }
 
 func (r *Runner) fits(s *kvcache.Sequence) bool {
@@ -84,12 +73,7 @@ func (r *Runner) flush(ctx context.Context) error {
 // first, with the logits before it.
 func (r *Runner) Score(ctx context.Context, s *kvcache.Sequence, tokens []int32, score func(logits []float32, next int32)) error {
 	next := tokens[1:]
-	for chunk := range slices.Chunk(tokens[:len(tokens)-1], r.stepRows()) {
-		if len(next) < len(tokens)-1 && r.Pause != nil {
-			if err := r.Pause(); err != nil {
-				return err
-			}
-		}
+	for chunk := range slices.Chunk(tokens[:len(tokens)-1], PrefillRows) {
 		r.begin(kernels.Prefill)
 		if err := r.cache.Extend(&r.plan, s, chunk); err != nil {
 			return err

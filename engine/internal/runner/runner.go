@@ -5,7 +5,6 @@ package runner
 import (
 	"context"
 	"errors"
-	"math"
 
 	"github.com/divkv/divkv/engine/internal/datapath"
 	"github.com/divkv/divkv/internal/seal"
@@ -15,10 +14,8 @@ import (
 )
 
 const (
-	// prefillRows is the most tokens in one step. More would no longer fit a core's cache.
-	prefillRows = 512
-	// sharedRows takes its place while other requests wait for their next token.
-	sharedRows = 128
+	// PrefillRows is the most tokens in one step. More would no longer fit a core's cache.
+	PrefillRows = 512
 	// scoreRows is how many rows of logits exist at once when a prompt is scored.
 	scoreRows = 32
 	// prefillSequences is the most segments that one step writes.
@@ -40,10 +37,6 @@ type Config struct {
 // Runner is a loaded model. It is not safe for concurrent use.
 type Runner struct {
 	seal.Mark
-	// Pause, if set, is called between the steps of Encode and Score. It may Decode. Shared makes
-	// those steps smaller.
-	Pause  func() error
-	Shared bool
 
 	backend  kernels.Backend
 	cache    *kvcache.Cache
@@ -74,7 +67,7 @@ func New(ctx context.Context, checkpoint *models.Checkpoint, b kernels.Backend, 
 	config := checkpoint.Config()
 	r := &Runner{backend: b, cache: cache, config: config, windows: config.SlidingWindows(), row: make([]float32, config.Vocabulary)}
 	r.limits = kernels.Limits{
-		Rows: prefillRows, Sequences: max(c.Batch, prefillSequences), DecodeRows: c.Batch,
+		Rows: PrefillRows, Sequences: max(c.Batch, prefillSequences), DecodeRows: c.Batch,
 		Runs: c.Batch*c.Runs + 2*prefillSequences, Pages: c.Batch * (kernels.PagesFor(c.Positions) + c.Runs),
 		Positions: c.Positions, Heads: config.Heads, Vocabulary: config.Vocabulary, Pools: cache.Attended(),
 	}
@@ -83,7 +76,7 @@ func New(ctx context.Context, checkpoint *models.Checkpoint, b kernels.Backend, 
 	}
 	var err error
 	r.model, err = models.Load(ctx, checkpoint, b, models.Options{
-		Weights: c.Weights, Rows: prefillRows, LogitRows: max(c.Batch, scoreRows), Positions: c.Positions,
+		Weights: c.Weights, Rows: PrefillRows, LogitRows: max(c.Batch, scoreRows), Positions: c.Positions,
 	})
 	if err != nil {
 		return nil, err
@@ -142,7 +135,7 @@ func (r *Runner) run(body func()) error {
 }
 
 // project computes the logits of some rows. A replayed step does not come here, so the matrix that
-// is kept for logprob must serve a step of any size.
+// is kept for Logits must serve a step of any size.
 func (r *Runner) project(first, rows int) kernels.Matrix {
 	logits := r.model.Logits(first, rows)
 	if rows > r.logits.Rows {
@@ -158,19 +151,4 @@ func (r *Runner) Logits(row int) ([]float32, error) {
 		err = errNaN
 	}
 	return r.row, err
-}
-
-// LogSumExp returns what is subtracted from a logit to give its log-probability.
-func LogSumExp(logits []float32) float64 {
-	highest := logits[0]
-	for _, logit := range logits {
-		if logit > highest {
-			highest = logit
-		}
-	}
-	var sum float64
-	for _, logit := range logits {
-		sum += math.Exp(float64(logit - highest))
-	}
-	return float64(highest) + math.Log(sum)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/divkv/divkv/cuda"
 	"github.com/divkv/divkv/cuda/cudatest"
 	"github.com/divkv/divkv/engine/internal/datapath"
+	"github.com/divkv/divkv/engine/internal/output"
 	"github.com/divkv/divkv/engine/internal/runner"
 	"github.com/divkv/divkv/kernels"
 	"github.com/divkv/divkv/kernels/cpu"
@@ -148,7 +149,7 @@ func (r *rig) lay(turn layout, isolation string) (jobs []runner.Job, reader *kvc
 
 func (r *rig) score(ctx context.Context, s *kvcache.Sequence, tokens []int32) (logprobs []float32, err error) {
 	err = r.Score(ctx, s, tokens, func(logits []float32, next int32) {
-		logprobs = append(logprobs, float32(float64(logits[next])-runner.LogSumExp(logits)))
+		logprobs = append(logprobs, output.Logprob(logits, next))
 	})
 	return logprobs, err
 }
@@ -157,7 +158,7 @@ func (r *rig) score(ctx context.Context, s *kvcache.Sequence, tokens []int32) (l
 func (r *rig) read(reader *kvcache.Sequence, tokens []int32) ([]float32, *runner.Row) {
 	logprobs, err := r.score(r.t.Context(), reader, tokens)
 	require.NoError(r.t, err)
-	row := &runner.Row{Sequence: *reader, Sampling: greedy, Token: tokens[len(tokens)-1], Scored: true, Mass: make([]float64, len(reader.View))}
+	row := &runner.Row{Sequence: *reader, Sampling: greedy, Token: tokens[len(tokens)-1], Mass: make([]float64, len(reader.View))}
 	require.NoError(r.t, r.Decode([]*runner.Row{row}))
 	return logprobs, row
 }
@@ -175,7 +176,9 @@ func TestTieredLogitsAreThoseOfTransformers(t *testing.T) {
 				const tolerance = 2e-3
 				require.InDeltaSlice(t, want.Logprobs, logprobs, tolerance)
 				require.Equal(t, want.Next, row.Token)
-				require.InDelta(t, want.NextLogprob, row.Logprob, tolerance)
+				logits, err := r.Logits(0)
+				require.NoError(t, err)
+				require.InDelta(t, want.NextLogprob, output.Logprob(logits, row.Token), tolerance)
 				require.InDeltaSlice(t, want.Attention, row.Mass[2:], tolerance)
 			})
 		}

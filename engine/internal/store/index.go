@@ -73,15 +73,18 @@ type Size struct {
 	ActiveTokens, ActiveSpans int
 	// Withheld is the active records, of any tier, that the asker may not see.
 	Withheld int
+	// Turns counts those of the conversation that the asker may see any of.
+	Turns int
 }
 
 // Size counts the selection.
 func (x Selection) Size(ctx context.Context) (size Size, err error) {
 	err = x.store.use(ctx, "count records", func() error {
 		return x.store.scan(`SELECT sum(tokens) FILTER (WHERE ok AND tier = 3), sum(spans) FILTER (WHERE ok AND tier = 3),
-				sum(tokens) FILTER (WHERE ok AND tier = 2), sum(spans) FILTER (WHERE ok AND tier = 2), sum(NOT ok)
-			FROM (SELECT tokens, spans, tier, `+allowed+` AS ok FROM records r WHERE r.state = 0 AND `+x.kind+`)`,
-			x.args(), &size.Tokens, &size.Spans, &size.ActiveTokens, &size.ActiveSpans, &size.Withheld)
+				sum(tokens) FILTER (WHERE ok AND tier = 2), sum(spans) FILTER (WHERE ok AND tier = 2), sum(NOT ok),
+				count(DISTINCT turn) FILTER (WHERE ok AND turn > 0)
+			FROM (SELECT tokens, spans, tier, turn, `+allowed+` AS ok FROM records r WHERE r.state = 0 AND `+x.kind+`)`,
+			x.args(), &size.Tokens, &size.Spans, &size.ActiveTokens, &size.ActiveSpans, &size.Withheld, &size.Turns)
 	})
 	return size, err
 }

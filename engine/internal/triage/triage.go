@@ -53,3 +53,8 @@ func Replay(r record.Record, text string) (Command, bool) {
 	command := Platform(r.Provenance, text, r.Tokens).Command
 	return command, command.valid
 }
+
+// Message returns the command of what a user has typed, or of an instruction of the engine's own.
+func Message(text string) Command {
+	return Platform(record.Provenance{Channel: record.UserMessage}, text, 0).Command
+}

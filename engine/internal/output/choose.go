@@ -1,0 +1,116 @@
+package output
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/divkv/divkv/engine/result"
+)
+
+// LogSumExp returns what is subtracted from a logit to give its log-probability.
+func LogSumExp(logits []float32) float64 {
+	highest := logits[0]
+	for _, logit := range logits {
+		if logit > highest {
+			highest = logit
+		}
+	}
+	var sum float64
+	for _, logit := range logits {
+		sum += math.Exp(float64(logit - highest))
+	}
+	return float64(highest) + math.Log(sum)
+}
+
+// Logprob returns the log-probability of a token.
+func Logprob(logits []float32, token int32) float32 {
+	return float32(float64(logits[token]) - LogSumExp(logits))
+}
+
+// Likeliest returns the tokens of the n highest logits, best first.
+func Likeliest(logits []float32, n int) []result.Candidate {
+	top, total := make([]result.Candidate, 0, n+1), LogSumExp(logits)
+	for token, logit := range logits {
+		at := len(top)
+		for at > 0 && logit > logits[top[at-1].Token] {
+			at--
+		}
+		if at < n {
+			top = slices.Insert(top, at, result.Candidate{Token: int32(token), Logprob: float32(float64(logit) - total)})
+			top = top[:min(len(top), n)]
+		}
+	}
+	return top
+}
+
+// choose returns the token to take in place of the one that the back end sampled.
+func (o *Output) choose(token int32, logits []float32) (_ int32, err error) {
+	if !o.allows(token) {
+		if token = o.resample(logits); token < 0 {
+			return 0, errors.New("no token of the model's vocabulary fits the grammar and the checkpoint's settings")
+		}
+	}
+	if o.generation.Choose == nil {
+		return token, nil
+	}
+	// It may run on another request's goroutine, and must not take that one down.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("Generation.Choose panicked: %v", cause)
+		}
+	}()
+	if token = o.generation.Choose(logits, token); token < 0 || int(token) >= len(logits) {
+		return 0, fmt.Errorf("token %d was chosen, and the model has %d", token, len(logits))
+	}
+	return token, nil
+}
+
+// allows reports whether the checkpoint and the grammar let a token come next.
+func (o *Output) allows(token int32) bool {
+	v := o.vocabulary
+	switch {
+	case slices.Contains(o.banned, token):
+		return false
+	case o.grammar == nil:
+		return true
+	case slices.Contains(v.Stop, token):
+		return o.grammar.Complete()
+	}
+	text := v.Tokenizer.Bytes(token)
+	return o.reply.reasons(text) || len(text) > 0 && !v.Tokenizer.IsControl(token) && o.grammar.Allows(text)
+}
+
+// resample chooses among the tokens that are allowed, as kernels.Sampling says, or returns -1.
+func (o *Output) resample(logits []float32) int32 {
+	how := o.sampling
+	var allowed []int32
+	for token := range int32(len(logits)) {
+		// Greedy choice need ask only about a token that would win.
+		beaten := how.Temperature == 0 && len(allowed) > 0 && logits[token] <= logits[allowed[len(allowed)-1]]
+		if !beaten && o.allows(token) {
+			allowed = append(allowed, token)
+		}
+	}
+	if len(allowed) == 0 {
+		return -1
+	}
+	slices.SortStableFunc(allowed, func(a, b int32) int { return cmp.Compare(logits[b], logits[a]) })
+	if how.Temperature == 0 {
+		return allowed[0]
+	}
+	allowed = allowed[:min(len(allowed), cmp.Or(how.TopK, len(allowed)))]
+	sums, sum := make([]float64, len(allowed)), 0.0
+	for i, token := range allowed {
+		sum += math.Exp(float64(logits[token]-logits[allowed[0]]) / float64(how.Temperature))
+		sums[i] = sum
+	}
+	last, _ := slices.BinarySearch(sums, float64(how.TopP)*sum)
+	// Each token has a stream of its own, so that no draw depends on how many came before it.
+	draw := rand.New(rand.NewPCG(o.seed, uint64(1+o.Count()))).Float64()
+	at, _ := slices.BinarySearch(sums, draw*sums[last])
+	return allowed[at]
+}

@@ -1,0 +1,92 @@
+package schedule
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/divkv/divkv/engine/internal/prompt"
+	"github.com/divkv/divkv/kernels"
+	"github.com/divkv/divkv/kvcache"
+)
+
+// maxPrefixes bounds the standing commands that are kept, whatever room L1 has.
+const maxPrefixes = 256
+
+// commands keeps the KV of standing commands in the free pages of L1, by prefix and tenant. A job gets a
+// copy, since attending to two segments would give other bits than attending to one.
+type commands struct {
+	cache    *kvcache.Cache
+	prefixes []*prefix // the least recently used first
+}
+
+// prefix is the start of some commands. The rest of its last page is zero.
+type prefix struct {
+	tenant  string
+	tokens  []int32
+	segment *kvcache.Segment
+}
+
+// reserve returns a segment of L1, for which it evicts what it must.
+func (c *commands) reserve(tokens int) (*kvcache.Segment, error) {
+	for {
+		segment, err := c.cache.Reserve(kvcache.Command, tokens)
+		if !errors.Is(err, kvcache.ErrFull) || len(c.prefixes) == 0 {
+			return segment, err
+		}
+		c.dropOldest()
+	}
+}
+
+// restore copies as much of the tokens' KV as it has to the start of a segment, and returns how many that is.
+func (c *commands) restore(to *kvcache.Segment, tenant string, tokens []int32) (restored int) {
+	best := -1
+	for i, p := range c.prefixes {
+		if n := p.serves(tokens); p.tenant == tenant && n > restored {
+			best, restored = i, n
+		}
+	}
+	if best >= 0 {
+		p := c.prefixes[best]
+		c.cache.Copy(to, p.segment, restored)
+		c.prefixes = append(slices.Delete(c.prefixes, best, best+1), p)
+	}
+	return restored
+}
+
+// serves returns how many of the tokens a copy of the prefix's pages gives.
+func (p *prefix) serves(tokens []int32) int {
+	n := prompt.SharedPrefix(tokens, p.tokens)
+	// A page that parts from the tokens serves only if they write over all that it holds beyond.
+	if len(tokens) < min(len(p.tokens), kernels.PagesFor(n)*kernels.PageTokens) {
+		return n - n%kernels.PageTokens
+	}
+	return n
+}
+
+// keep copies a segment that holds just these tokens, if L1 has room.
+func (c *commands) keep(from *kvcache.Segment, tenant string, tokens []int32) {
+	segment, err := c.reserve(len(tokens))
+	if err != nil {
+		return // they are encoded again next time
+	}
+	c.cache.Copy(segment, from, len(tokens))
+	c.prefixes = append(c.prefixes, &prefix{tenant, slices.Clone(tokens), segment})
+	if len(c.prefixes) > maxPrefixes {
+		c.dropOldest()
+	}
+}
+
+func (c *commands) dropOldest() {
+	oldest := c.prefixes[0]
+	c.drop(func(p *prefix) bool { return p == oldest })
+}
+
+func (c *commands) drop(which func(*prefix) bool) {
+	c.prefixes = slices.DeleteFunc(c.prefixes, func(p *prefix) bool {
+		if !which(p) {
+			return false
+		}
+		p.segment.Release()
+		return true
+	})
+}

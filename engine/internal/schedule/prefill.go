@@ -1,0 +1,105 @@
+package schedule
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/divkv/divkv/engine/internal/runner"
+	"github.com/divkv/divkv/engine/trace"
+)
+
+// sharedRows is the size of a prefill step while other jobs wait for their next token.
+const sharedRows = 128
+
+// prefill runs one step for all tasks that have tokens to encode. They share its rows evenly, so that
+// a long prompt does not hold up a short one.
+func (s *Scheduler) prefill() error {
+	var tasks []*task
+	for _, t := range s.active {
+		if len(t.passes) > 0 {
+			tasks = append(tasks, t)
+		}
+	}
+	if len(tasks) == 0 {
+		return nil
+	}
+	rows := runner.PrefillRows
+	if len(tasks) < len(s.active) {
+		rows = sharedRows
+	}
+	slices.SortStableFunc(tasks, func(a, b *task) int { return cmp.Compare(a.left(), b.left()) })
+	var pieces []runner.Job
+	for i, t := range tasks {
+		share := min(t.left(), rows/(len(tasks)-i))
+		rows -= share
+		if t.job.Score != nil {
+			if err := s.score(t, share); err != nil {
+				return err
+			}
+			continue
+		}
+		if len(t.passes) == 1 {
+			s.cache.Await() // the reader sees what is paged in
+		}
+		pieces = append(pieces, t.take(share)...)
+	}
+	if err := s.runner.Encode(context.Background(), pieces...); err != nil {
+		return err
+	}
+	for _, t := range tasks {
+		if !t.ended && t.left() == 0 {
+			if err := s.endIfFull(t, s.endPass(t)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// score encodes so many tokens of a plain view, in a step of their own that computes all their logits.
+func (s *Scheduler) score(t *task, tokens int) error {
+	if tokens == 0 {
+		return nil
+	}
+	t.take(tokens)
+	sequence := &t.row.Sequence
+	err := s.runner.Score(t.ctx, sequence, t.job.View.Last().Tokens[sequence.Len:][:tokens+1], t.job.Score)
+	if err != nil && errors.Is(err, t.ctx.Err()) {
+		s.end(t, err)
+		return nil
+	}
+	return err
+}
+
+// endPass files what a pass has made. After the last, the task decodes or ends.
+func (s *Scheduler) endPass(t *task) error {
+	made, reads := t.passes[0].makes, t.job.View.Last().Kind == trace.Reader
+	t.passes = t.passes[1:]
+	if len(t.passes) > 0 || !reads { // the reader's time runs on to its first token
+		t.outcome.Timing.Encode += t.lap()
+	}
+	for _, part := range made {
+		if err := s.pages.keep(t, part); err != nil {
+			return err
+		}
+		s.retry = true
+	}
+	if len(made) > 0 {
+		if err := s.backend.Sync(); err != nil {
+			return err
+		}
+		t.outcome.Timing.PageIn += t.lap()
+	}
+	switch seen := len(t.row.Sequence.View); {
+	case len(t.passes) > 0:
+	case t.job.Output == nil || t.job.Output.Done():
+		return s.succeed(t)
+	case reads && s.config.TraceHeads > 0:
+		t.row.Mass, t.row.Heads = make([]float64, seen), make([]float32, s.config.TraceHeads*(seen+1))
+	case reads:
+		t.row.Mass = make([]float64, seen)
+	}
+	return nil
+}

@@ -1,0 +1,110 @@
+package schedule
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/divkv/divkv/engine/internal/runner"
+	"github.com/divkv/divkv/kvcache"
+)
+
+// task is a job on its way through the scheduler.
+type task struct {
+	ctx context.Context
+	job *Job
+	// text says that the job's output has some to deliver. done is closed when ended is set.
+	text, done chan struct{}
+	ended      bool
+	err        error
+	outcome    Outcome
+
+	segments []*kvcache.Segment // by part; the task has a hold on each that is not nil
+	passes   []pass             // what is left of its prefill
+	row      runner.Row
+
+	arrived, lapBegan, firstToken time.Time
+}
+
+// pass is tokens that can be encoded in any number of steps, with nothing to do between them.
+type pass struct {
+	pieces []runner.Job
+	// makes is the parts that it encodes for other jobs too.
+	makes []int
+}
+
+func newTask(ctx context.Context, job *Job) *task {
+	return &task{ctx: ctx, job: job, text: make(chan struct{}, 1), done: make(chan struct{}), arrived: time.Now()}
+}
+
+func (t *task) is(other *task) bool { return t == other }
+
+// awaits reports whether another task is encoding KV that this one would otherwise encode again.
+func (t *task) awaits(other *task) bool {
+	for _, p := range other.passes {
+		for _, part := range p.makes {
+			if slices.Contains(t.job.Keys, other.job.Keys[part]) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// plan adds tokens to the nth pass.
+func (t *task) plan(n int, pieces ...runner.Job) {
+	for len(t.passes) <= n {
+		t.passes = append(t.passes, pass{})
+	}
+	for _, piece := range pieces {
+		if len(piece.Tokens) > 0 {
+			t.passes[n].pieces = append(t.passes[n].pieces, piece)
+		}
+	}
+}
+
+// share notes that the nth pass makes a part, if that has a key.
+func (t *task) share(n, part int) {
+	if t.job.key(part) != (kvcache.Key{}) {
+		t.passes[n].makes = append(t.passes[n].makes, part)
+	}
+}
+
+// sequence returns a part as the cache takes it. All that the part sees has its segment by then.
+func (t *task) sequence(i int) *kvcache.Sequence {
+	part := t.job.View.Parts[i]
+	sequence := &kvcache.Sequence{Role: role(part.Kind), Own: t.segments[i], Origin: part.Origin}
+	for _, seen := range part.Sees {
+		sequence.View = append(sequence.View, kvcache.Part{Segment: t.segments[seen.Part], Len: seen.Len, Gated: seen.Gated})
+	}
+	return sequence
+}
+
+// left returns how many tokens the present pass has yet to encode.
+func (t *task) left() (tokens int) {
+	for _, piece := range t.passes[0].pieces {
+		tokens += len(piece.Tokens)
+	}
+	return tokens
+}
+
+// take removes so many of them, and returns those.
+func (t *task) take(tokens int) (taken []runner.Job) {
+	t.outcome.Usage.Encoded += tokens
+	for p := &t.passes[0]; tokens > 0; {
+		piece := p.pieces[0]
+		piece.Tokens = piece.Tokens[:min(tokens, len(piece.Tokens))]
+		taken, tokens = append(taken, piece), tokens-len(piece.Tokens)
+		if p.pieces[0].Tokens = p.pieces[0].Tokens[len(piece.Tokens):]; len(p.pieces[0].Tokens) == 0 {
+			p.pieces = p.pieces[1:]
+		}
+	}
+	return taken
+}
+
+// lap returns the time since it was last called, or since the task got its pages.
+func (t *task) lap() time.Duration {
+	began := t.lapBegan
+	t.lapBegan = time.Now()
+	return t.lapBegan.Sub(began)
+}

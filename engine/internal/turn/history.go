@@ -1,0 +1,137 @@
+package turn
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/divkv/divkv/engine/internal/ledger"
+	"github.com/divkv/divkv/engine/internal/view"
+	"github.com/divkv/divkv/engine/record"
+)
+
+const (
+	// firstLoad is how many turns are read at first. Each further read takes twice as many.
+	firstLoad = 16
+	// hitsPerTurn is how many hits are asked for, for each old turn that may come back.
+	hitsPerTurn = 8
+)
+
+// conversation is the turns that one request may read.
+type conversation struct {
+	dialogue ledger.Dialogue
+	composer view.Composer
+	last     int // the latest turn, or 0
+}
+
+// history is what a view holds of a conversation.
+type history struct {
+	spans []view.Span
+	// turns counts those that it holds whole. whole is set if that is all of them.
+	turns int
+	whole bool
+}
+
+// end returns the last turns, as many as have more than so many tokens, or all.
+func (c conversation) end(ctx context.Context, tokens int) (stored []record.Span, all bool, err error) {
+	last := c.last
+	for n := firstLoad; last > 0 && tokens >= 0; n *= 2 {
+		more, err := c.dialogue.Turns(ctx, last-n+1, last)
+		if err != nil {
+			return nil, false, err
+		}
+		for _, s := range more {
+			tokens -= s.Tokens
+		}
+		stored, last = append(more, stored...), last-n
+	}
+	return stored, last <= 0, nil
+}
+
+// latest returns all of the conversation if that fits, and otherwise its end.
+func (c conversation) latest(ctx context.Context, room view.HistoryRoom) (history, error) {
+	stored, all, err := c.end(ctx, max(room.Whole.Tokens, room.Latest.Tokens))
+	if err != nil {
+		return history{}, err
+	}
+	spans, err := c.composer.Dialogue(stored)
+	if err != nil {
+		return history{}, err
+	}
+	if all && room.Whole.Holds(spans...) {
+		return history{spans: spans, turns: countTurns(spans), whole: true}, nil
+	}
+	var h history
+	if h.spans, err = c.composer.Latest(spans, room.Latest); err != nil {
+		return h, err
+	}
+	h.turns = countTurns(h.spans)
+	if before := len(spans) - len(h.spans) - 1; h.turns > 0 && before >= 0 && spans[before].Turn == h.spans[0].Turn {
+		h.turns--
+	}
+	return h, nil
+}
+
+func countTurns(spans []view.Span) int {
+	return len(slices.CompactFunc(slices.Clone(spans), func(a, b view.Span) bool { return a.Turn == b.Turn }))
+}
+
+// withEarlier adds to the latest turns those before them that match a query. One that matches far
+// better comes last if it may lead: a follow-up needs the turn before it there.
+func (c conversation) withEarlier(ctx context.Context, h history, query string, room view.Room, mayLead bool) (history, error) {
+	hits, err := c.dialogue.Search(ctx, query, len(h.spans)+hitsPerTurn*view.EarlierTurns)
+	if err != nil {
+		return h, err
+	}
+	firstLatest := math.MaxInt
+	if len(h.spans) > 0 {
+		firstLatest = h.spans[0].Turn
+	}
+	matches := view.Match(hits, firstLatest)
+	var taken []int
+	for _, match := range matches.Spans {
+		if len(taken) == view.EarlierTurns {
+			break
+		}
+		turn, err := c.dialogue.Turns(ctx, match.Turn, match.Turn)
+		if err != nil {
+			return h, err
+		}
+		for _, stored := range [][]record.Span{turn, {match}} {
+			spans, err := c.composer.Dialogue(stored)
+			if err != nil {
+				return h, err
+			}
+			if room.Take(spans...) {
+				if len(stored) == len(turn) {
+					h.turns++
+				}
+				h.spans, taken = append(h.spans, spans...), append(taken, match.Turn)
+				break
+			}
+		}
+	}
+	last := 0
+	if len(taken) > 0 && matches.Leads && mayLead {
+		last = taken[0]
+	}
+	h.spans = view.InOrder(h.spans, last)
+	return h, nil
+}
+
+// read returns as much of the conversation as there is room for, and the query for a message that follows it.
+func (c conversation) read(ctx context.Context, message string, room view.HistoryRoom) (history, string, error) {
+	h, err := c.latest(ctx, room)
+	if err != nil {
+		return h, "", err
+	}
+	query := view.Query(message, h.spans)
+	if h.whole || room.Earlier == 0 {
+		return h, query, nil
+	}
+	left := room.All
+	left.Take(h.spans...)
+	left.Tokens = min(left.Tokens, room.Earlier)
+	h, err = c.withEarlier(ctx, h, query, left, query == message)
+	return h, query, err
+}

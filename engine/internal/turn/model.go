@@ -1,0 +1,62 @@
+package turn
+
+import (
+	"context"
+
+	"github.com/divkv/divkv/engine/internal/judge"
+	"github.com/divkv/divkv/engine/internal/output"
+	"github.com/divkv/divkv/engine/internal/prompt"
+	"github.com/divkv/divkv/engine/internal/schedule"
+	"github.com/divkv/divkv/engine/internal/spill"
+	"github.com/divkv/divkv/engine/result"
+	"github.com/divkv/divkv/engine/setting"
+	"github.com/divkv/divkv/kvcache"
+	"github.com/divkv/divkv/models"
+)
+
+// Model is what the turns of all of an engine's workspaces share.
+type Model struct {
+	Config     models.Config
+	Vocabulary output.Vocabulary
+	Scheduler  *schedule.Scheduler
+	// Format and Fingerprint are read at their first use, so that plain completion needs neither.
+	Format      func() (*prompt.Format, error)
+	Fingerprint func() (string, error)
+	// Arithmetic names the types that the weights are computed in.
+	Arithmetic string
+	// DataPath is the adapter's digest and DataPathName its name for people. Both are empty if there is none.
+	DataPath, DataPathName string
+	Pools                  Pools
+	// Observed is how many query and key heads an observer of spans is given.
+	Observed struct{ Heads, KVHeads int }
+	Progress func(result.Progress)
+
+	Calibrations judge.Calibrations
+	backlog      spill.Backlog
+}
+
+// Pools is the most that one view may have: tokens in L1 and L2, and parts of data. L3 is in pages.
+type Pools struct{ L1, L2, Parts, L3 int }
+
+// SurelyOver reports, without tokenizing it, that a text is longer than so many of the longest token.
+func (m *Model) SurelyOver(text string, tokens int) bool {
+	longest, words := 64, m.Vocabulary.Tokenizer
+	for id := 0; id < words.Size() && len(text) > tokens*longest; id++ {
+		longest = max(longest, len(words.Bytes(int32(id))))
+	}
+	return len(text) > tokens*longest
+}
+
+// PlainLength returns how many tokens may follow a prompt that lies wholly in L1.
+func (m *Model) PlainLength(g *setting.Generation, prompt int) (int, error) {
+	if m.Pools.L1 >= m.Config.Window || prompt >= m.Config.Window {
+		return g.Length(prompt, m.Config.Window, setting.Window)
+	}
+	return g.Length(prompt, m.Pools.L1, setting.L1Pool)
+}
+
+func (m *Model) count(text string) int { return len(m.Vocabulary.Tokenizer.Encode(text)) }
+
+func (m *Model) withCache(ctx context.Context, work func(*kvcache.Cache) error) error {
+	return m.Scheduler.Between(ctx, func(machine schedule.Machine) error { return work(machine.Cache) })
+}

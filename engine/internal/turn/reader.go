@@ -1,0 +1,110 @@
+package turn
+
+import (
+	"context"
+
+	"github.com/divkv/divkv/engine/internal/output"
+	"github.com/divkv/divkv/engine/internal/prompt"
+	"github.com/divkv/divkv/engine/internal/runner"
+	"github.com/divkv/divkv/engine/internal/schedule"
+	"github.com/divkv/divkv/engine/internal/view"
+	"github.com/divkv/divkv/engine/record"
+	"github.com/divkv/divkv/engine/result"
+	"github.com/divkv/divkv/engine/setting"
+	"github.com/divkv/divkv/engine/trace"
+	"github.com/divkv/divkv/kernels"
+)
+
+// reader generates from the views of one request, and counts the rows that the back end runs for it.
+type reader struct {
+	model *Model
+	kv    *KV
+	gate  kernels.Gate
+	// aside is the rows of all its jobs but the answer's: drafts, judgements and bounds.
+	aside int
+}
+
+// answer generates the reply of a model that is spoken to in a format.
+func (r *reader) answer(ctx context.Context, v view.View, g *setting.Generation, f *prompt.Format) (*result.Answer, error) {
+	form := output.Form{Space: f.Space, Open: f.Reasoning.Open, Close: f.Reasoning.Close, Opened: f.Reasoning.Opened}
+	return r.generate(ctx, &schedule.Job{View: v, Inspect: true}, g, form)
+}
+
+// consult generates for the engine's own use.
+func (r *reader) consult(ctx context.Context, v view.View, g *setting.Generation) (*result.Answer, error) {
+	a, err := r.generate(ctx, &schedule.Job{View: v}, g, output.Form{})
+	if err == nil {
+		r.aside += a.Usage.Encoded + max(len(a.Tokens)-1, 0)
+	}
+	return a, err
+}
+
+// encode makes the KV of a view of spans alone.
+func (r *reader) encode(ctx context.Context, v view.View, observe runner.Observer) error {
+	outcome, err := r.kv.run(ctx, &schedule.Job{View: v, Observe: observe})
+	r.aside += outcome.Usage.Encoded
+	r.kv.Flush(ctx) // L3 may not hold it for long
+	return err
+}
+
+func (r *reader) generate(ctx context.Context, job *schedule.Job, g *setting.Generation, form output.Form) (*result.Answer, error) {
+	m, v := r.model, job.View
+	limit, err := g.Length(v.Attended(), m.Config.Window, setting.Window)
+	if v.Last().Kind == trace.Commands {
+		limit, err = m.PlainLength(g, v.Attended())
+	}
+	if err != nil {
+		return nil, err
+	}
+	job.Gate, job.Output = r.gate, output.New(&m.Vocabulary, g, limit, form)
+	outcome, err := r.kv.run(ctx, job)
+	if err != nil {
+		return nil, err
+	}
+	a := &result.Answer{
+		Completion: job.Output.Completion(), Sources: sources(v, outcome.Attention), DataPath: result.NoDataPath,
+		Usage: outcome.Usage, Pools: outcome.Pools, L1Digest: outcome.L1Digest,
+	}
+	a.Timing, a.Usage.Attended = outcome.Timing, v.Attended()
+	for _, part := range v.Parts {
+		if part.Kind == trace.Commands {
+			a.Usage.L1, a.Usage.L2 = len(part.Tokens), v.Attended()-len(part.Tokens)
+		}
+		if len(part.Edited) > 0 && m.DataPath != "" {
+			a.DataPath = m.DataPathName
+		}
+	}
+	if outcome.FirstHeads != nil {
+		a.Trace = &trace.Trace{Layers: m.Config.Layers, Heads: m.Config.Heads, Parts: traced(v), First: outcome.FirstHeads, Mean: outcome.MeanHeads}
+	}
+	return a, nil
+}
+
+// sources returns the spans of a view. Those of one part divide its attention by their length.
+func sources(v view.View, attention []float64) (all []result.Source) {
+	for _, s := range v.Spans {
+		all = append(all, result.Source{Span: s.Span})
+	}
+	for i, share := range attention {
+		seen := v.Last().Sees[i]
+		for s := v.Parts[seen.Part].Spans; s.Start < s.End; s.Start++ {
+			all[s.Start].Attention = share * (float64(len(v.Spans[s.Start].IDs)) / float64(seen.Len))
+		}
+	}
+	return all
+}
+
+// traced describes what the reader sees, and then the reader.
+func traced(v view.View) (parts []trace.Part) {
+	for _, seen := range v.Last().Sees {
+		p := trace.Part{Kind: v.Parts[seen.Part].Kind, Tier: record.L2, Tokens: seen.Len, Source: -1}
+		switch p.Kind {
+		case trace.Commands:
+			p.Tier = record.L1
+		case trace.Span:
+			p.Source = v.Parts[seen.Part].Spans.Start
+		}
+		parts = append(parts, p)
+	}
+	return append(parts, trace.Part{Kind: trace.Reader, Tier: record.L2, Tokens: len(v.Last().Tokens), Source: -1})
+}

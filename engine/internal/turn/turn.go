@@ -1,0 +1,213 @@
+package turn
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/divkv/divkv/engine/internal/judge"
+	"github.com/divkv/divkv/engine/internal/ledger"
+	"github.com/divkv/divkv/engine/internal/prompt"
+	"github.com/divkv/divkv/engine/internal/triage"
+	"github.com/divkv/divkv/engine/internal/view"
+	"github.com/divkv/divkv/engine/record"
+	"github.com/divkv/divkv/engine/result"
+	"github.com/divkv/divkv/engine/setting"
+)
+
+const (
+	// draftTokens is how much of an answer is drafted before another hop.
+	draftTokens = 32
+	// A turn that fills so many hundredths of the window is warned of.
+	highPercent, warnPercent = 85, 70
+)
+
+// turn is a request whose message has been triaged.
+type turn struct {
+	terms    Terms
+	reader   *reader
+	warnings Warnings
+	started  time.Time
+
+	message  Message
+	command  triage.Command
+	standing ledger.Standing
+	layout   *prompt.Turn
+	gathered gathering
+}
+
+// Run runs a request. One that fails changes no record, except that a conversation remembers a refusal.
+func (s *Session) Run(ctx context.Context, r setting.Request) (*result.Answer, error) {
+	t, err := s.begin(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	defer t.close()
+	if err := t.hop(ctx); err != nil {
+		return nil, err
+	}
+	a, err := t.answer(ctx, &r.Generation)
+	if err != nil {
+		return nil, err
+	}
+	reply := a.Text
+	if verify := s.Terms.Settings.Verify; verify != setting.VerifyOff {
+		found, err := s.judge(t.reader).Verify(ctx, t.message.Typed.Text, a.Text, t.gathered.spans())
+		if err != nil {
+			return nil, err
+		}
+		if a.Verification = found.Line; verify == setting.VerifyKept {
+			reply += found.Evidence
+		}
+	}
+	if r.Join {
+		if a.Record, err = s.Writer().Commit(ctx, t.forLedger(a, reply)); err != nil {
+			return nil, err
+		}
+	}
+	a.Usage.Encoded += t.reader.aside
+	a.Warnings = append(t.warnings.Take(), s.Later.Take()...)
+	return a, nil
+}
+
+// Preview returns the spans of a request's first view, and generates nothing.
+func (s *Session) Preview(ctx context.Context, r setting.Request) ([]record.Span, error) {
+	t, err := s.begin(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	defer t.close()
+	return view.Stored(t.gathered.spans()), nil
+}
+
+// begin triages the message and gathers the first view.
+func (s *Session) begin(ctx context.Context, r setting.Request) (_ *turn, err error) {
+	if err := r.Generation.Check(); err != nil {
+		return nil, err
+	}
+	t := &turn{terms: s.Terms, reader: s.newReader()}
+	if t.message, err = s.Split(ctx, r.Message, r.Pasted); err != nil {
+		return nil, err
+	}
+	t.message.warn(&t.warnings)
+	wording, err := s.writer(t.reader).Screen(ctx, t.message.Typed, r.Join)
+	if err != nil {
+		return nil, err
+	}
+	t.command, t.started = triage.Message(wording), time.Now()
+
+	asker := s.Asker()
+	if t.standing, err = s.Ledger.Commands(ctx, asker); err != nil {
+		return nil, err
+	}
+	warnWithheld(&t.warnings, t.standing.Withheld, "commands and pins")
+	past := conversation{dialogue: s.Ledger.Dialogue(asker), composer: s.Terms.composer}
+	if r.Join || r.Follow {
+		if past.last, err = past.dialogue.Last(ctx); err != nil {
+			return nil, err
+		}
+	}
+	documents, err := s.Ledger.Documents(ctx, asker, t.message.Pasted)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.gather(ctx, r, past, documents, s.judge(t.reader)); err != nil {
+		documents.Close()
+		return nil, err
+	}
+	return t, nil
+}
+
+func (t *turn) close() { t.gathered.library.documents.Close() }
+
+func (t *turn) gather(ctx context.Context, r setting.Request, past conversation, documents *ledger.Documents, j judge.Judge) (err error) {
+	settings, message := t.terms.Settings, t.command.Text()
+	if t.layout, err = t.terms.layOut(t.standing.Commands, t.command, past.last > 0, "the commands need"); err != nil {
+		return err
+	}
+	g := &t.gathered
+	g.conversation, g.budget, g.warnings = past, t.terms.budgetOf(t.reader.model), &t.warnings
+	if g.space, err = g.budget.Space(t.layout, r.Generation.MaxTokens, r.Join || r.Follow); err != nil {
+		return err
+	}
+	g.library = &library{
+		documents: documents, composer: t.terms.composer, index: index{documents: documents, judge: j, reader: t.reader},
+		policy: settings.Recall, bestFirst: settings.BestFirst,
+	}
+	if g.library.named, err = documents.Named(ctx, message); err != nil {
+		return err
+	}
+	var readBack []view.Span
+	if message != t.message.Typed.Text {
+		readBack = t.message.readBack(t.terms.composer, g.budget.Data()/2)
+	}
+	if settings.Mode == setting.Flat {
+		return g.gatherFlat(ctx, message, readBack)
+	}
+	return g.gather(ctx, message, r.Hold, readBack)
+}
+
+// hop recalls again with a draft of the answer, as often as the settings say.
+func (t *turn) hop(ctx context.Context) error {
+	g := &t.gathered
+	for len(g.search.queries) < t.terms.Settings.Hops && g.mayHop() {
+		v, err := t.compose()
+		if err != nil {
+			return err
+		}
+		draft, err := t.reader.consult(ctx, v, &setting.Generation{MaxTokens: min(draftTokens, g.budget.Window/16)})
+		if err != nil {
+			return err
+		}
+		if err := g.recall(ctx, g.search.queries[0]+" "+draft.Text); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *turn) compose() (view.View, error) {
+	composer := t.terms.composer
+	composer.Format = t.terms.answering
+	if t.terms.Settings.Mode == setting.Tiered {
+		return composer.Tiered(t.layout, t.gathered.spans()), nil
+	}
+	return composer.Baseline(t.layout, t.standing.Commands, t.command, t.gathered.spans())
+}
+
+func (t *turn) answer(ctx context.Context, g *setting.Generation) (*result.Answer, error) {
+	v, err := t.compose()
+	if err != nil {
+		return nil, err
+	}
+	mode, recalled := t.terms.Settings.Mode, time.Since(t.started)
+	a, err := t.reader.answer(ctx, v, g, t.terms.answering)
+	if err != nil && mode != setting.Tiered {
+		return nil, fmt.Errorf("%s mode: %w", mode, err)
+	} else if err != nil {
+		return nil, err
+	}
+	if a.Mode, a.Timing.Recall = mode, recalled; len(a.Tokens) > 0 {
+		a.Timing.FirstToken += recalled
+	}
+	t.gathered.describe(a)
+	for _, percent := range []int{highPercent, warnPercent} {
+		if window := t.gathered.budget.Window; 100*(a.Usage.Attended+len(a.Tokens)) >= percent*window {
+			t.warnings.Add("the turn filled over %d%% of the model's window of %d tokens", percent, window)
+			break
+		}
+	}
+	return a, nil
+}
+
+// forLedger returns the turn as the conversation keeps it.
+func (t *turn) forLedger(a *result.Answer, reply string) ledger.Turn {
+	kept := ledger.Turn{
+		Message: t.message.Typed, Pasted: t.message.Pasted, Reply: reply, Note: a.Verification,
+		Commands: t.standing.Records, Rotated: t.gathered.rotated,
+	}
+	for _, s := range a.Sources {
+		kept.Read = append(kept.Read, ledger.Reading{Span: s.Span, Attention: s.Attention})
+	}
+	return kept
+}

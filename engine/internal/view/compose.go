@@ -1,0 +1,130 @@
+package view
+
+import (
+	"slices"
+
+	"github.com/divkv/divkv/engine/internal/prompt"
+	"github.com/divkv/divkv/engine/internal/triage"
+	"github.com/divkv/divkv/engine/isolation"
+	"github.com/divkv/divkv/engine/record"
+	"github.com/divkv/divkv/engine/trace"
+)
+
+// Composer makes the views of one model.
+type Composer struct {
+	Format *prompt.Format
+	// Absolute is set if the model's positions are, so that a span is encoded where it will be read.
+	Absolute  bool
+	Isolation isolation.Policy
+}
+
+// framePart is where the frame stands in every view that has one.
+const framePart = 0
+
+// Tiered returns the view in which a reader sees the commands, the history, the heading and the
+// documents, in that order. The spans of history come first.
+func (c Composer) Tiered(turn *prompt.Turn, spans []Span) View {
+	v := View{Spans: spans}
+	v.add(Part{Kind: Frame, Tokens: c.Format.Frame})
+	commands := v.add(Part{Kind: trace.Commands, Tokens: turn.Commands, Standing: turn.Standing})
+	reader := Part{Kind: trace.Reader, Tokens: turn.Reply}
+	if len(spans) > 0 {
+		commands.Len, reader.Tokens = turn.Visible, turn.Restated
+	}
+	if commands.Len > 0 {
+		reader.Sees = []Seen{commands}
+	}
+
+	opening, position, headed := slices.Clone(reader.Sees), commands.Len, false
+	see := func(p Part, gated bool) {
+		if c.Absolute {
+			p.Origin = position
+		}
+		seen := v.add(p)
+		seen.Gated = gated
+		reader.Sees, position = append(reader.Sees, seen), position+seen.Len
+	}
+	for _, extent := range pack(spans) {
+		held := spans[extent.Start:extent.End]
+		if held[0].Turn == 0 && !headed {
+			see(Part{Kind: trace.Heading, Tokens: turn.Heading, Sees: opening}, false)
+			reader.Tokens, headed = turn.Reader, true
+		}
+		see(c.data(spans, extent), slices.ContainsFunc(held, func(s Span) bool { return !s.usersOwn() }))
+	}
+	c.isolate(&v)
+	v.add(reader)
+	return v
+}
+
+// Alone returns a view that only encodes spans, each by itself.
+func (c Composer) Alone(spans ...Span) View {
+	v := View{Spans: spans}
+	v.add(Part{Kind: Frame, Tokens: c.Format.Frame})
+	for i := range spans {
+		v.add(c.data(spans, Extent{i, i + 1}))
+	}
+	return v
+}
+
+// data returns the part that holds some of the spans, and sees the frame.
+func (c Composer) data(spans []Span, extent Extent) Part {
+	p := Part{Kind: trace.Span, Spans: extent}
+	for _, s := range spans[extent.Start:extent.End] {
+		if s.Edited.Start < s.Edited.End {
+			p.Edited = append(p.Edited, Extent{len(p.Tokens) + s.Edited.Start, len(p.Tokens) + s.Edited.End})
+		}
+		p.Tokens, p.Scratch = append(p.Tokens, s.IDs...), p.Scratch || s.Scratch
+	}
+	frame := Seen{Part: framePart, Len: len(c.Format.Frame)}
+	if spans[extent.Start].Turn > 0 { // history is no document, and so has no heading
+		frame.Len = c.Format.Opening
+	}
+	if frame.Len > 0 {
+		p.Sees = []Seen{frame}
+	}
+	return p
+}
+
+// isolate shows each part of data the earlier ones that the policy allows. A reply always sees the
+// message that it answers, so that the two read as dialogue.
+func (c Composer) isolate(v *View) {
+	var data []int
+	var firsts []record.Span
+	for i, p := range v.Parts {
+		if p.Kind == trace.Span {
+			data, firsts = append(data, i), append(firsts, v.Spans[p.Spans.Start].Span)
+		}
+	}
+	for i, part := range data {
+		p := &v.Parts[part]
+		for j, earlier := range data[:i] {
+			sameTurn := firsts[i].Turn > 0 && firsts[i].Turn == v.Spans[v.Parts[earlier].Spans.End-1].Turn
+			if sameTurn || c.Isolation.Sees(firsts, i, j) {
+				p.Sees = append(p.Sees, Seen{Part: earlier, Len: len(v.Parts[earlier].Tokens)})
+				p.Scratch = p.Scratch || v.Parts[earlier].Scratch
+			}
+		}
+	}
+}
+
+// Baseline returns the view of an ordinary prompt that holds the history, the documents and the
+// message. Of turn it takes only how much is standing.
+func (c Composer) Baseline(turn *prompt.Turn, standing []triage.Command, message triage.Command, spans []Span) (View, error) {
+	var documents []string
+	var history []prompt.Said
+	for _, s := range spans {
+		if s.Turn > 0 {
+			history = append(history, said(s.Span))
+		} else {
+			documents = append(documents, s.label+s.Text)
+		}
+	}
+	tokens, err := c.Format.Baseline(standing, message, documents, history...)
+	if err != nil {
+		return View{}, err
+	}
+	v := Plain(tokens)
+	v.Spans, v.Parts[0].Standing = spans, prompt.SharedPrefix(turn.Commands[:turn.Standing], tokens[:len(tokens)-1])
+	return v, nil
+}
