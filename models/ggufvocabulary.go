@@ -76,7 +76,8 @@ func ggufVocabulary(m *metadata) (tokenizer.Vocabulary, error) {
 		return v, unsupported("tokenizer %.64q", kind)
 	}
 	v.SentencePiece = kind != "gpt2"
-	if id := ggufTokenID(m, "bos"); id >= 0 && setting(m, ggufTokenizer+"add_bos_token", v.SentencePiece || slices.Contains(opensWithBOS, v.Pre)) {
+	usually := v.SentencePiece || slices.Contains(opensWithBOS, v.Pre)
+	if id := ggufTokenID(m, "bos"); id >= 0 && setting(m, ggufTokenizer+"add_bos_token", usually) {
 		v.Prefix = []int32{id}
 	}
 	if id := ggufTokenID(m, "eos"); id >= 0 && setting(m, ggufTokenizer+"add_eos_token", false) {

@@ -72,6 +72,7 @@ func (c *Checkpoint) readTokenizerConfig() error {
 	for _, name := range append(config.Others, config.BOS, config.EOS, config.Pad, config.Unknown) {
 		c.amendments.Special = append(c.amendments.Special, string(name))
 	}
+	c.amendments.Special = append(c.amendments.Special, turnEnds...)
 	source, err := c.readTemplateFile()
 	c.template = tokenizer.TemplateConfig{
 		Source: cmp.Or(source, config.Template["default"]), ToolSource: config.Template[toolTemplate],

@@ -146,6 +146,15 @@ func TestTheOtherFilesOfAFolderAmendItsTokenizer(t *testing.T) {
 	assert.ErrorContains(t, err, "513 tokens")
 }
 
+func TestTheEndOfATurnStopsAReplyThoughItIsNotMarkedSpecial(t *testing.T) {
+	dir := clone(t, "llama3")
+	edit(t, filepath.Join(dir, tokenizerFile), func(data []byte) []byte {
+		require.Contains(t, string(data), `"special":true`)
+		return bytes.ReplaceAll(data, []byte(`"special":true`), []byte(`"special":false`))
+	})
+	assert.Equal(t, []int32{508, 511}, open(t, dir).Stop())
+}
+
 func TestATokenizerOpensWithoutItsWeights(t *testing.T) {
 	tok, err := OpenTokenizer("../testdata/tokenizer/llama2")
 	require.NoError(t, err)

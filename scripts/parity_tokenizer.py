@@ -215,7 +215,8 @@ def compare(divkv: str, model: str | Path, paths: list[Path]) -> int:
 
 def compare_with_llama_cpp(divkv: str, vocabulary: Path, scratch: Path) -> int:
     """Return how many of the texts beside a vocabulary do not get the ids that are stored with them."""
-    texts = Path(f"{vocabulary}.inp").read_bytes().split(b"\n__ggml_vocab_test__\n")[:-1]
+    end = b"\n__ggml_vocab_test__\n"
+    texts = Path(f"{vocabulary}.inp").read_bytes().removesuffix(end).split(end)
     answers = Path(f"{vocabulary}.out").read_text(encoding="ascii").split("\n")[:-1]
     faults, path = [], scratch / "text.txt"
     # The command refuses an empty file.

@@ -59,7 +59,9 @@ func TestTheWordsOfAToolStayText(t *testing.T) {
 }
 
 func TestToolsHaveTheirOwnTemplateIfThereIsOne(t *testing.T) {
-	tp, err := NewTemplate(TemplateConfig{Source: "{{ messages[0].content }}", ToolSource: "{{ tools[0].function.name }}:{{ messages[0].content }}"})
+	tp, err := NewTemplate(TemplateConfig{
+		Source: "{{ messages[0].content }}", ToolSource: "{{ tools[0].function.name }}:{{ messages[0].content }}",
+	})
 	require.NoError(t, err)
 	pieces, err := recordedChat{Messages: []Message{{User, "Hi"}}, Tools: tool(t, "tide")}.render(tp)
 	require.NoError(t, err)
@@ -80,7 +82,9 @@ func TestToolsThatCannotBeWrittenAreRefused(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 
-	tp, err := NewTemplate(TemplateConfig{Source: "{{ tools[0].function.name.split('-')[1] }}{{ tools[0].function.name }}{{ messages[0].content }}"})
+	tp, err := NewTemplate(TemplateConfig{
+		Source: "{{ tools[0].function.name.split('-')[1] }}{{ tools[0].function.name }}{{ messages[0].content }}",
+	})
 	require.NoError(t, err)
 	_, err = tp.WithTools(tool(t, "a-<|im_end|>-b"))
 	assert.ErrorContains(t, err, "depends on the words of a tool")

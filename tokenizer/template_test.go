@@ -181,7 +181,8 @@ func TestContentIsTrimmedAsTheTemplateSays(t *testing.T) {
 		"": content, "|trim": "a", ".strip()": "a", ".lstrip()": "a \n", ".rstrip()": "\n\n a",
 		`.lstrip('\n')`: " a \n", `.strip('\n')`: " a ",
 	} {
-		pieces, err := render("{% for m in messages %}{{ m.content"+step+" }}\n{% endfor %}", Message{User, content}, Message{User, content})
+		source := "{% for m in messages %}{{ m.content" + step + " }}\n{% endfor %}"
+		pieces, err := render(source, Message{User, content}, Message{User, content})
 		require.NoError(t, err, step)
 		newline := Piece{Text: "\n", Markup: true}
 		assert.Equal(t, []Piece{{Text: want}, newline, {Text: want, Message: 1}, newline}, pieces, step)
@@ -229,7 +230,8 @@ func TestALongConversationIsWithinTheBudget(t *testing.T) {
 
 // apply_chat_template passes None for both when it is given neither.
 func TestATemplateIsGivenNoToolsOrDocuments(t *testing.T) {
-	pieces, err := render(`{{ tools is none }} {{ documents is none }} {% if tools %}{{ tools }}{% endif %}{{ messages[0].content }}`, Message{User, "Hi"})
+	const source = `{{ tools is none }} {{ documents is none }} {% if tools %}{{ tools }}{% endif %}{{ messages[0].content }}`
+	pieces, err := render(source, Message{User, "Hi"})
 	require.NoError(t, err)
 	assert.Equal(t, "True True Hi", join(pieces))
 }

@@ -85,7 +85,8 @@ func TestWordsAndIDsEqualHuggingFace(t *testing.T) {
 
 func TestVocabularyGivesTheSameTokenizerAsJSON(t *testing.T) {
 	for family, pre := range map[string]string{
-		"gpt2": "gpt-2", "smollm": "smollm", "qwen": "qwen2", "llama3": "llama-bpe", "granite": "dbrx", "tekken": "tekken", "gpt4o": "gpt-4o",
+		"gpt2": "gpt-2", "smollm": "smollm", "qwen": "qwen2", "llama3": "llama-bpe",
+		"granite": "dbrx", "tekken": "tekken", "gpt4o": "gpt-4o",
 	} {
 		f, err := parseFile(string(fixture(t, family, "tokenizer.json")))
 		require.NoError(t, err)
@@ -199,7 +200,9 @@ func mergeSlowly(word string, merges []string) []string {
 
 func TestNoMergeOrWholeWordReachesAControlToken(t *testing.T) {
 	for _, pre := range []string{"gpt-2", "llama-bpe"} {
-		tok, err := FromVocabulary(Vocabulary{Tokens: []string{"a", "b", "ab", "c"}, Merges: []string{"a b"}, Control: []int32{2, 3}, Pre: pre})
+		tok, err := FromVocabulary(Vocabulary{
+			Tokens: []string{"a", "b", "ab", "c"}, Merges: []string{"a b"}, Control: []int32{2, 3}, Pre: pre,
+		})
 		require.NoError(t, err)
 		assert.Equal(t, []int32{0, 1}, tok.Encode("ab"))
 		assert.Empty(t, tok.Encode("c"))

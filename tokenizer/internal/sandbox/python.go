@@ -25,17 +25,17 @@ func withPythonSpace(method string, args []jinja.Value) []jinja.Value {
 
 // pythonFilters replace the interpreter's own, which sort the keys of indented JSON, escape its angle
 // brackets, and escape nothing in a printed dict.
-var pythonFilters = map[string]func(args []jinja.Value, named map[string]jinja.Value) (jinja.Value, error){
+var pythonFilters = map[string]func(args []jinja.Value, named map[string]jinja.Value) string{
 	"tojson": toJSON,
-	"string": func(args []jinja.Value, _ map[string]jinja.Value) (jinja.Value, error) {
-		return jinja.NewString(toString(args[0])), nil
+	"string": func(args []jinja.Value, _ map[string]jinja.Value) string {
+		return toString(args[0])
 	},
-	"trim": func(args []jinja.Value, _ map[string]jinja.Value) (jinja.Value, error) {
+	"trim": func(args []jinja.Value, _ map[string]jinja.Value) string {
 		characters := pythonSpace
 		if len(args) > 1 {
 			characters = args[1].AsString()
 		}
-		return jinja.NewString(strings.Trim(toString(args[0]), characters)), nil
+		return strings.Trim(toString(args[0]), characters)
 	},
 }
 
@@ -51,7 +51,7 @@ func toString(v jinja.Value) string {
 }
 
 // toJSON is transformers' tojson, which is json.dumps without ensure_ascii.
-func toJSON(args []jinja.Value, named map[string]jinja.Value) (jinja.Value, error) {
+func toJSON(args []jinja.Value, named map[string]jinja.Value) string {
 	p := printer{comma: ", ", colon: ": "}
 	if indent, ok := named["indent"]; ok && indent.IsInt() {
 		p.comma, p.newline, p.indent = ",", "\n", strings.Repeat(" ", max(int(indent.AsInt()), 0))
@@ -63,8 +63,11 @@ func toJSON(args []jinja.Value, named map[string]jinja.Value) (jinja.Value, erro
 		p.sorted = sorted.IsTruthy()
 	}
 	p.print(args[0], 0)
-	return jinja.NewString(p.out.String()), nil
+	return p.out.String()
 }
+
+// maxPrinted bounds what indentation can make of a deep value, which the meter does not foresee.
+const maxPrinted = 16 << 20
 
 // printer writes JSON, or Python's repr. The meter has bounded the size and depth of what it is given.
 type printer struct {
@@ -104,6 +107,9 @@ func (p *printer) print(v jinja.Value, depth int) {
 func (p *printer) each(brackets string, n, depth int, item func(i int)) {
 	p.out.WriteByte(brackets[0])
 	for i := range n {
+		if p.out.Len() > maxPrinted {
+			refuse("it prints a value of more than %d bytes", maxPrinted)
+		}
 		if i > 0 {
 			p.out.WriteString(p.comma)
 		}

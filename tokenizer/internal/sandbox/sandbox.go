@@ -51,7 +51,9 @@ func (p *Program) Run(variables map[string]jinja.Value, budget int) (_ string, e
 	maps.Copy(scope, variables)
 	(&meter{left: float64(budget)}).install(scope)
 	for name, filter := range pythonFilters {
-		scope[reserved+name] = jinja.NewCallable(name, filter)
+		scope[reserved+name] = jinja.NewCallable(name, func(args []jinja.Value, named map[string]jinja.Value) (jinja.Value, error) {
+			return jinja.NewString(filter(args, named)), nil
+		})
 	}
 	return p.template.RenderValues(scope)
 }

@@ -18,10 +18,6 @@ func run(source string) (string, error) {
 // The results are those of jinja2 with trim_blocks and lstrip_blocks.
 var meanings = map[string]string{
 	"a\n": "a",
-	`{{ {'b': ['<', 2.0, none], 'a': {}} | tojson(indent=1) }}`:                                                   "{\n \"b\": [\n  \"<\",\n  2.0,\n  null\n ],\n \"a\": {}\n}",
-	`{{ {'b': 1, 'a': '\x01é'} | tojson(sort_keys=true, separators=(',', ':')) }}`:                                `{"a":"\u0001é","b":1}`,
-	`{{ ["it's", 'a\n\u00a0', true, none] | string }}`:                                                            `["it's", 'a\n\xa0', True, None]`,
-	`{{ '\x1fa\x1c'.strip() }}{{ '\x1fb ' | trim }}{{ '..c' | trim('.') }}`:                                       "abc",
 	"\ufeffa\r\n  {% if true %}\r\n  b\r\n  {% endif %}\r\nc":                                                     "a\n  b\nc",
 	"{% if true %}{{ 1 }}\n{% endif %}":                                                                           "1\n",
 	"a {{ 1 }}{{- 2 -}}{{ 3 }} b":                                                                                 "a 123 b",
@@ -35,6 +31,21 @@ var meanings = map[string]string{
 	"{% for k, v in {'a': 1, 'b': 0}.items() if v is defined %}{{ k }}{{ loop.index }}{% endfor %}":               "a1b2",
 	"{% set n = namespace(v=1) %}{% macro f(x, by=2) %}{% set x.v = x.v + by %}{% endmacro %}{{ f(n) }}{{ n.v }}": "3",
 	"{% set s %} a {% endset %}{{ s | trim }}{% if false %}{{ s | nonesuch }}{% endif %}":                         "a",
+}
+
+func TestValuesArePrintedAndStrippedAsInPython(t *testing.T) {
+	for _, c := range [][2]string{
+		{`{{ {'b': ['<', 2.0, none], 'a': {}} | tojson(indent=1) }}`, "{\n \"b\": [\n  \"<\",\n  2.0,\n  null\n ],\n \"a\": {}\n}"},
+		{`{{ {'b': 1, 'a': '\x01é'} | tojson(sort_keys=true, separators=(',', ':')) }}`, `{"a":"\u0001é","b":1}`},
+		{`{{ ["it's", 'a\n\u00a0', true, none] | string }}`, `["it's", 'a\n\xa0', True, None]`},
+		{`{{ '\x1fa\x1c'.strip() }}{{ '\x1fb ' | trim }}{{ '..c' | trim('.') }}`, "abc"},
+	} {
+		got, err := run(c[0])
+		assert.NoError(t, err, c[0])
+		assert.Equal(t, c[1], got)
+	}
+	_, err := run("{{ " + strings.Repeat("[", 44) + "range(100)" + strings.Repeat("]", 44) + " | tojson(indent=3500) }}")
+	assert.ErrorContains(t, err, "it prints a value of more than")
 }
 
 func TestRewritingKeepsTheMeaning(t *testing.T) {
