@@ -53,13 +53,16 @@ func BenchmarkDecode(b *testing.B) {
 	var blocks [][]kernels.Weight
 	for range layers {
 		blocks = append(blocks, []kernels.Weight{
-			load(width, width), load(kv, width), load(kv, width), load(width, width), load(hidden, width), load(hidden, width), load(width, hidden),
+			load(width, width), load(kv, width), load(kv, width), load(width, width), load(hidden, width), load(hidden, width),
+			load(width, hidden),
 		})
 	}
 	table, chosen := []kernels.Weight{load(vocabulary, width)}, r.alloc(4)
-	x, h, qkv, ffn, logits := r.matrix(1, width, 1), r.matrix(1, width, 1), r.matrix(1, width+2*kv, 1), r.matrix(1, hidden, 1), r.matrix(1, vocabulary, 1)
+	x, h, qkv, ffn, logits := r.matrix(1, width, 1), r.matrix(1, width, 1), r.matrix(1, width+2*kv, 1), r.matrix(1, hidden, 1),
+		r.matrix(1, vocabulary, 1)
 	norm := kernels.Norm{Width: width, Gain: r.upload(r.normal(width, 1)), Epsilon: 1e-5}
-	attention := kernels.Attention{Scale: 0.125, Rotary: layout.HeadDim, Rope: r.upload(r.normal(tokens*layout.HeadDim, 0.7)), Mass: r.alloc(4 * heads)}
+	attention := kernels.Attention{Scale: 0.125, Rotary: layout.HeadDim, Rope: r.upload(r.normal(tokens*layout.HeadDim, 0.7)),
+		Mass: r.alloc(4 * heads)}
 	step := func() {
 		r.Embed(x, table[0], nil)
 		for layer, w := range blocks {
@@ -89,7 +92,8 @@ func BenchmarkDecode(b *testing.B) {
 	}{{"step-at-512", 512, weightBytes + 8*layout.PageBytes(), step}, {"attention-at-128K", tokens, pool.Buffer.Size, attend}} {
 		b.Run(c.name, func(b *testing.B) {
 			require.NoError(b, r.Prepare(kernels.Limits{
-				Rows: 1, Sequences: 1, DecodeRows: 1, Runs: 1, Pages: len(pages), Positions: tokens, Heads: heads, Vocabulary: vocabulary, Pools: []kernels.Pool{pool},
+				Rows: 1, Sequences: 1, DecodeRows: 1, Runs: 1, Pages: len(pages), Positions: tokens, Heads: heads, Vocabulary: vocabulary,
+				Pools: []kernels.Pool{pool},
 			}))
 			plan, token := &kernels.Plan{Phase: kernels.Decode, Sampling: make([]kernels.Sampling, 1)}, make([]byte, 4)
 			plan.AddRun(kernels.Run{Len: c.tokens}, pages)

@@ -23,7 +23,8 @@ func requireOneLine(t *testing.T, err error, text string) {
 }
 
 func TestWithoutADriverEveryEntrySaysSo(t *testing.T) {
-	for path, want := range map[string]string{filepath.Join(t.TempDir(), "libcuda.so.1"): "no NVIDIA driver", "libm.so.6": "not an NVIDIA driver"} {
+	for path, want := range map[string]string{filepath.Join(t.TempDir(), "libcuda.so.1"): "no NVIDIA driver",
+		"libm.so.6": "not an NVIDIA driver"} {
 		t.Setenv("DIVKV_CUDA_DRIVER", path)
 		if !driver.Supported {
 			want = "this build has no CUDA"
@@ -72,7 +73,8 @@ func TestCountAndInfoDescribeTheGPU(t *testing.T) {
 	devices, err := cuda.Count()
 	require.NoError(t, err)
 	require.Equal(t, 2, devices)
-	require.Equal(t, kernels.Info{Name: "cuda:0", Device: "Stand-in GPU", GPU: true, Emulated: true, Arithmetic: "cuda v1 Stand-in GPU"}, open(t).Info())
+	require.Equal(t, kernels.Info{Name: "cuda:0", Device: "Stand-in GPU", GPU: true, Emulated: true, Arithmetic: "cuda v1 Stand-in GPU"},
+		open(t).Info())
 }
 
 func TestRunningOutOfMemoryLeavesTheBackEndUsable(t *testing.T) {

@@ -91,7 +91,8 @@ func TestUpdatesInPlaceStayInTheirMatrix(t *testing.T) {
 func TestAWideNormAgreesWithTheReference(t *testing.T) {
 	agree(t, 1e-5, func(r *rig) []float32 {
 		const width = 4099
-		x, norm := r.matrix(2, width, 1), kernels.Norm{Width: width, Center: true, Gain: r.upload(r.normal(width, 1)), Bias: r.upload(r.normal(width, 1))}
+		x, norm := r.matrix(2, width, 1),
+			kernels.Norm{Width: width, Center: true, Gain: r.upload(r.normal(width, 1)), Bias: r.upload(r.normal(width, 1))}
 		r.run(r.plain(kernels.Prefill, 2, 1), func() { r.Norm(x, x, norm) })
 		return r.floats(x.Buffer)
 	})
@@ -104,7 +105,8 @@ func (r *rig) converse(heads int, between func(), pools ...kernels.Pool) (result
 	require.NoError(r.t, r.Prepare(l))
 	a := kernels.Attention{
 		Layer: layout.Layers - 1, Scale: float32(1 / math.Sqrt(float64(layout.HeadDim))),
-		Rotary: layout.HeadDim, Rope: r.upload(r.normal(l.Positions*layout.HeadDim, 0.7)), Bias: r.upload(r.normal(heads, 1)), Mass: r.alloc(4 * heads * 2),
+		Rotary: layout.HeadDim, Rope: r.upload(r.normal(l.Positions*layout.HeadDim, 0.7)), Bias: r.upload(r.normal(heads, 1)),
+		Mass: r.alloc(4 * heads * 2),
 	}
 	qkv, dst := r.matrix(67, (heads+2*layout.KVHeads)*layout.HeadDim, 1), r.matrix(67, heads*layout.HeadDim, 0)
 	step := func(phase kernels.Phase, rows, own int) {
@@ -188,7 +190,8 @@ func TestSamplingPicksTheReferencesTokens(t *testing.T) {
 			plan, logits, tokens := r.plain(kernels.Prefill, c.rows, c.vocabulary), r.matrix(c.rows, c.vocabulary, 4), r.alloc(4*c.rows)
 			for i := range c.rows {
 				s := kernels.Sampling{
-					Temperature: float32(i%6) / 3, TopK: i % 2 * 40, TopP: []float32{1, 0.9, 0.4}[i%3], Penalty: 1.3, Uniform: r.random.Float32(),
+					Temperature: float32(i%6) / 3, TopK: i % 2 * 40, TopP: []float32{1, 0.9, 0.4}[i%3], Penalty: 1.3,
+					Uniform: r.random.Float32(),
 				}
 				for _, token := range r.random.Perm(c.vocabulary)[:c.vocabulary*9/10] {
 					s.Seen = append(s.Seen, int32(token))
@@ -208,7 +211,8 @@ func TestSamplingPicksTheReferencesTokens(t *testing.T) {
 func TestSamplingStaysInTheVocabularyWhateverTheLogits(t *testing.T) {
 	cudatest.Driver(t)
 	r, nan, inf := open(t), float32(math.NaN()), float32(math.Inf(1))
-	logits := kernels.Matrix{Buffer: r.upload([]float32{nan, nan, nan, -inf, -inf, -inf, 1, inf, nan, nan, -inf, 0}), Rows: 4, Cols: 3, Stride: 3}
+	logits := kernels.Matrix{Buffer: r.upload([]float32{nan, nan, nan, -inf, -inf, -inf, 1, inf, nan, nan, -inf, 0}), Rows: 4, Cols: 3,
+		Stride: 3}
 	plan, tokens := r.plain(kernels.Decode, 4, 3), r.alloc(16)
 	plan.Sampling = slices.Repeat([]kernels.Sampling{{Temperature: 1, TopK: 2, TopP: 0.9, Uniform: 0.99}}, 4)
 	r.run(plan, func() { r.Sample(tokens, logits) })

@@ -75,5 +75,6 @@ func TestAMeterReadsTheGPUOnTheSameBus(t *testing.T) {
 
 func TestAMeterWithoutNVMLIsAnError(t *testing.T) {
 	standin.Use(t)
-	require.ErrorContains(t, new(meter).openWith(nvml.New(nvml.WithLibraryPath("/nonexistent/libnvidia-ml.so.1")), 0), "NVML does not start")
+	require.ErrorContains(t, new(meter).openWith(nvml.New(nvml.WithLibraryPath("/nonexistent/libnvidia-ml.so.1")), 0),
+		"NVML does not start")
 }

@@ -27,10 +27,12 @@ func (r *rig) flat(path string, weights kernels.DType) *flat {
 	require.NoError(r.t, err)
 	r.t.Cleanup(func() { require.NoError(r.t, checkpoint.Close()) })
 	c := checkpoint.Config()
-	l := limits(c.Heads, c.Vocabulary, r.pool(kernels.Layout{Layers: c.Layers, KVHeads: c.KVHeads, HeadDim: c.HeadDim, Type: kernels.F32}, 3))
+	l := limits(c.Heads, c.Vocabulary,
+		r.pool(kernels.Layout{Layers: c.Layers, KVHeads: c.KVHeads, HeadDim: c.HeadDim, Type: kernels.F32}, 3))
 	l.Positions = l.Rows
 	require.NoError(r.t, r.Prepare(l))
-	model, err := models.Load(r.t.Context(), checkpoint, r.Backend, models.Options{Weights: weights, Rows: l.Rows, LogitRows: l.Rows, Positions: l.Positions})
+	model, err := models.Load(r.t.Context(), checkpoint, r.Backend,
+		models.Options{Weights: weights, Rows: l.Rows, LogitRows: l.Rows, Positions: l.Positions})
 	require.NoError(r.t, err)
 	return &flat{rig: r, model: model}
 }

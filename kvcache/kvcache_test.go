@@ -83,9 +83,11 @@ func TestTheMaskAllowsOnlyItsTable(t *testing.T) {
 			own := reserve(t, c, role, 1)
 			for _, gated := range []bool{false, true} {
 				view := View{{Segment: s, Len: 1, Gated: gated}}
-				require.Equal(t, slices.Contains(want.sees, name), allowed(Sequence{Role: role, View: view, Own: own}), "%s sees %s", role, name)
+				require.Equal(t, slices.Contains(want.sees, name), allowed(Sequence{Role: role, View: view, Own: own}), "%s sees %s",
+					role, name)
 			}
-			require.Equal(t, slices.Contains(want.writes, name), allowed(Sequence{Role: role, Own: s, Len: 1}), "%s continues %s", role, name)
+			require.Equal(t, slices.Contains(want.writes, name), allowed(Sequence{Role: role, Own: s, Len: 1}), "%s continues %s", role,
+				name)
 			own.Release()
 		}
 	}
@@ -115,7 +117,8 @@ func TestPositionsArePackedWithoutGaps(t *testing.T) {
 	s := Sequence{Role: Reader, View: view, Own: reserve(t, c, Reader, 200), Len: 63}
 	var plan kernels.Plan
 	require.NoError(t, c.Extend(&plan, &s, []int32{7, 8}))
-	require.Equal(t, []kernels.Run{{Len: 10}, {Pool: 1, Page: 1, Len: 65, Offset: 10, Gated: true}, {Pool: 1, Page: 3, Len: 65, Offset: 75}}, plan.Runs)
+	require.Equal(t, []kernels.Run{{Len: 10}, {Pool: 1, Page: 1, Len: 65, Offset: 10, Gated: true},
+		{Pool: 1, Page: 3, Len: 65, Offset: 75}}, plan.Runs)
 	require.Equal(t, []int32{138, 139}, plan.Positions)
 	require.Equal(t, []int32{0, 0, 1, 2, 3}, plan.Pages)
 	require.Equal(t, kernels.NeutralGate, plan.Sequences[0].Gate)
@@ -164,7 +167,8 @@ func TestEveryIngredientIsInTheKey(t *testing.T) {
 		{Tenant: "ab"}, {Tenant: "a", Model: "b"}, {Frame: []int32{1, 2}}, {Frame: []int32{1}, Tokens: []int32{2}},
 	}
 	for field := range reflect.TypeFor[Recipe]().Fields() {
-		require.True(t, slices.ContainsFunc(recipes, func(r Recipe) bool { return !reflect.ValueOf(r).FieldByIndex(field.Index).IsZero() }), field.Name)
+		require.True(t, slices.ContainsFunc(recipes,
+			func(r Recipe) bool { return !reflect.ValueOf(r).FieldByIndex(field.Index).IsZero() }), field.Name)
 	}
 	seen := map[Key]string{newCache(t, 1, 1, 1, 0, kernels.F16).Key(Recipe{}): "another resting type"}
 	for _, r := range recipes {

@@ -238,7 +238,8 @@ func TestRandomOperationsAgreeWithASimpleModel(t *testing.T) {
 		}
 		m.Cache = newCache(t, 1, m.l2.pages, m.l3.pages, rapid.IntRange(0, 4*page).Draw(t, "resident"), resting)
 		t.Repeat(map[string]func(*rapid.T){
-			"encode": m.encode, "encode more": m.encode, "page in": m.pageIn, "release": m.release, "trim": m.trim, "remove": m.remove, "": m.agree,
+			"encode": m.encode, "encode more": m.encode, "page in": m.pageIn, "release": m.release, "trim": m.trim, "remove": m.remove,
+			"": m.agree,
 		})
 		for _, h := range m.held {
 			h.segment.Release()

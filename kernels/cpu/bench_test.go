@@ -74,7 +74,8 @@ func attendWithin(t testing.TB, b kernels.Backend, rows, tokens, window int) fun
 func syntheticPool(t testing.TB, b kernels.Backend, kv kernels.DType, pages, rows int) kernels.Pool {
 	pool := newPool(t, b, kv, pages)
 	prepare(t, b, max(rows, kernels.PageTokens), pool)
-	require.NoError(t, b.Run(planOf(kernels.Prefill, kernels.PageTokens, kernels.PageTokens), attendAll(t, b, kernels.PageTokens, kernels.PageTokens)))
+	require.NoError(t,
+		b.Run(planOf(kernels.Prefill, kernels.PageTokens, kernels.PageTokens), attendAll(t, b, kernels.PageTokens, kernels.PageTokens)))
 	for page := 1; page < pages; page++ {
 		b.CopyPages(pool, pool, []kernels.Move{{To: int32(page)}})
 	}

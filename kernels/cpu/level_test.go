@@ -19,7 +19,8 @@ func TestLevelsAreChosenByNameOrRefused(t *testing.T) {
 		{asked: "", best: isa.AVX2, want: isa.AVX2, name: "avx2"},
 		{asked: "avx512-vnni", best: isa.BF16, want: isa.VNNI, name: "avx512-vnni"},
 		{asked: "portable", best: isa.BF16, want: isa.Portable, name: "portable"},
-		{asked: "avx512", best: isa.AVX2, problem: `this processor lacks the instructions of CPU level "avx512"; choose from portable, avx2`},
+		{asked: "avx512", best: isa.AVX2,
+			problem: `this processor lacks the instructions of CPU level "avx512"; choose from portable, avx2`},
 		{asked: "neon", best: isa.Portable, problem: `there is no CPU level "neon"; choose from portable`},
 	} {
 		level, name, err := chooseLevel(c.asked, c.best)

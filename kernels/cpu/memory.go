@@ -27,7 +27,8 @@ func (b *backend) Alloc(size int) (kernels.Buffer, error) {
 	}
 	memory, err := mmap.MapRegion(nil, size, mmap.COPY, mmap.ANON, 0)
 	if err != nil {
-		return kernels.Buffer{}, fmt.Errorf("cannot allocate %d MiB of host memory: %w; choose a smaller model or smaller pools", size>>20, err)
+		return kernels.Buffer{},
+			fmt.Errorf("cannot allocate %d MiB of host memory: %w; choose a smaller model or smaller pools", size>>20, err)
 	}
 	if size >= hugeBytes {
 		preferHugePages(memory)

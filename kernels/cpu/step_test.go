@@ -55,7 +55,8 @@ func llama(t testing.TB, b kernels.Backend, dtype kernels.DType, rows, tokens in
 		blocks[i] = weights([][2]int{{dim, dim}, {kvDim, dim}, {kvDim, dim}, {dim, dim}, {ffn, dim}, {ffn, dim}, {dim, ffn}}...)
 	}
 	table, logits := weights([2]int{vocabulary, dim}), noiseMatrix(t, b, 1, vocabulary)
-	x, h, qkv, wide := noiseMatrix(t, b, rows, dim), noiseMatrix(t, b, rows, dim), noiseMatrix(t, b, rows, dim+2*kvDim), noiseMatrix(t, b, rows, ffn)
+	x, h, qkv, wide := noiseMatrix(t, b, rows, dim), noiseMatrix(t, b, rows, dim), noiseMatrix(t, b, rows, dim+2*kvDim),
+		noiseMatrix(t, b, rows, ffn)
 	norm := kernels.Norm{Width: dim, Gain: noiseMatrix(t, b, 1, dim).Buffer, Epsilon: 1e-5}
 	rope := noiseMatrix(t, b, tokens, headDim).Buffer
 	return func() {

@@ -192,7 +192,8 @@ func testCopyPages(r *rig) {
 			require.Equal(r, want, got, "%+v", c)
 			continue
 		}
-		sc.check(fmt.Sprintf("resting in %s", c.resting), kernels.Decode, 2*max(kvTolerance[c.active], kvTolerance[c.resting]), after(moved))
+		sc.check(fmt.Sprintf("resting in %s", c.resting), kernels.Decode, 2*max(kvTolerance[c.active], kvTolerance[c.resting]),
+			after(moved))
 		if c.resting.Size(sc.dim) < c.active.Size(sc.dim) {
 			require.False(r, slices.Equal(want[0], got[0]), "%+v: the pages were not rounded", c)
 		}

@@ -51,7 +51,8 @@ func Load() (*Library, error) {
 	t := &Thread{library: l}
 	if l.functions[cuDriverGetVersion] != 0 {
 		if version := int32(t.get(cuDriverGetVersion)); t.Take() == nil && version < oldestVersion {
-			return nil, fmt.Errorf("the NVIDIA driver supports CUDA %d.%d, and 12.0 is needed; install one from 525 on", version/1000, version%1000/10)
+			return nil, fmt.Errorf("the NVIDIA driver supports CUDA %d.%d, and 12.0 is needed; install one from 525 on", version/1000,
+				version%1000/10)
 		}
 	}
 	if missing != "" {

@@ -7,7 +7,8 @@ func (t *Thread) Alloc(size int) uint64 {
 	address, status := t.getStatus(cuMemAlloc, uintptr(size))
 	if status == outOfMemory {
 		t.try(cuMemGetInfo, t.out(), heapAddress(&t.result[1]))
-		t.err = fmt.Errorf("%s is out of memory: %d MiB more are needed and %d of %d are free; use smaller pools or weights, or place a pool on the host",
+		t.err = fmt.Errorf("%s is out of memory: %d MiB more are needed and %d of %d are free; "+
+			"use smaller pools or weights, or place a pool on the host",
 			t.device.Name, (size-1)>>20+1, t.result[0]>>20, t.result[1]>>20)
 	}
 	return address

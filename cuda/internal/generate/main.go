@@ -73,7 +73,8 @@ func compact(ptx string) string {
 	return kept.String()
 }
 
-var usage = regexp.MustCompile(`properties for (\w+)\s+(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill loads\s+.*Used (\d+) registers`)
+var usage = regexp.MustCompile(`properties for (\w+)\s+(\d+) bytes stack frame, ` +
+	`(\d+) bytes spill stores, (\d+) bytes spill loads\s+.*Used (\d+) registers`)
 
 // assemble runs ptxas for each target, and reports kernels that keep anything in local memory.
 func assemble(path string) error {
@@ -83,7 +84,8 @@ func assemble(path string) error {
 	}
 	var failures []error
 	for target := range strings.SplitSeq(*targets, ",") {
-		report, err := exec.Command(filepath.Join(*toolchain, "bin", "ptxas"), "-v", "-arch", target, "-o", os.DevNull, path).CombinedOutput()
+		report, err := exec.Command(filepath.Join(*toolchain, "bin", "ptxas"), "-v", "-arch", target, "-o", os.DevNull,
+			path).CombinedOutput()
 		if err != nil {
 			return fmt.Errorf("ptxas refused %s: %w\n%s", path, err, report)
 		}

@@ -180,7 +180,8 @@ func (b *backend) Sample(tokens kernels.Buffer, logits kernels.Matrix) {
 	b.step.needs.sampling = true
 	b.t.Fail(b.step.needs.check(b.step.plan))
 	p := sample{
-		logits: b.matrix(logits), tokens: b.address(tokens, 4*logits.Rows), rows: b.inTable(b.tables.at.sampling), vocabulary: int32(logits.Cols),
+		logits: b.matrix(logits), tokens: b.address(tokens, 4*logits.Rows), rows: b.inTable(b.tables.at.sampling),
+		vocabulary: int32(logits.Cols),
 	}
 	// The search for the token narrows by the number of warps, so it needs several.
 	launch(b, b.base.sample, driver.Shape{Grid: [3]int{logits.Rows}, Block: threadsFor(max(logits.Cols, 1024), 8, 1024)}, &p)

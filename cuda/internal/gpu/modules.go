@@ -37,7 +37,8 @@ func (b *backend) loadBase() baseKernels {
 	find := func(name string) driver.Kernel { return b.t.Kernel(m, name, 0) }
 	return baseKernels{
 		normalise: find("normalise"), gelu: find("gelu"), exactGELU: find("exact_gelu"), scale: find("scale_rows"), add: find("add_rows"),
-		sample: find("sample"), store: find("store"), merge: find("merge"), copyPages: find("copy_pages"), convertPages: find("convert_pages"),
+		sample: find("sample"), store: find("store"), merge: find("merge"), copyPages: find("copy_pages"),
+		convertPages: find("convert_pages"),
 	}
 }
 

@@ -174,7 +174,8 @@ func (m *mover) receive(r route, b batch) {
 
 func (m *mover) moveByKernel(r route, direct []pageMove) {
 	p := moves{
-		fromType: int32(r.from.Type), toType: int32(r.to.Type), slabs: int32(2 * r.from.Layers * r.from.KVHeads), dim: int32(r.from.HeadDim),
+		fromType: int32(r.from.Type), toType: int32(r.to.Type), slabs: int32(2 * r.from.Layers * r.from.KVHeads),
+		dim: int32(r.from.HeadDim),
 	}
 	for i, move := range direct {
 		p.pages[i].from, p.pages[i].to = move.from.addr, move.to.addr

@@ -40,7 +40,8 @@ func (b *backend) Prepare(limits kernels.Limits) error {
 	case p.layout.HeadDim > maxHeadDim:
 		return fmt.Errorf("the GPU takes heads of up to %d elements, and this model's have %d; use the CPU", maxHeadDim, p.layout.HeadDim)
 	case limits.Vocabulary > maxVocabulary:
-		return fmt.Errorf("the GPU takes vocabularies of up to %d tokens, and this model's has %d; use the CPU", maxVocabulary, limits.Vocabulary)
+		return fmt.Errorf("the GPU takes vocabularies of up to %d tokens, and this model's has %d; use the CPU", maxVocabulary,
+			limits.Vocabulary)
 	}
 	return b.do(func() {
 		for _, pool := range limits.Pools {
@@ -51,7 +52,8 @@ func (b *backend) Prepare(limits kernels.Limits) error {
 		p.sums = b.t.Alloc(4 * p.maxSplits * limits.Heads * p.layout.HeadDim)
 		p.norms = b.t.Alloc(8 * p.maxSplits * limits.Heads)
 		p.table.Size = offsetsFor(counts{
-			rows: limits.DecodeRows, splits: p.maxSplits, runs: limits.Runs, pages: limits.Pages, seen: limits.DecodeRows * limits.Vocabulary,
+			rows: limits.DecodeRows, splits: p.maxSplits, runs: limits.Runs, pages: limits.Pages,
+			seen: limits.DecodeRows * limits.Vocabulary,
 		}).end
 		p.table.Addr = b.t.Alloc(p.table.Size)
 		if p.staging.capacity > 0 {
@@ -73,7 +75,8 @@ func (b *backend) admit(p *prepared, pool kernels.Pool) {
 		switch r := b.find(pool.Buffer); {
 		case r == nil:
 		case r.peer != nil && !r.peer.reachable:
-			b.t.Fail(fmt.Errorf("GPU %d cannot attend to a pool on GPU %d, as the two have no peer access; only L3 can lie there", b.index, r.peer.index))
+			b.t.Fail(fmt.Errorf("GPU %d cannot attend to a pool on GPU %d, as the two have no peer access; only L3 can lie there",
+				b.index, r.peer.index))
 		case r.Addr == 0:
 			staged = stagedPool{region: r, slots: make([]int32, pool.Pages())}
 			p.staging.capacity = min(p.staging.capacity+pool.Pages(), p.limits.Pages)

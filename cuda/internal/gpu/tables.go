@@ -141,10 +141,12 @@ func (b *backend) inTable(offset int) uint64 { return b.table.Addr + uint64(offs
 // writeRows writes the rows, the runs and the pages.
 func (b *backend) writeRows(plan *kernels.Plan) {
 	t := &b.tables
-	rows, runs, pages := view[row](t, t.at.rows, t.counts.rows), view[run](t, t.at.runs, t.counts.runs), view[uint64](t, t.at.pages, t.counts.pages)
+	rows, runs, pages := view[row](t, t.at.rows, t.counts.rows), view[run](t, t.at.runs, t.counts.runs),
+		view[uint64](t, t.at.pages, t.counts.pages)
 	for _, s := range plan.Sequences {
 		for i, r := range runsOf(plan, s) {
-			runs[s.Run+i] = run{pages: b.inTable(t.at.pages + 8*r.Page), tokens: int32(r.Len), offset: int32(r.Offset), gated: flag(r.Gated)}
+			runs[s.Run+i] = run{pages: b.inTable(t.at.pages + 8*r.Page), tokens: int32(r.Len), offset: int32(r.Offset),
+				gated: flag(r.Gated)}
 			for j := range kernels.PagesFor(r.Len) {
 				pages[r.Page+j] = b.pageAddress(r.Pool, plan.Pages[r.Page+j], i == s.Runs-1 && j >= firstWritten(s, r))
 			}

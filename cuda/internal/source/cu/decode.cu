@@ -34,7 +34,8 @@ DEVICE void attend_split(const Attention& p) {
     float top[4], total[4] = {}, sum[4][8] = {};
     UNROLL for (int h = 0; h < 4; h++) top[h] = no_score();
     int hidden = max(p.hidden(split.position) - split.start, 0);
-    NO_UNROLL for (int done = hidden < split.tokens ? hidden / page_tokens * page_tokens : hidden; done < split.tokens; done += page_tokens) {
+    int skipped = hidden < split.tokens ? hidden / page_tokens * page_tokens : hidden;
+    NO_UNROLL for (int done = skipped; done < split.tokens; done += page_tokens) {
       const u8* keys = split.pages[done / page_tokens] + p.slab(kv_head);
       const u8* values = keys + p.kv_heads * slab_bytes(type, p.dim);
       int tokens = min(page_tokens, split.tokens - done);

@@ -105,7 +105,8 @@ KERNEL(sample, Sample, 1024, 1) {
 
   Candidates candidates = {logits, p.vocabulary, 0, how.temperature, 0};
   u64 best = 0;  // the key, and then the id inverted
-  candidates.each(threadIdx.x, p.vocabulary, blockDim.x, [&](int id, float logit) { best = max(best, (u64)key_of(logit) << 32 | (u32)~id); });
+  candidates.each(threadIdx.x, p.vocabulary, blockDim.x,
+                  [&](int id, float logit) { best = max(best, (u64)key_of(logit) << 32 | (u32)~id); });
   UNROLL for (int step = 16; step > 0; step /= 2) best = max(best, __shfl_xor_sync(whole_warp, best, step));
   if (lane == 0) s.warps[warp] = best;
   __syncthreads();

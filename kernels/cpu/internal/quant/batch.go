@@ -36,5 +36,6 @@ func (b *batch) run(w *Weight, edge *edge) {
 }
 
 func (b *batch) call(w *Weight, dst *float32, stride, first, end int) {
-	w.kernel(dst, stride, b.x.blocks[0].address(), b.x.rows, &w.data[first*w.panelSize], end-first, w.groups, w.biasOf(first), b.add, b.ahead, b.step)
+	w.kernel(dst, stride, b.x.blocks[0].address(), b.x.rows, &w.data[first*w.panelSize], end-first, w.groups, w.biasOf(first), b.add,
+		b.ahead, b.step)
 }

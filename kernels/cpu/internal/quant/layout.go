@@ -107,11 +107,12 @@ func (g *group) levels(dst *[blockCols]int8, block, i int) {
 		return le.Uint32(planes[(first+j*bits/8)*stride:]) >> (j * bits % 8) & (lowBits<<bits - lowBits)
 	}
 	for j := range 8 {
-		quad, low := uint32(0), 4
+		var quad uint32
+		var low int // bits that it has so far, and planes that they took
 		if g.bits < 4 {
 			quad, low = packed(0, 2, j), 2
 		} else {
-			quad = le.Uint32(planes[j%4*stride:]) >> (j / 4 * 4) & nibbles
+			quad, low = le.Uint32(planes[j%4*stride:])>>(j/4*4)&nibbles, 4
 		}
 		if g.bits > low {
 			quad |= packed(low, g.bits-low, j) << low

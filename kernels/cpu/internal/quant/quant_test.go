@@ -112,7 +112,8 @@ func snap(rng *rand.Rand, x kernels.Matrix) {
 }
 
 // checkProduct compares Mul with float64, and checks that the gaps in dst are left alone.
-func checkProduct(t *testing.T, m *Multiplier, phase kernels.Phase, dst, x kernels.Matrix, tensors []kernels.Tensor, biases [][]float32, add bool) {
+func checkProduct(t *testing.T, m *Multiplier, phase kernels.Phase, dst, x kernels.Matrix, tensors []kernels.Tensor, biases [][]float32,
+	add bool) {
 	t.Helper()
 	var weights []*Weight
 	for i, tensor := range tensors {
@@ -139,7 +140,8 @@ func checkProduct(t *testing.T, m *Multiplier, phase kernels.Phase, dst, x kerne
 					size += math.Abs(float64(v) * float64(row[c]))
 				}
 				if got := dst.Row(r)[column]; !(math.Abs(float64(got)-want) <= 2e-6*size) {
-					t.Fatalf("%d rows by %d×%d of %s: output %d of row %d is %g, not %g", x.Rows, tensor.Rows, tensor.Cols, tensor.Type, i, r, got, want)
+					t.Fatalf("%d rows by %d×%d of %s: output %d of row %d is %g, not %g", x.Rows, tensor.Rows, tensor.Cols, tensor.Type,
+						i, r, got, want)
 				}
 			}
 			column++
@@ -154,7 +156,8 @@ func checkProduct(t *testing.T, m *Multiplier, phase kernels.Phase, dst, x kerne
 
 func TestProductsMatchFloat64(t *testing.T) {
 	shapes := []struct{ rows, outputs, groups int }{
-		{1, 1, 1}, {1, 64, 3}, {2, 33, 2}, {3, 7, 5}, {4, 96, 1}, {5, 40, 2}, {6, 31, 3}, {7, 65, 1}, {16, 24, 2}, {17, 70, 1}, {1, 700, 4}, {2, 333, 2}, {3, 105, 1}, {3, 64, 2}, {301, 9, 1},
+		{1, 1, 1}, {1, 64, 3}, {2, 33, 2}, {3, 7, 5}, {4, 96, 1}, {5, 40, 2}, {6, 31, 3}, {7, 65, 1}, {16, 24, 2}, {17, 70, 1},
+		{1, 700, 4}, {2, 333, 2}, {3, 105, 1}, {3, 64, 2}, {301, 9, 1},
 	}
 	eachKernel(t, func(t *testing.T, level isa.Level, dtype kernels.DType) {
 		rng, m := rand.New(rand.NewPCG(1, 2)), newMultiplier(t, level, 1)
@@ -167,7 +170,8 @@ func TestProductsMatchFloat64(t *testing.T) {
 				if (i+p)%2 == 0 {
 					bias = normals(rng, s.outputs)
 				}
-				checkProduct(t, m, phase, dst, x, []kernels.Tensor{randomTensor(rng, dtype, s.outputs, cols)}, [][]float32{bias}, i/2%2 == p)
+				checkProduct(t, m, phase, dst, x, []kernels.Tensor{randomTensor(rng, dtype, s.outputs, cols)}, [][]float32{bias},
+					i/2%2 == p)
 			}
 		}
 	})
@@ -290,7 +294,8 @@ func TestWholePanelsTakeTheBytesOfTheFile(t *testing.T) {
 func TestAWarmDecodeAllocatesNothing(t *testing.T) {
 	eachLevel(t, func(t *testing.T, level isa.Level) {
 		rng, m := rand.New(rand.NewPCG(17, 18)), newMultiplier(t, level, 2)
-		weights := []*Weight{load(t, m, randomTensor(rng, kernels.Q8_0, 70, 256), nil), load(t, m, randomTensor(rng, kernels.Q4_K, 30, 256), nil)}
+		weights := []*Weight{load(t, m, randomTensor(rng, kernels.Q8_0, 70, 256), nil),
+			load(t, m, randomTensor(rng, kernels.Q4_K, 30, 256), nil)}
 		x, dst := randomMatrix(rng, 4, 256, 0), randomMatrix(rng, 4, 100, 0)
 		require.Zero(t, testing.AllocsPerRun(5, func() {
 			weights[1].Row(x.Row(0), 3)

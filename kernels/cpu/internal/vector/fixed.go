@@ -15,7 +15,8 @@ type Fixed struct {
 	tile        [TileVectors]fixedRoutine
 }
 
-type fixedRoutine = func(dst *float32, a *int32, aStride int, b *int32, rows, depth int, units, rowUnits, fade *float32, ahead *byte, step int)
+type fixedRoutine = func(dst *float32, a *int32, aStride int, b *int32, rows, depth int, units, rowUnits, fade *float32, ahead *byte,
+	step int)
 
 const (
 	fixedLanes = 16

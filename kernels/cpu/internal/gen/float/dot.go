@@ -49,7 +49,8 @@ func dot(u unit, f format, tokens int) {
 // streams writes a kernel with dot's arithmetic for rows that lie far apart. It leaves the bias and
 // dst to its caller.
 func streams(u unit, f format, tokens int) {
-	begin(fmt.Sprintf("streams%s%sx%d", u.name, f.name, tokens), "func(sums, x *float32, w *byte, gap, xStride, cols, ahead, aheadStep int)")
+	begin(fmt.Sprintf("streams%s%sx%d", u.name, f.name, tokens),
+		"func(sums, x *float32, w *byte, gap, xStride, cols, ahead, aheadStep int)")
 	first, steps, gap, ahead, aheadStep := param("w"), param("cols"), param("gap"), param("ahead"), param("aheadStep")
 	b.ADDQ(first, ahead)
 	b.SHRQ(operand.U8(bits.TrailingZeros(uint(u.lanes))), steps)

@@ -33,7 +33,8 @@ type tile struct {
 
 // kernel writes one function, which branches on the number of rows.
 func kernel(t target, f format) {
-	TEXT(t.name+f.name, 0, "func(dst *float32, stride int, x *byte, rows int, w *byte, panels, groups int, bias *float32, add bool, ahead, step int)")
+	TEXT(t.name+f.name, 0, "func(dst *float32, stride int, x *byte, rows int, w *byte, panels, groups int, "+
+		"bias *float32, add bool, ahead, step int)")
 	Pragma("noescape")
 	k := &tile{
 		target: t, format: f,

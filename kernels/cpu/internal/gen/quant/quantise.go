@@ -22,7 +22,8 @@ func quantiser(name string, quads bool) {
 	dst, stride := Mem{Base: Load(Param("dst"), GP64())}, Load(Param("stride"), GP64())
 	src, n := Mem{Base: Load(Param("src"), GP64())}, Load(Param("n"), GP64())
 	IMUL3Q(U32(blockSize), stride, stride)
-	magnitude, limit, permutation, ones := vector(splat(1<<31-1)), vector(splat(math.Float32bits(127))), vector(order), vector(splat(0x01010101))
+	magnitude, limit, permutation, ones := vector(splat(1<<31-1)), vector(splat(math.Float32bits(127))), vector(order),
+		vector(splat(0x01010101))
 
 	Label("block")
 	PREFETCHT0(src.Offset(lead))

@@ -16,7 +16,8 @@ const (
 // streamKernel writes an AVX2 function that takes a group from each of several panels in turn. The
 // sums rest in memory between their turns.
 func streamKernel(t target, f format) {
-	TEXT(t.name+"Streams"+f.name, 0, "func(dst *float32, stride int, x *byte, rows int, w *byte, panels, groups int, bias *float32, add bool, gap int)")
+	TEXT(t.name+"Streams"+f.name, 0, "func(dst *float32, stride int, x *byte, rows int, w *byte, panels, groups int, "+
+		"bias *float32, add bool, gap int)")
 	Pragma("noescape")
 	k := &tile{target: t, format: f, streaming: true, w: Mem{Base: GP64()}, x: Mem{Base: GP64()}, subScales: Mem{Base: GP64()}}
 	room := aligned(streams * k.restSize())

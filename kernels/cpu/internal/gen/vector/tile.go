@@ -79,7 +79,8 @@ func (b block) store() {
 }
 
 func (t target) tile(vectors int) {
-	t.begin(fmt.Sprint("tile", vectors), "(dst, a *float32, aStride int, b *float32, rows, depth int, fade *float32, ahead *byte, step int)")
+	t.begin(fmt.Sprint("tile", vectors),
+		"(dst, a *float32, aStride int, b *float32, rows, depth int, fade *float32, ahead *byte, step int)")
 	block, a, fade := t.newBlock(pointer("dst"), vectors), pointer("a"), pointer("fade")
 	repeat("block", integer("rows"), block.rows, func() {
 		block.zero()
