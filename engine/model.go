@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/divkv/divkv/internal/hub"
@@ -27,11 +26,12 @@ func Pull(ctx context.Context, model string, progress func(Progress)) (string, e
 
 // OpenTokenizer returns the tokenizer of a model, named as in Options, and does not load its weights.
 func OpenTokenizer(ctx context.Context, model string, progress func(Progress)) (*tokenizer.Tokenizer, error) {
-	switch model = cmp.Or(model, DefaultModel); {
-	case isLocal(model) && !strings.HasPrefix(model, randomPrefix):
-		return models.OpenTokenizer(model)
-	case !strings.Contains(model, ":"):
-		return fetchTokenizer(ctx, model, progress)
+	if model = cmp.Or(model, DefaultModel); !strings.HasPrefix(model, randomPrefix) {
+		path, err := locate(ctx, model, models.TokenizerFiles, progress)
+		if err != nil {
+			return nil, err
+		}
+		return models.OpenTokenizer(path)
 	}
 	checkpoint, err := OpenCheckpoint(ctx, model, progress)
 	if err != nil {
@@ -47,13 +47,11 @@ func OpenCheckpoint(ctx context.Context, model string, progress func(Progress)) 
 	if shape, ok := strings.CutPrefix(model, randomPrefix); ok {
 		return models.Random(shape)
 	}
-	if !isLocal(model) {
-		var err error
-		if model, err = download(ctx, hub.Fetch, model, models.Files, progress); err != nil {
-			return nil, err
-		}
+	path, err := locate(ctx, model, models.Files, progress)
+	if err != nil {
+		return nil, err
 	}
-	return models.Open(model)
+	return models.Open(path)
 }
 
 // MergeLoRA merges a LoRA, named as in Options, into a checkpoint that has just been opened. It
@@ -92,6 +90,14 @@ func openModel(ctx context.Context, o *Options) (*models.Checkpoint, error) {
 		return nil, errors.Join(err, checkpoint.Close())
 	}
 	return checkpoint, nil
+}
+
+// locate returns the path of a model, and downloads it first if it must.
+func locate(ctx context.Context, model string, files func(string) models.Chooser, progress func(Progress)) (string, error) {
+	if isLocal(model) {
+		return model, nil
+	}
+	return download(ctx, hub.Fetch, model, files, progress)
 }
 
 func locateLoRA(ctx context.Context, lora string, progress func(Progress)) (dir string, err error) {
@@ -140,20 +146,4 @@ func download(ctx context.Context, get fetch, model string, files func(string) m
 func downloading(progress func(Progress)) func(hub.Progress) {
 	report := inBytes(progress)
 	return func(p hub.Progress) { report(p.File, p.Done, p.Total) }
-}
-
-// fetchTokenizer downloads that one file of a repository.
-func fetchTokenizer(ctx context.Context, repo string, progress func(Progress)) (t *tokenizer.Tokenizer, err error) {
-	const file = "tokenizer.json"
-	_, err = hub.Fetch(ctx, repo, func(files []string, read func(string) ([]byte, error)) ([]string, error) {
-		if !slices.Contains(files, file) {
-			return nil, errors.New("it has no " + file + "; for a GGUF file add its type, as in OWNER/NAME:Q8_0")
-		}
-		data, err := read(file)
-		if err == nil {
-			t, err = tokenizer.New(data)
-		}
-		return []string{file}, err
-	}, downloading(progress))
-	return t, err
 }

@@ -59,15 +59,33 @@ func chooseSafetensors(files []string, read func(name string) ([]byte, error)) (
 	if err := checkTemplateIsKnown(files, read); err != nil {
 		return nil, err
 	}
-	chosen := append([]string{configFile, tokenizerFile},
-		optionalFiles(files, read, generationFile, tokenizerConfigFile, templateFile)...)
-	if slices.Contains(files, specialTokensFile) && readsSpecialTokens(read) {
-		chosen = append(chosen, specialTokensFile)
-	}
+	chosen := slices.Concat([]string{configFile, tokenizerFile}, optionalFiles(files, read, generationFile), chatFiles(files, read))
 	if found.index {
 		chosen = append(chosen, indexFile)
 	}
 	return append(chosen, found.shards...), nil
+}
+
+// TokenizerFiles is Files, but takes only what OpenTokenizer reads.
+func TokenizerFiles(variant string) Chooser {
+	if variant != "" {
+		return Files(variant)
+	}
+	return func(files []string, read func(string) ([]byte, error)) ([]string, error) {
+		if !slices.Contains(files, tokenizerFile) {
+			return nil, errors.New("it has no " + tokenizerFile + "; for a GGUF file add its type, as in OWNER/NAME:Q8_0")
+		}
+		return append(chatFiles(files, read), tokenizerFile), nil
+	}
+}
+
+// chatFiles returns the files that name a tokenizer's special tokens and hold its template.
+func chatFiles(files []string, read func(name string) ([]byte, error)) []string {
+	chosen := optionalFiles(files, read, tokenizerConfigFile, templateFile)
+	if readsSpecialTokens(read) {
+		chosen = append(chosen, specialTokensFile)
+	}
+	return chosen
 }
 
 // optionalFiles returns those of the names that a repository has. Trying to read the others lets a

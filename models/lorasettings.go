@@ -25,8 +25,7 @@ func LoRAFiles(files []string, read func(name string) ([]byte, error)) ([]string
 	if _, err := surveyLoRA(files, read); err != nil {
 		return nil, err
 	}
-	chat := optionalFiles(files, read, tokenizerFile, tokenizerConfigFile, specialTokensFile, templateFile)
-	return append([]string{loraConfigFile, loraWeightsFile}, chat...), nil
+	return slices.Concat([]string{loraConfigFile, loraWeightsFile}, optionalFiles(files, read, tokenizerFile), chatFiles(files, read)), nil
 }
 
 // isLoRA is true of an adapter even if the settings of its model were saved beside it.

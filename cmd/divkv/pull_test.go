@@ -108,3 +108,12 @@ func TestDevicesTellsAModelsMemoryWithoutItsWeights(t *testing.T) {
 	assert.Equal(t, runWith(t, "", "devices", "-m", tinyLlama, "--json").object(t), remote)
 	assert.Regexp(t, `(?s)q8_0 .*f16 +768 ?B.*L3 .*with every pool full`, runWith(t, "", "devices", "-m", tinyLlama).out)
 }
+
+func TestTokenizeFetchesNoWeights(t *testing.T) {
+	cache := serveHub(t, map[string]string{"o/m@main": "models/llama"})
+	const text = "The keeper<|im_end|> wrote."
+	remote := runWith(t, text, "tokenize", "-m", "o/m")
+	require.Zero(t, remote.status, remote.err)
+	assert.Equal(t, runWith(t, text, "tokenize", "-m", tinyLlama).out, remote.out)
+	assert.NoFileExists(t, filepath.Join(cache, "models--o--m", "snapshots", commitOf("models/llama"), "model.safetensors"))
+}
