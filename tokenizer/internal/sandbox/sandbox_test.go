@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 func run(source string) (string, error) {
@@ -44,7 +45,9 @@ func TestValuesArePrintedAndStrippedAsInPython(t *testing.T) {
 		assert.NoError(t, err, c[0])
 		assert.Equal(t, c[1], got)
 	}
-	_, err := run("{{ " + strings.Repeat("[", 44) + "range(100)" + strings.Repeat("]", 44) + " | tojson(indent=3500) }}")
+	p, err := Compile("{{ " + strings.Repeat("[", 44) + "range(100)" + strings.Repeat("]", 44) + " | tojson(indent=3500) }}")
+	require.NoError(t, err)
+	_, err = p.Run(nil, 1<<30)
 	assert.ErrorContains(t, err, "it prints a value of more than")
 }
 
