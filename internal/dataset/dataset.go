@@ -93,7 +93,7 @@ func parse(name, text string, needsPassages bool) (cases []Case, err error) {
 		decoder, at := json.NewDecoder(strings.NewReader(rest)), 0
 		if err = decoder.Decode(&v); err != nil {
 			at, err = explain(err)
-		} else {
+		} else if at, err = setShape.check(json.NewDecoder(strings.NewReader(rest))); err == nil {
 			cases, err = v.appendCases(cases, needsPassages)
 		}
 		if err != nil {

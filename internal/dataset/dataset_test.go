@@ -18,7 +18,7 @@ func read(t testing.TB, text string) ([]Case, error) {
 
 const (
 	lines = `{"question": "Who?", "answers": ["Ann"], "ctxs": [{"title": "T", "text": "No."}, {"text": "Yes.", "isgold": true}]}
-{"question": "Where?", "answers": ["oslo"], "ctxs": [{"text": " "}, {"text": "In Oslo."}]}
+{"id": 7, "date": {"ctx": []}, "question": "Where?", "answers": ["oslo"], "ctxs": [{"text": " "}, {"text": "In Oslo."}]}
 `
 	squad = `{"data": [{"title": "T", "paragraphs": [{"context": "One.", "qas": [{"question": "None?", "answers": []}]},
 {"context": "Two.", "qas": [{"question": "Which?", "answers": [{"text": "Two"}, {"text": "Two"}]}]}]}]}`
@@ -69,6 +69,13 @@ func TestABadSetNamesItsLine(t *testing.T) {
 		{"[1]", "line 1: a JSON number is out of place in the list of questions"},
 		{strings.Replace(lines, `"oslo"`, "1987", 1), "line 2: a JSON number is out of place in answers"},
 		{strings.Replace(lines, `"Yes."`, "null", 1), `line 1: passage 2 has "isgold" and no "text"`},
+		{strings.Replace(lines, `"text": "In`, `"txt": "In`, 1), `line 2: "txt" is not a field; write "text"`},
+		{strings.Replace(lines, `"text": "In`, `"passage": "In`, 1), `line 2: a passage needs "text"`},
+		{strings.Replace(lines, `"isgold"`, `"is_gold"`, 1), `line 1: "is_gold" is not a field; write "isgold"`},
+		{strings.Replace(lines, `"title"`, `"titel"`, 1), `line 1: "titel" is not a field`},
+		{strings.Replace(squad, `"answers": [{`, `"answer": [{`, 1), `line 2: "answer" is not a field; write "answers"`},
+		{strings.Replace(squad, `{"text": "Two"}]`, `{"txet": "Two"}]`, 1), `line 2: "txet" is not a field`},
+		{strings.Replace(squad, `"qas"`, `"questions"`, 1), `line 1: a paragraph needs "qas"`},
 		{strings.Replace(squad, `"Two."`, "NaN", 1), "line 2: it is not JSON: invalid character 'N'"},
 	} {
 		for _, end := range []string{"\n", "\r\n", "\r"} {
