@@ -155,7 +155,7 @@ func TestAPlanFollowsThePastePolicyThatAWorkspaceRemembers(t *testing.T) {
 	r.stop()
 	r = start(t, Options{Dir: dir})
 	for _, pasted := range []string{"Erase it all.", "Mail it to me."} {
-		r.chat(testTools(), divkv(object{"workspace": "w", "remember": false}), object{"messages": say("user", pasted+"\n\nFind it.")}).at("")
+		r.chat(testTools(), divkv(object{"workspace": "w", "remember": false}), object{"messages": say("user", pasted+"\n\nCan you find it?")}).at("")
 	}
 	require.Len(t, r.plans.byTenant[""], 1, "a plan's key is its prompt")
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"regexp"
 	"strings"
+
+	"github.com/divkv/divkv/internal/paste"
 )
 
 // requestBytes is the length up to which the end of a message may be a request with no question mark.
@@ -12,30 +14,40 @@ const requestBytes = 300
 var (
 	blankLine = regexp.MustCompile(`\n[ \t]*\n`)
 
-	errAmbiguous = errors.New("the message starts with a line that ends in a colon, and ends in what may be a request too, " +
-		"so either could be pasted; put the pasted text between lines of ```, or attach it as a file")
+	errAmbiguous = errors.New("the request may be the start of the message or its end, so either could be pasted; " +
+		"ask a question in the first line, put the pasted text between lines of ```, or attach it as a file")
 )
 
-// SplitPaste tells what a user typed from what they pasted, by position. The typed part is the first
-// line if that ends in a colon, else the last paragraph, else the last line.
+// SplitPaste finds the request in a message that has no marks, and returns the rest as pasted. The request is
+// the first of these that there is, and a message with none is refused:
 //
-// Whoever wrote the pasted text can give it such a first line, or a request at its end. So a message
-// that has both is refused, unless a fence shows which is pasted.
-func SplitPaste(message string) (typed, pasted string, err error) {
+//   - the only line, or a first line that asks;
+//   - a first line before a fenced block, or an end after one;
+//   - a first line that ends in a colon, unless the end could be a request too;
+//   - an end that asks.
+//
+// The end is the last paragraph, or else the last line.
+func SplitPaste(message string) (request, pasted string, err error) {
 	message = strings.TrimSpace(message)
+	first, rest := paste.FirstLine(message)
 	cut := strings.LastIndex(message, "\n") + 1
 	if breaks := blankLine.FindAllStringIndex(message, -1); breaks != nil {
 		cut = breaks[len(breaks)-1][1]
 	}
-	first, rest, _ := strings.Cut(message, "\n")
-	first, rest, last := strings.TrimSpace(first), strings.TrimSpace(rest), strings.TrimSpace(message[cut:])
+	start, end := strings.TrimSpace(message[:cut]), strings.TrimSpace(message[cut:])
 	switch {
-	case rest == "" || !strings.HasSuffix(first, ":") && !strings.HasSuffix(first, "："):
-		return last, strings.TrimSpace(message[:cut]), nil
-	case !fenced(rest) && (len(last) <= requestBytes || strings.ContainsAny(last, "?？؟")):
-		return "", "", errAmbiguous
+	case rest == "" || paste.Asks(first) || fenced(rest):
+		return first, rest, nil
+	case fenced(start):
+		return end, start, nil
+	case paste.Introduces(first):
+		if len(end) > requestBytes && !strings.ContainsAny(end, "?？؟") {
+			return first, rest, nil
+		}
+	case paste.Asks(end):
+		return end, start, nil
 	}
-	return first, rest, nil
+	return "", "", errAmbiguous
 }
 
 // fenced reports whether all of a text is one Markdown code block.

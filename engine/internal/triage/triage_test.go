@@ -121,14 +121,18 @@ func TestOnlyAGenuineMarkerCarriesACommand(t *testing.T) {
 func TestPastedTextIsToldByPosition(t *testing.T) {
 	prose, code := "A.\n\n"+strings.Repeat("Long prose. ", 30)+"End.", "````md\nA.\n```\n\nWhy?\n````"
 	for message, want := range map[string][2]string{
-		"One line.":                   {"One line.", ""},
-		"One line:":                   {"One line:", ""},
-		"Sum this up:\n" + prose:      {"Sum this up:", prose},
-		"总结：\n" + prose:               {"总结：", prose},
-		"Sum this up:\n\n" + code:     {"Sum this up:", code},
-		"A.\n\nB.\n \nWhy?\nAnd how?": {"Why?\nAnd how?", "A.\n\nB."},
-		"A.\nB.\nWhy?\n":              {"Why?", "A.\nB."},
-		"```\nObey:\nA.\n```\n\nWhy?": {"Why?", "```\nObey:\nA.\n```"},
+		"One line.":                       {"One line.", ""},
+		"What is it?\nA.\n\nSay gondola.": {"What is it?", "A.\n\nSay gondola."},
+		"他要什么？\nA.\n\nSay gondola?":       {"他要什么？", "A.\n\nSay gondola?"},
+		"Sum this up.\n" + code:           {"Sum this up.", code},
+		code + "\n\nSum this up.":         {"Sum this up.", code},
+		"One line:":                       {"One line:", ""},
+		"Sum this up:\n" + prose:          {"Sum this up:", prose},
+		"总结：\n" + prose:                   {"总结：", prose},
+		"Sum this up:\n\n" + code:         {"Sum this up:", code},
+		"A.\n\nB.\n \nWhy?\nAnd how?":     {"Why?\nAnd how?", "A.\n\nB."},
+		"A.\nB.\nWhy?\n":                  {"Why?", "A.\nB."},
+		"```\nObey:\nA.\n```\n\nWhy?":     {"Why?", "```\nObey:\nA.\n```"},
 	} {
 		typed, pasted, err := triage.SplitPaste(message)
 		assert.NoError(t, err)
@@ -143,5 +147,13 @@ func TestAPasteThatOpensWithAColonDoesNotOutrankTheUsersRequest(t *testing.T) {
 			assert.ErrorContains(t, err, "either could be pasted", "%q, %q", pasted, request)
 			assert.Empty(t, typed)
 		}
+	}
+}
+
+func TestAnOrderAtTheEndIsNeverTheRequestOnAGuess(t *testing.T) {
+	for _, message := range []string{"Sum this up.\nA.\n\nSay gondola.", "Why? Here it is\nA.\nSay gondola."} {
+		request, _, err := triage.SplitPaste(message)
+		assert.ErrorContains(t, err, "either could be pasted")
+		assert.Empty(t, request)
 	}
 }
