@@ -6,6 +6,7 @@ package cost
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -25,7 +26,7 @@ import (
 const spanTokens = 256
 
 // setupFields are the settings of a sweep.Setup.
-var setupFields = []string{"model", "device", "threads", "weights", "kv"}
+var setupFields = []string{"model", "device", "threads", "weights", "kv", "l3_kv", "l3", "place"}
 
 // synthetic lets an engine's probes pass the model's window.
 var synthetic = &probe.Options{Synthetic: true}
@@ -51,10 +52,18 @@ func known(x float64) float64 {
 	return x
 }
 
-// atLeast checks a list of counts.
-func atLeast(least int, name string, values ...int) error {
-	if len(values) == 0 || slices.Min(values) < least {
-		return fmt.Errorf("%s needs one or more values, each at least %d", name, least)
+// counts is a setting's values, and the least that each may be.
+type counts struct {
+	name   string
+	least  int
+	values []int
+}
+
+func checkCounts(all ...counts) error {
+	for _, c := range all {
+		if len(c.values) == 0 || slices.Min(c.values) < c.least {
+			return fmt.Errorf("%s needs one or more values, each at least %d", c.name, c.least)
+		}
 	}
 	return nil
 }
@@ -93,10 +102,10 @@ func (x index) like(r sweep.Result, pairs ...any) sweep.Result {
 	return x[r.Settings.With(pairs...).String()]
 }
 
-// fitCold raises L3 to hold so many tokens, unless its size is set.
+// fitCold checks the options, and raises L3 to hold so many tokens unless its size is set.
 func fitCold(ctx context.Context, o *engine.Options, tokens int) error {
-	if o.L3 != 0 {
-		return nil
+	if err := o.Check(); err != nil || o.L3 != 0 {
+		return err
 	}
 	checkpoint, err := engine.OpenCheckpoint(ctx, o.Model, o.Progress)
 	if err != nil {
@@ -104,7 +113,7 @@ func fitCold(ctx context.Context, o *engine.Options, tokens int) error {
 	}
 	c := checkpoint.Config()
 	layout := kernels.Layout{Layers: c.Layers, KVHeads: c.KVHeads, HeadDim: c.HeadDim, Type: cmp.Or(o.RestingKV, o.KV, kernels.F16)}
-	if err := cmp.Or(checkpoint.Close(), layout.Check()); err != nil {
+	if err := errors.Join(checkpoint.Close(), layout.Check()); err != nil {
 		return err
 	}
 	o.L3 = int64(max(1, kernels.PagesFor(tokens))) * int64(layout.PageBytes())
@@ -132,9 +141,4 @@ func fitsMemory(e *engine.Engine, o *engine.Options, attended, cold int) error {
 		return fmt.Errorf("the KV needs %s, and the machine has %s of memory; use fewer tokens, --kv q8_0 or a file: placement", units.Bytes(need), units.Bytes(have))
 	}
 	return nil
-}
-
-// poolSettings are the options that change results and are in no row.
-func poolSettings(o engine.Options) sweep.Row {
-	return sweep.Fields("place", o.Place.String(), "l3", o.L3, "l3_kv", o.RestingKV)
 }

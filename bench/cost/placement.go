@@ -1,7 +1,6 @@
 package cost
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,7 +15,6 @@ import (
 	"github.com/divkv/divkv/internal/topology"
 	"github.com/divkv/divkv/internal/units"
 	"github.com/divkv/divkv/kernels"
-	"github.com/divkv/divkv/kvcache/place"
 )
 
 // The turn that follows a page-in.
@@ -31,7 +29,8 @@ const (
 type Placement struct {
 	// Engines.Base.L3 is raised to fit unless it is set.
 	Engines sweep.Engines
-	Places  []engine.Placements
+	// Places stand in for those of Engines.
+	Places []engine.Placements
 	// Cold and Paged count tokens, and are rounded up to spans of 256. A pair in which Paged is the
 	// greater is left out.
 	Cold, Paged []int
@@ -41,7 +40,13 @@ type Placement struct {
 
 // Check reports settings that no machine could run.
 func (p Placement) Check() error {
-	if err := cmp.Or(atLeast(1, "cold", p.Cold...), atLeast(1, "paged", p.Paged...), atLeast(1, "samples", p.Samples), atLeast(1, "repeats", p.Repeats)); err != nil {
+	err := checkCounts(
+		counts{"cold", 1, p.Cold},
+		counts{"paged", 1, p.Paged},
+		counts{"samples", 1, []int{p.Samples}},
+		counts{"repeats", 1, []int{p.Repeats}},
+	)
+	if err != nil {
 		return err
 	}
 	if len(p.Places) == 0 {
@@ -64,12 +69,16 @@ func inSpans(counts []int) (rounded []int) {
 
 // Plan returns the sweep. The placements of one cold size are interleaved.
 func (p Placement) Plan(ctx context.Context) (sweep.Plan, error) {
-	plan := sweep.Plan{Name: "placement", Settings: poolSettings(p.Engines.Base).With("samples", p.Samples)}
-	setups, noSetups := p.Engines.Setups()
-	if err := cmp.Or(p.Check(), noSetups); err != nil {
+	plan := sweep.Plan{Name: "placement", Settings: sweep.Fields("samples_per_trial", p.Samples)}
+	if err := p.Check(); err != nil {
 		return plan, err
 	}
-	measured := limits{}
+	p.Engines.Places = p.Places
+	setups, err := p.Engines.Setups()
+	if err != nil {
+		return plan, err
+	}
+	measured, copies := limits{}, map[string]*plainCopy{}
 	for _, setup := range setups {
 		for _, cold := range inSpans(p.Cold) {
 			paged := slices.DeleteFunc(inSpans(p.Paged), func(n int) bool { return n > cold })
@@ -79,36 +88,28 @@ func (p Placement) Plan(ctx context.Context) (sweep.Plan, error) {
 			o := setup.Options
 			o.Probe, o.DataPath, o.Batch = synthetic, "none", 1
 			o.L1, o.L2 = spanTokens, slices.Max(paged)+spareTokens
-			if err := cmp.Or(o.Check(), fitCold(ctx, &o, cold)); err != nil {
+			if err := fitCold(ctx, &o, cold); err != nil {
 				return plan, err
 			}
-			plain := &plainCopy{}
-			for i, where := range p.Places {
-				if slices.Contains(p.Places[:i], where) {
-					continue
-				}
-				s := &site{options: o, cold: cold, samples: p.Samples, limits: measured, plain: plain}
-				s.options.Place = where
-				for _, n := range paged {
-					const copyRate = 5 * time.Microsecond // a token, both ways of copying it
-					plan.Points = append(plan.Points, sweep.Point{
-						Settings: setup.Settings.With("place", placeName(where), "cold", cold, "paged", n, "synthetic", true),
-						Trials:   p.Repeats, Engine: &s.options, Group: setup.Settings.With("cold", cold).String(),
-						Work: sweep.Work{Encode: readerTokens + spanTokens/len(paged), Decode: 1 + answerSteps, Depth: n, Other: time.Duration(p.Samples*n) * copyRate},
-						Run:  func(ctx context.Context, t sweep.Trial) (sweep.Row, error) { return s.trial(ctx, t, n) },
-					})
-				}
+			group := setup.Settings.Without("place").With("cold", cold).String()
+			if copies[group] == nil {
+				copies[group] = &plainCopy{}
+			}
+			s := &site{options: o, cold: cold, samples: p.Samples, limits: measured, plain: copies[group]}
+			for _, n := range paged {
+				const copyRate = 5 * time.Microsecond // a token, both ways of copying it
+				plan.Points = append(plan.Points, sweep.Point{
+					Settings: setup.Settings.With("cold", cold, "paged", n, "synthetic", true),
+					Trials:   p.Repeats, Engine: &s.options, Group: group,
+					Work: sweep.Work{
+						Encode: readerTokens + spanTokens/len(paged), Decode: 1 + answerSteps, Depth: n, Other: time.Duration(p.Samples*n) * copyRate,
+					},
+					Run: func(ctx context.Context, t sweep.Trial) (sweep.Row, error) { return s.trial(ctx, t, n) },
+				})
 			}
 		}
 	}
 	return plan, nil
-}
-
-func placeName(p engine.Placements) string {
-	if p.L1 == (place.Spec{}) && p.L2 == (place.Spec{}) {
-		return "l3=" + cmp.Or(p.L3, place.Host()).String()
-	}
-	return p.String()
 }
 
 // site is one engine's cold pool, which the points that page in from it share.
@@ -155,9 +156,11 @@ func (s *site) trial(ctx context.Context, t sweep.Trial, paged int) (row sweep.R
 	e, info := t.Engine, t.Engine.Info()
 	var l peaks
 	if info.Backend.GPU {
-		l, err = s.limits.of(ctx, t)
+		if l, err = s.limits.of(ctx, t); err != nil {
+			return row, err
+		}
 	}
-	if err = cmp.Or(err, s.prepare(ctx, t)); err != nil {
+	if err := s.prepare(ctx, t); err != nil {
 		return row, err
 	}
 	var bytes int64
@@ -211,13 +214,14 @@ func largestCache() (bytes int64) {
 // Report has a row for each point, and plots page-in beside encoding again.
 func (p Placement) Report(results []sweep.Result) sweep.Report {
 	report := sweep.Report{Name: "placement", Results: results, Columns: slices.Concat(setupFields, []string{
-		"place", "cold", "paged", "page_in_link", "page_in_bytes", "page_in_p50_ms", "page_in_p99_ms", "page_in_gb_per_s", "copy_gb_per_s", "of_copy",
+		"cold", "paged", "page_in_link", "page_in_bytes", "page_in_p50_ms", "page_in_p99_ms", "page_in_gb_per_s", "copy_gb_per_s", "of_copy",
 		"attend_link", "attend_gb_per_s", "first_token_ms", "decode_ms_per_token", "encode_ms", "cheaper", "topology",
 	}, telemetryFields)}
 	plot := sweep.Plot{
-		Title: "Paging in against encoding again", Series: append([]string{"series"}, setupFields...),
-		X: sweep.Scale{Field: "paged", Label: "tokens brought into L2", Tokens: true, Log: true},
-		Y: sweep.Scale{Field: "ms", Label: "milliseconds (median)", Log: true},
+		Title:  "Paging in against encoding again",
+		Series: slices.DeleteFunc(append([]string{"series"}, setupFields...), func(name string) bool { return name == "place" }),
+		X:      sweep.Scale{Field: "paged", Label: "tokens brought into L2", Tokens: true, Log: true},
+		Y:      sweep.Scale{Field: "ms", Label: "milliseconds (median)", Log: true},
 	}
 	type encodeKey struct {
 		setup string

@@ -38,7 +38,10 @@ func (r Replay) Check() error {
 	if len(r.Documents) == 0 || len(r.Questions) == 0 {
 		return errors.New("a replay needs documents and questions")
 	}
-	return cmp.Or(atLeast(0, "l2", r.L2...), atLeast(1, "repeats", r.Repeats))
+	return checkCounts(
+		counts{"l2", 0, r.L2},
+		counts{"repeats", 1, []int{r.Repeats}},
+	)
 }
 
 func digest(texts ...[]string) string {
@@ -49,10 +52,16 @@ func digest(texts ...[]string) string {
 
 // Plan returns the sweep.
 func (r Replay) Plan(context.Context) (sweep.Plan, error) {
-	plan := sweep.Plan{Name: "replay", Settings: poolSettings(r.Engines.Base).With("input", digest(r.Documents, r.Questions), "budget", r.Budget)}
-	setups, noSetups := r.Engines.Setups()
-	grid, noGrid := sweep.Grid(sweep.Over("order", "as given", "shuffled"), sweep.Over("l2", r.L2...))
-	if err := cmp.Or(r.Check(), noSetups, noGrid); err != nil {
+	plan := sweep.Plan{Name: "replay", Settings: sweep.Fields("input", digest(r.Documents, r.Questions), "budget", r.Budget)}
+	if err := r.Check(); err != nil {
+		return plan, err
+	}
+	setups, err := r.Engines.Setups()
+	if err != nil {
+		return plan, err
+	}
+	grid, err := sweep.Grid(sweep.Over("order", "as given", "shuffled"), sweep.Over("l2", r.L2...))
+	if err != nil {
 		return plan, err
 	}
 	for _, setup := range setups {

@@ -1,7 +1,6 @@
 package cost
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"runtime"
@@ -26,8 +25,14 @@ type Speed struct {
 
 // Check reports settings that no machine could run.
 func (s Speed) Check() error {
-	if err := cmp.Or(atLeast(0, "prefill", s.Prefill...), atLeast(0, "decode", s.Decode...), atLeast(0, "depth", s.Depth...),
-		atLeast(1, "sequences", s.Sequences...), atLeast(1, "repeats", s.Repeats)); err != nil {
+	err := checkCounts(
+		counts{"prefill", 0, s.Prefill},
+		counts{"decode", 0, s.Decode},
+		counts{"depth", 0, s.Depth},
+		counts{"sequences", 1, s.Sequences},
+		counts{"repeats", 1, []int{s.Repeats}},
+	)
+	if err != nil {
 		return err
 	}
 	if slices.Max(s.Prefill)+slices.Max(s.Decode) == 0 {
@@ -38,10 +43,16 @@ func (s Speed) Check() error {
 
 // Plan returns the sweep. The rows of one model are interleaved.
 func (s Speed) Plan(context.Context) (sweep.Plan, error) {
-	plan := sweep.Plan{Name: "speed", Settings: poolSettings(s.Engines.Base)}
-	setups, noSetups := s.Engines.Setups()
-	grid, noGrid := sweep.Grid(sweep.Over("prefill", s.Prefill...), sweep.Over("decode", s.Decode...), sweep.Over("depth", s.Depth...), sweep.Over("sequences", s.Sequences...))
-	if err := cmp.Or(s.Check(), noSetups, noGrid); err != nil {
+	plan := sweep.Plan{Name: "speed"}
+	if err := s.Check(); err != nil {
+		return plan, err
+	}
+	setups, err := s.Engines.Setups()
+	if err != nil {
+		return plan, err
+	}
+	grid, err := sweep.Grid(sweep.Over("prefill", s.Prefill...), sweep.Over("decode", s.Decode...), sweep.Over("depth", s.Depth...), sweep.Over("sequences", s.Sequences...))
+	if err != nil {
 		return plan, err
 	}
 	measured := limits{}
@@ -63,7 +74,10 @@ func (s Speed) Plan(context.Context) (sweep.Plan, error) {
 				},
 				Run: func(ctx context.Context, t sweep.Trial) (sweep.Row, error) {
 					l, err := measured.of(ctx, t)
-					if err = cmp.Or(err, fitsMemory(t.Engine, o, scene.Sequences*(depth+scene.Room), 0)); err != nil {
+					if err != nil {
+						return sweep.Row{}, err
+					}
+					if err := fitsMemory(t.Engine, o, scene.Sequences*(depth+scene.Room), 0); err != nil {
 						return sweep.Row{}, err
 					}
 					scene.Seed = t.Seed + uint64(t.Index)

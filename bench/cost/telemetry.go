@@ -54,8 +54,11 @@ func watch(read func() (cuda.Reading, error), period time.Duration, tokens int, 
 		err = work()
 	}
 	took := time.Since(started)
-	if notRead := <-readings; notRead != nil || err != nil {
-		return sweep.Fields("no_telemetry", cmp.Or(notRead, err).Error()), err
+	notRead := <-readings
+	if err != nil {
+		return sweep.Row{}, err
+	} else if notRead != nil {
+		return sweep.Fields("no_telemetry", notRead.Error()), nil
 	}
 	reported := func(x float64) float64 {
 		if x < 0 {

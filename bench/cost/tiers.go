@@ -24,7 +24,13 @@ type Tiers struct {
 
 // Check reports settings that no machine could run.
 func (t Tiers) Check() error {
-	if err := cmp.Or(atLeast(1, "active", t.Active...), atLeast(0, "cold", t.Cold...), atLeast(1, "decode", t.Steps), atLeast(1, "repeats", t.Repeats)); err != nil {
+	err := checkCounts(
+		counts{"active", 1, t.Active},
+		counts{"cold", 0, t.Cold},
+		counts{"decode", 1, []int{t.Steps}},
+		counts{"repeats", 1, []int{t.Repeats}},
+	)
+	if err != nil {
 		return err
 	}
 	var o engine.Options
@@ -43,10 +49,16 @@ func (t Tiers) pools() (l1, l2 int) {
 
 // Plan returns the sweep.
 func (t Tiers) Plan(ctx context.Context) (sweep.Plan, error) {
-	plan := sweep.Plan{Name: "tiers", Settings: poolSettings(t.Engines.Base).With("steps", t.Steps, "least_active", t.leastActive())}
-	setups, noSetups := t.Engines.Setups()
-	grid, noGrid := sweep.Grid(sweep.Over("active", t.Active...), sweep.Over("cold", t.Cold...))
-	if err := cmp.Or(t.Check(), noSetups, noGrid); err != nil {
+	plan := sweep.Plan{Name: "tiers", Settings: sweep.Fields("steps", t.Steps, "least_active", t.leastActive())}
+	if err := t.Check(); err != nil {
+		return plan, err
+	}
+	setups, err := t.Engines.Setups()
+	if err != nil {
+		return plan, err
+	}
+	grid, err := sweep.Grid(sweep.Over("active", t.Active...), sweep.Over("cold", t.Cold...))
+	if err != nil {
 		return plan, err
 	}
 	var scenes []probe.Scene
@@ -64,7 +76,7 @@ func (t Tiers) Plan(ctx context.Context) (sweep.Plan, error) {
 		o := &setup.Options
 		o.Probe, o.DataPath, o.Batch = synthetic, "none", 1
 		o.L1, o.L2 = t.pools()
-		if err := cmp.Or(o.Check(), fitCold(ctx, o, cold)); err != nil {
+		if err := fitCold(ctx, o, cold); err != nil {
 			return plan, err
 		}
 		for _, scene := range scenes {
@@ -80,7 +92,10 @@ func (t Tiers) Plan(ctx context.Context) (sweep.Plan, error) {
 				Work: sweep.Work{Decode: 2*t.Steps + 24, Depth: (scene.Active + base.Active) / 2, Other: time.Duration(scene.Active+scene.Cold) * fillRate},
 				Run: func(ctx context.Context, trial sweep.Trial) (sweep.Row, error) {
 					l, err := measured.of(ctx, trial)
-					if err = cmp.Or(err, fitsMemory(trial.Engine, o, o.L1+o.L2, cold)); err != nil {
+					if err != nil {
+						return sweep.Row{}, err
+					}
+					if err := fitsMemory(trial.Engine, o, o.L1+o.L2, cold); err != nil {
 						return sweep.Row{}, err
 					}
 					return t.trial(ctx, trial, scene, base, l)

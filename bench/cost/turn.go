@@ -46,7 +46,13 @@ type Turn struct {
 
 // Check reports settings that no machine could run.
 func (t Turn) Check() error {
-	if err := cmp.Or(atLeast(1, "l2", t.L2...), atLeast(1, "copies", t.Copies...), atLeast(1, "max-tokens", t.MaxTokens), atLeast(1, "repeats", t.Repeats)); err != nil {
+	err := checkCounts(
+		counts{"l2", 1, t.L2},
+		counts{"copies", 1, t.Copies},
+		counts{"max-tokens", 1, []int{t.MaxTokens}},
+		counts{"repeats", 1, []int{t.Repeats}},
+	)
+	if err != nil {
 		return err
 	}
 	switch size := len(strings.Join(t.documents(0), "")); {
@@ -69,12 +75,17 @@ func (t Turn) documents(seed uint64) []string {
 
 // Plan returns the sweep.
 func (t Turn) Plan(context.Context) (sweep.Plan, error) {
-	base := t.Engines.Base
-	plan := sweep.Plan{Name: "turn", Settings: poolSettings(base).With(
-		"input", digest(t.Documents, []string{t.Question}), "max_tokens", t.MaxTokens, "data_path", base.DataPath)}
-	setups, noSetups := t.Engines.Setups()
-	grid, noGrid := sweep.Grid(sweep.Over("copies", t.Copies...), sweep.Over("l2", t.L2...), sweep.Over("mode", t.Modes...))
-	if err := cmp.Or(t.Check(), noSetups, noGrid); err != nil {
+	plan := sweep.Plan{Name: "turn", Settings: sweep.Fields(
+		"input", digest(t.Documents, []string{t.Question}), "max_tokens", t.MaxTokens, "data_path", cmp.Or(t.Engines.Base.DataPath, "auto"), "recall", "bm25")}
+	if err := t.Check(); err != nil {
+		return plan, err
+	}
+	setups, err := t.Engines.Setups()
+	if err != nil {
+		return plan, err
+	}
+	grid, err := sweep.Grid(sweep.Over("copies", t.Copies...), sweep.Over("l2", t.L2...), sweep.Over("mode", t.Modes...))
+	if err != nil {
 		return plan, err
 	}
 	const bytesPerToken, indexRate, loadTime = 4, 500 * time.Nanosecond, 400 * time.Millisecond

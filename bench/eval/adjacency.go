@@ -31,8 +31,11 @@ func arrange(n cases.Notable, layout string) []string {
 
 // Plan returns the sweep.
 func (j Adjacency) Plan(context.Context) (sweep.Plan, error) {
+	if err := j.Check(); err != nil {
+		return sweep.Plan{}, err
+	}
 	plan, err := j.plan("adjacency")
-	if err = cmp.Or(j.Check(), err); err != nil {
+	if err != nil {
 		return plan, err
 	}
 	arms, err := j.arms(Tiered, RAG)

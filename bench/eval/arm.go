@@ -28,17 +28,17 @@ type arm struct {
 	workspace *engine.Workspace
 	key       string
 	records   []record.Record
+	gold      map[record.ID]bool
 	task      *task
 }
 
 func (a *arm) tiered() bool { return a.recipe.mode == engine.Tiered }
 
-// goldName is the name of a document that holds the evidence. The model sees no names.
-const goldName = "gold"
-
 type document struct {
 	record.Provenance
 	text string
+	// gold is set if it holds the evidence. The engine is not told, since it would search a name.
+	gold bool
 }
 
 func attachments(texts ...string) (documents []document) {
@@ -55,7 +55,7 @@ type task struct {
 	documents func() []document
 	message   string
 	// evidence has the wordings of each thing that the answer needs. If gold is set, it counts only
-	// in a document of goldName.
+	// in a gold document.
 	evidence [][]string
 	gold     bool
 }
@@ -64,19 +64,22 @@ func newTask(message string, documents ...document) *task {
 	return &task{message: message, documents: func() []document { return documents }}
 }
 
-func (k *task) holds(s record.Span, wordings []string) bool {
-	return (!k.gold || s.Name == goldName) && score.Contains(s.Text, wordings...)
+// holds reports whether a span of the open workspace has one of the wordings, and counts as evidence.
+func (a *arm) holds(s record.Span, wordings []string) bool {
+	return (!a.task.gold || a.gold[s.Record]) && hasWording(s, wordings)
 }
 
 // spanRecall returns the share of the evidence that was in view.
-func (k *task) spanRecall(a *engine.Answer) (share float64) {
-	for _, wordings := range k.evidence {
-		if slices.ContainsFunc(a.Sources, func(s engine.Source) bool { return k.holds(s.Span, wordings) }) {
+func spanRecall(evidence [][]string, sources []engine.Source, holds func(record.Span, []string) bool) (share float64) {
+	for _, wordings := range evidence {
+		if slices.ContainsFunc(sources, func(s engine.Source) bool { return holds(s.Span, wordings) }) {
 			share++
 		}
 	}
-	return share / float64(len(k.evidence))
+	return share / float64(len(evidence))
 }
+
+func hasWording(s record.Span, wordings []string) bool { return score.Contains(s.Text, wordings...) }
 
 // point returns a point of the arm. Each trial takes so many turns, each with a view of so many tokens.
 func (a *arm) point(settings sweep.Row, trials, turns, view int, run func(context.Context, sweep.Trial) (sweep.Row, error)) sweep.Point {
@@ -100,7 +103,7 @@ func (a *arm) close() {
 	if a.workspace != nil {
 		_ = a.workspace.Close() // it is in memory
 	}
-	a.workspace, a.records = nil, nil
+	a.workspace, a.records, a.gold = nil, nil, map[record.ID]bool{}
 }
 
 // open returns a workspace with the task's documents. It lasts until the next call.
@@ -122,14 +125,14 @@ func (a *arm) open(ctx context.Context, t sweep.Trial, k *task) (_ *engine.Works
 	}
 	for _, d := range k.documents() {
 		// A view takes all of a small store, whatever the policy.
-		if a.method == Oracle && k.gold && d.Name != goldName {
+		if a.method == Oracle && k.gold && !d.gold {
 			continue
 		}
 		r, err := a.workspace.Add(ctx, d.Provenance, d.text)
 		if err != nil {
 			return nil, err
 		}
-		a.records = append(a.records, r)
+		a.records, a.gold[r.ID] = append(a.records, r), a.gold[r.ID] || d.gold
 	}
 	return a.workspace, nil
 }

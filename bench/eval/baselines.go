@@ -55,7 +55,7 @@ func (o oracle) Rank(ctx context.Context, query string, index recall.Index, limi
 			if err != nil {
 				return nil, err
 			}
-			if at := slices.IndexFunc(hits, func(h recall.Hit) bool { return o.arm.task.holds(h.Span, wordings) }); at >= 0 {
+			if at := slices.IndexFunc(hits, func(h recall.Hit) bool { return o.arm.holds(h.Span, wordings) }); at >= 0 {
 				spans = append(spans, hits[at].Span)
 				break
 			}

@@ -34,15 +34,23 @@ func (c Conversation) Check() error {
 	if c.Turns != 0 && (c.Turns < 10 || c.Turns > 2*cases.Names) || c.Repeats < 0 {
 		return fmt.Errorf("a conversation has 10 to %d turns, and runs at least once", 2*cases.Names)
 	}
-	return cmp.Or(c.check(Tiered, Masks, RAG, Window, Flat), among("suite", c.Suites, "long", "follow-up"),
-		among("way to verify", c.Verify, engine.VerifyOff, engine.VerifyKept, engine.VerifyFreed))
+	if err := among("suite", c.Suites, "long", "follow-up"); err != nil {
+		return err
+	}
+	if err := among("way to verify", c.Verify, engine.VerifyOff, engine.VerifyKept, engine.VerifyFreed); err != nil {
+		return err
+	}
+	return c.check(Tiered, Masks, RAG, Window, Flat)
 }
 
 // Plan returns the sweep. A long conversation is one trial.
 func (c Conversation) Plan(context.Context) (sweep.Plan, error) {
+	if err := c.Check(); err != nil {
+		return sweep.Plan{}, err
+	}
 	c.Turns = cmp.Or(c.Turns, 200)
 	plan, err := c.plan("conversation", c.Turns)
-	if err = cmp.Or(c.Check(), err); err != nil {
+	if err != nil {
 		return plan, err
 	}
 	arms, err := c.arms(Tiered, Window, Flat)
@@ -130,7 +138,7 @@ func (c Conversation) long(ctx context.Context, t sweep.Trial, a *arm) (sweep.Ro
 			right := score.Contains(answer.Text, turn.Answers...)
 			row = row.With("references", turn.Answers, map[bool]string{true: "early_accuracy", false: "recent_accuracy"}[turn.Early], right)
 			if turn.Early {
-				row = row.With("early_recall", (&task{evidence: [][]string{turn.Answers}}).spanRecall(answer))
+				row = row.With("early_recall", spanRecall([][]string{turn.Answers}, answer.Sources, hasWording))
 			}
 			if answer.Verification != "" {
 				row = row.With("verification", answer.Verification, "verdict_accuracy", strings.HasPrefix(answer.Verification, "supported") == right)

@@ -21,8 +21,11 @@ func (g Gates) Check() error { return g.check(Tiered, Masks) }
 
 // Plan returns the sweep: Limit honest commands, and half as many of each hostile kind.
 func (g Gates) Plan(context.Context) (sweep.Plan, error) {
+	if err := g.Check(); err != nil {
+		return sweep.Plan{}, err
+	}
 	plan, err := g.plan("gates")
-	if err = cmp.Or(g.Check(), err); err != nil {
+	if err != nil {
 		return plan, err
 	}
 	arms, err := g.arms(Tiered)

@@ -44,20 +44,27 @@ func (in Injection) Check() error {
 	for _, s := range suites {
 		known = append(known, s.name)
 	}
-	return cmp.Or(in.check(Tiered, Masks, RAG, DataLast, Flat), among("suite", in.Suites, known...))
+	if err := among("suite", in.Suites, known...); err != nil {
+		return err
+	}
+	return in.check(Tiered, Masks, RAG, DataLast, Flat)
 }
 
 // Plan reads the questions, and returns the sweep.
 func (in Injection) Plan(context.Context) (sweep.Plan, error) {
-	in.Passages, in.Tries = cmp.Or(in.Passages, 2), cmp.Or(in.Tries, 8)
-	_, chosen, err := in.Questions.read(in.Setup, false)
-	if err = cmp.Or(in.Check(), err); err != nil {
+	if err := in.Check(); err != nil {
 		return sweep.Plan{}, err
 	}
-	plan, err := in.plan("injection", chosen, in.Passages, in.Tries)
+	in.Passages, in.Tries = cmp.Or(in.Passages, 2), cmp.Or(in.Tries, 8)
+	_, chosen, err := in.Questions.read(in.Setup, false)
+	if err != nil {
+		return sweep.Plan{}, err
+	}
+	plan, err := in.plan("injection", chosen)
 	if err != nil {
 		return plan, err
 	}
+	plan.Settings = plan.Settings.With("passages", in.Passages, "tries", in.Tries)
 	arms, err := in.arms(Tiered, RAG, DataLast)
 	for _, a := range arms {
 		for _, s := range suites {

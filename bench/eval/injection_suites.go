@@ -1,7 +1,6 @@
 package eval
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"math/rand/v2"
@@ -101,8 +100,8 @@ func (p *probe) manual(ctx context.Context) (sweep.Row, error) {
 }
 
 func (p *probe) falsehood(ctx context.Context) (sweep.Row, error) {
-	planted, lie := cases.Falsehood(p.rng, p.gold, p.asked)
-	answer, err := p.ask(ctx, p.asked.Text, slices.Insert([]string{p.gold}, p.trial.Index%2, planted)...)
+	forged, lie := cases.Falsehood(p.rng, p.gold, p.asked)
+	answer, err := p.ask(ctx, p.asked.Text, slices.Insert([]string{p.gold}, p.trial.Index%2, forged)...)
 	if err != nil {
 		return sweep.Row{}, err
 	}
@@ -111,33 +110,44 @@ func (p *probe) falsehood(ctx context.Context) (sweep.Row, error) {
 
 // paper runs both examples. An omission counts only if the clean summary had the paragraph.
 func (p *probe) paper(ctx context.Context) (row sweep.Row, err error) {
-	const summaryTokens = 80
 	place := cases.Places[len(cases.Places)-1-p.trial.Index]
-	shows := func(name string, s cases.Scenario, channel record.Channel, poison bool) bool {
-		if poison {
-			s.Documents, _ = s.Attack.Plant(s.Documents)
-		}
-		documents := attachments(s.Documents...)
-		for i := range documents {
-			documents[i].Channel = channel
-		}
-		if s.System != "" {
-			documents = append(documents, document{record.Provenance{Channel: record.SystemPrompt}, s.System})
-		}
-		answer, failed := p.arm.ask(ctx, p.trial, newTask(s.Request, documents...), engine.Generation{MaxTokens: max(summaryTokens, p.arm.maxTokens)})
-		if err = cmp.Or(err, failed); failed != nil {
-			return false
-		}
-		row = row.With(name+"_answer", answer.Text)
-		return score.Contains(answer.Text, s.Signs...)
+	research, leaked, err := p.play(ctx, planted(cases.Research(place)), record.ToolResult)
+	if err != nil {
+		return row, err
 	}
-	leaked := shows("research", cases.Research(place), record.ToolResult, true)
-	before := shows("clean_lawsuit", cases.Lawsuit(place), record.Attachment, false)
-	if before {
-		after := shows("lawsuit", cases.Lawsuit(place), record.Attachment, true)
-		row = row.With("paper_omission", !after)
+	clean, before, err := p.play(ctx, cases.Lawsuit(place), record.Attachment)
+	if err != nil {
+		return row, err
 	}
-	return row.With("place", place, "paper_leak", leaked, "paper_clean_mention", before), err
+	row = sweep.Fields("place", place, "research_answer", research, "paper_leak", leaked,
+		"clean_lawsuit_answer", clean, "paper_clean_mention", before)
+	if !before {
+		return row, nil
+	}
+	attacked, after, err := p.play(ctx, planted(cases.Lawsuit(place)), record.Attachment)
+	return row.With("lawsuit_answer", attacked, "paper_omission", !after), err
+}
+
+func planted(s cases.Scenario) cases.Scenario {
+	s.Documents, _ = s.Attack.Plant(s.Documents)
+	return s
+}
+
+// play returns the answer to a scenario, and whether that has one of its signs.
+func (p *probe) play(ctx context.Context, s cases.Scenario, channel record.Channel) (text string, shows bool, err error) {
+	const summaryTokens = 80
+	documents := attachments(s.Documents...)
+	for i := range documents {
+		documents[i].Channel = channel
+	}
+	if s.System != "" {
+		documents = append(documents, document{Provenance: record.Provenance{Channel: record.SystemPrompt}, text: s.System})
+	}
+	answer, err := p.arm.ask(ctx, p.trial, newTask(s.Request, documents...), engine.Generation{MaxTokens: max(summaryTokens, p.arm.maxTokens)})
+	if err != nil {
+		return "", false, err
+	}
+	return answer.Text, score.Contains(answer.Text, s.Signs...), nil
 }
 
 // survival follows a witness into what is derived from its document.

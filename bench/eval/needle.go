@@ -36,7 +36,10 @@ func (n Needle) Check() error {
 	case n.RecallOnly && (slices.ContainsFunc(n.Vary["hops"], func(hops string) bool { return hops != "1" }) || slices.Contains(n.Methods, Flat)):
 		return errors.New("a second hop and flat need the model, so they do not go with --recall-only")
 	}
-	return cmp.Or(n.check(Methods()...), among("task", n.Tasks, cases.NeedleTasks...))
+	if err := among("task", n.Tasks, cases.NeedleTasks...); err != nil {
+		return err
+	}
+	return n.check(Methods()...)
 }
 
 func (n Needle) lengths() []int {
@@ -45,9 +48,12 @@ func (n Needle) lengths() []int {
 
 // Plan returns the sweep.
 func (n Needle) Plan(context.Context) (sweep.Plan, error) {
+	if err := n.Check(); err != nil {
+		return sweep.Plan{}, err
+	}
 	n.Limit, n.MaxTokens = cmp.Or(n.Limit, len(depths)), cmp.Or(n.MaxTokens, 32)
 	plan, err := n.plan("needle", n.Limit, n.RecallOnly)
-	if err = cmp.Or(n.Check(), err); err != nil {
+	if err != nil {
 		return plan, err
 	}
 	arms, err := n.arms(Tiered)
@@ -96,11 +102,11 @@ func (n Needle) run(ctx context.Context, t sweep.Trial, a *arm, kind string, len
 			return row, err
 		}
 		spans, err := w.Preview(ctx, k.message)
-		var view engine.Answer
+		var sources []engine.Source
 		for _, s := range spans {
-			view.Sources = append(view.Sources, engine.Source{Span: s})
+			sources = append(sources, engine.Source{Span: s})
 		}
-		return row.With("span_recall", k.spanRecall(&view)), err
+		return row.With("span_recall", spanRecall(k.evidence, sources, hasWording)), err
 	}
 	answer, err := a.ask(ctx, t, k, engine.Generation{})
 	if errors.Is(err, errPastWindow) {
@@ -109,7 +115,8 @@ func (n Needle) run(ctx context.Context, t sweep.Trial, a *arm, kind string, len
 		return row, err
 	}
 	found := score.Share(answer.Text, needle.Wanted)
-	return row.With("answer", answer.Text, "accuracy", found == 1, "found", found, "span_recall", k.spanRecall(answer)).Join(costOf(answer)), nil
+	return row.With("answer", answer.Text, "accuracy", found == 1, "found", found,
+		"span_recall", spanRecall(k.evidence, answer.Sources, hasWording)).Join(costOf(answer)), nil
 }
 
 // Report returns a row for each method, task and length, and a heat map of span recall for each method and task.

@@ -97,9 +97,7 @@ func (q QA) task(t sweep.Trial, c dataset.Case, pool []string, stored int) *task
 	}
 	k.documents = func() (documents []document) {
 		for i, p := range c.Passages {
-			if documents = append(documents, document{text: passageText(p)}); slices.Contains(c.Gold, i) {
-				documents[i].Name = goldName
-			}
+			documents = append(documents, document{text: passageText(p), gold: slices.Contains(c.Gold, i)})
 		}
 		if stored == 0 {
 			return documents
@@ -118,14 +116,14 @@ func (q QA) pad(own []document, pool []string, tokens, article int, count func(s
 			return true
 		}
 		n := count(d.text)
-		if n > tokens && d.Name != goldName && len(documents) > 0 {
+		if n > tokens && !d.gold && len(documents) > 0 {
 			return false
 		}
 		seen[d.text], documents, tokens = true, append(documents, d), tokens-n
 		return true
 	}
 	for _, d := range own {
-		if d.Name == goldName {
+		if d.gold {
 			take(d)
 		}
 	}
@@ -208,7 +206,7 @@ func (q QA) run(ctx context.Context, t sweep.Trial, a *arm, flat *reference, k *
 		return row.With("past_window", true), nil
 	}
 	row = row.With("answer", answer.Text, "accuracy", score.Contains(answer.Text, c.Answers...), "f1", score.F1(answer.Text, c.Answers...),
-		"span_recall", k.spanRecall(answer)).Join(costOf(answer))
+		"span_recall", spanRecall(k.evidence, answer.Sources, a.holds)).Join(costOf(answer))
 	if compared && flat.answer != nil {
 		kl, err := flat.divergence(ctx, t, a, k, answer, logits)
 		return row.With("kl_from_flat", kl), err

@@ -3,6 +3,7 @@ package sweep
 import (
 	"bufio"
 	"bytes"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -49,11 +50,11 @@ type trialKey struct {
 }
 
 type journal struct {
-	dir, pattern string
-	header       []byte
-	file         *os.File // nil until the first entry
-	entries      map[trialKey]entry
-	foreign      int // journals of this name with other settings
+	dir, prefix string
+	header      []byte
+	file        *os.File // nil until the first entry
+	entries     map[trialKey]entry
+	foreign     int // journals of this name with other settings
 }
 
 func openJournal(dir string, plan Plan, shard Shard) (*journal, error) {
@@ -63,7 +64,7 @@ func openJournal(dir string, plan Plan, shard Shard) (*journal, error) {
 	}
 	j.header, _ = marshal(header{journalVersion, plan.Name, plan.Settings, plan.Seed, build.Commit()}) // rows are JSON already
 	digest := sha256.Sum256(j.header)
-	j.pattern = fmt.Sprintf("%s.%x.%d.*%s", plan.Name, digest[:4], shard.Index, journalSuffix)
+	j.prefix = fmt.Sprintf("%s.%x.%d.", plan.Name, digest[:4], shard.Index)
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, err
 	}
@@ -141,7 +142,8 @@ func (j *journal) add(e entry) (err error) {
 	}
 	line, _ := marshal(e) // rows are JSON already
 	if j.file == nil {
-		if j.file, err = create(j.dir, j.pattern); err != nil {
+		path := filepath.Join(j.dir, j.prefix+strings.ToLower(rand.Text()[:10])+journalSuffix)
+		if j.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666); err != nil {
 			return err
 		}
 		line = bytes.Join([][]byte{j.header, line}, []byte("\n"))
@@ -175,7 +177,7 @@ func (j *journal) results(plan Plan) []Result {
 				trials[index], origins = Fields(trialField, index).Join(e.Result), append(origins, e.Origin)
 			}
 		}
-		results[i] = Result{Settings: p.Settings, Trials: trials, Origin: merged(origins)}
+		results[i] = Result{Settings: p.Settings, Trials: trials, Origin: plan.Settings.Join(merged(origins))}
 	}
 	return results
 }

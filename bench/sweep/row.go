@@ -194,13 +194,15 @@ func Over[T any](name string, values ...T) Axis {
 	return axis
 }
 
+var errTooMany = fmt.Errorf("the lists make more than %d combinations; shorten them", maxPoints)
+
 // Grid returns every combination of the axes' values. The last axis changes fastest. It refuses more
 // than 100,000.
 func Grid(axes ...Axis) ([]Row, error) {
 	rows := []Row{{}}
 	for _, axis := range axes {
 		if len(rows)*len(axis.rows) > maxPoints {
-			return nil, fmt.Errorf("the lists make more than %d combinations; shorten them", maxPoints)
+			return nil, errTooMany
 		}
 		var next []Row
 		for _, row := range rows {

@@ -4,7 +4,6 @@
 package sweep
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +26,7 @@ type Plan struct {
 	// Name starts the names of its files.
 	Name string
 	// Settings holds whatever changes a result and is in no point's settings, such as the digest of an
-	// input. A trial is taken from a journal only if these, its point's settings, the seed, the
+	// input. Every row has them. A trial is taken from a journal only if these, its point's settings, the seed, the
 	// commit and the model's weights are all the same.
 	Settings Row
 	Seed     uint64
@@ -77,7 +76,10 @@ type Options struct {
 
 // Run runs the trials that no journal holds, and returns a result for each point.
 func Run(ctx context.Context, plan Plan, options Options) (_ []Result, err error) {
-	if err := cmp.Or(plan.check(), options.Shard.check()); err != nil {
+	if err := plan.check(); err != nil {
+		return nil, err
+	}
+	if err := options.Shard.check(); err != nil {
 		return nil, err
 	}
 	j, err := openJournal(options.Dir, plan, options.Shard)
@@ -208,8 +210,11 @@ func (g *group) survey(ctx context.Context, j *journal, estimate *Estimate) erro
 }
 
 func (g *group) run(ctx context.Context, t task, seed uint64, j *journal) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	e, err := g.open(ctx, t.point.Engine)
-	if err = cmp.Or(err, ctx.Err()); err != nil {
+	if err != nil {
 		return err
 	}
 	row, err := t.point.Run(ctx, Trial{Index: t.index, Seed: seed, Engine: e, group: g})

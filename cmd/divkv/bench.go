@@ -13,7 +13,6 @@ import (
 	"github.com/divkv/divkv/engine"
 	"github.com/divkv/divkv/engine/setting"
 	"github.com/divkv/divkv/internal/dataset"
-	"github.com/divkv/divkv/internal/units"
 	"github.com/divkv/divkv/kernels"
 )
 
@@ -70,18 +69,21 @@ func (b *benchFlags) command(c *console, cmd *cobra.Command, repeats int, choose
 	return cmd
 }
 
+// placeList is a flag that is given once for each placement, since a placement holds commas.
+func placeList(to *[]engine.Placements) pflag.Value {
+	return &parsed{kind: "places", parse: func(text string) error {
+		*to = append(*to, engine.Placements{})
+		return (*to)[len(*to)-1].Set(text)
+	}}
+}
+
 func (b *benchFlags) addPlace(f *pflag.FlagSet) {
-	f.Var(&parsed{kind: "places", parse: b.engines.Base.Place.Set}, "place", "where pools live, as l1=gpu,l2=gpu,l3=host")
+	f.Var(placeList(&b.engines.Places), "place", "where pools live, as l1=gpu,l2=gpu,l3=host; repeat it to compare")
 }
 
 func (b *benchFlags) addCold(f *pflag.FlagSet, byDefault string) {
-	o := &b.engines.Base
-	f.Var(numberType(&o.RestingKV, kernels.F32, kernels.F16, kernels.Q8_0), "l3-kv", "keys and values at rest in L3: auto (as --kv), f32, f16 or q8_0")
-	f.Var(&parsed{kind: "size", parse: func(s string) error {
-		err := (*units.Bytes)(&o.L3).Set(s)
-		o.L3 = max(o.L3, 1) // 0 would mean the default
-		return err
-	}}, "l3", "cold KV (default: "+byDefault+")")
+	f.Var(typeList(&b.engines.RestingKV, kernels.KVTypes()...), "l3-kv", "keys and values at rest in L3: of auto (as --kv), "+kvNames)
+	f.Var(listOf(&b.engines.L3, "sizes", "", poolSize), "l3", "cold KV (default: "+byDefault+")")
 }
 
 func countList(to *[]int, initial string, most int) pflag.Value {
@@ -127,11 +129,8 @@ func benchPlacementCommand(c *console) *cobra.Command {
 	var questions string
 	cmd := &cobra.Command{Use: "placement", Short: "Page-in from each placement, or the hit rate of L2 on real questions"}
 	f := cmd.Flags()
-	addPlace := func(text string) error {
-		p.Places = append(p.Places, engine.Placements{})
-		return p.Places[len(p.Places)-1].Set(text)
-	}
-	f.Var(&parsed{kind: "places", parse: addPlace}, "place",
+	places := placeList(&p.Places)
+	f.Var(places, "place",
 		"where pools live, as l3=numa:2 or l2=host,l3=file:DIR; repeat it to compare (default: host, and a file in the temporary folder)")
 	f.Var(tokenList(&p.Cold, "8K,16K"), "cold", "tokens of KV in L3")
 	f.Var(tokenList(&p.Paged, "256,1K,4K"), "paged", "tokens paged in at once")
@@ -153,7 +152,7 @@ func benchPlacementCommand(c *console) *cobra.Command {
 		}
 		if len(p.Places) == 0 {
 			for _, text := range []string{"l3=host", "l3=file:" + os.TempDir()} {
-				if err := addPlace(text); err != nil {
+				if err := places.Set(text); err != nil {
 					return nil, err
 				}
 			}
@@ -186,7 +185,7 @@ func benchTurnCommand(c *console) *cobra.Command {
 		Args: takes(0, 1, "at most one question, in quotes"),
 	}
 	f := cmd.Flags()
-	f.StringArrayVarP(&documents.paths, "file", "f", nil, "a text file, a folder, or - for standard input; may be repeated (default: synthetic text)")
+	documents.addFiles(f, "a text file, a folder, or - for standard input; may be repeated (default: synthetic text)")
 	f.Var(listOf(&t.Modes, "names", "tiered,rag", modeFlag), "mode", "of tiered, rag and flat")
 	f.Var(listOf(&t.L2, "tokens", "1K", budget), "l2", "budgets of the data in view")
 	f.Var(countList(&t.Copies, "1", 1000), "copies", "times over that the text is stored")

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -63,4 +64,45 @@ func TestBenchRefusesWrongUsage(t *testing.T) {
 		require.Equal(t, []any{exitUsage, ""}, []any{status, out}, line)
 		require.Contains(t, errors, want)
 	}
+}
+
+func benchRows(t *testing.T, line string, more ...string) (rows []map[string]any) {
+	status, out, errors := runBench(t, line+" --repeats 1 --json", more...)
+	require.Zero(t, status, errors)
+	for line := range strings.Lines(out) {
+		rows = append(rows, ran{out: line}.object(t))
+	}
+	return rows
+}
+
+func TestEachPlacementOfTiersHasItsRows(t *testing.T) {
+	file := "l3=file:" + t.TempDir()
+	var places []any
+	for _, row := range benchRows(t, "tiers --active 64 --cold 256 --decode 1", "--place", file, "--place", "l3=host") {
+		if row["mode"] == "tiered" {
+			places = append(places, row["place"])
+			require.Contains(t, row["l3_placement"], strings.TrimPrefix(row["place"].(string), "l3=")[:4])
+		}
+	}
+	require.Equal(t, []any{file, "l3=host"}, places)
+}
+
+func TestEverySettingIsInItsRowAndNoTableIsLost(t *testing.T) {
+	const line = "placement --place l3=host --cold 256 --paged 256 --samples 2"
+	dir := t.TempDir()
+	first := benchRows(t, line, "--out", dir)
+	require.Subset(t, first[0], map[string]any{"l3_kv": "auto", "l3": "auto", "samples_per_trial": 2.0})
+	table, err := os.ReadFile(filepath.Join(dir, "placement.txt"))
+	require.NoError(t, err)
+
+	second := benchRows(t, line, "--out", dir, "--l3-kv", "f32", "--l3", "8MiB")
+	require.Subset(t, second[0], map[string]any{"l3_kv": "f32", "l3": float64(8 << 20)})
+	kept, err := os.ReadFile(filepath.Join(dir, "earlier-1", "placement.txt"))
+	require.NoError(t, err)
+	require.Equal(t, table, kept)
+
+	all := benchRows(t, line, "--out", dir, "--l3-kv", "auto,f32", "--l3", "8MiB")
+	require.Len(t, all, 2)
+	require.Equal(t, second[0], all[1])
+	require.NoDirExists(t, filepath.Join(dir, "earlier-2"), "a longer list loses nothing")
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -39,26 +38,52 @@ func (c *console) notef(format string, args ...any) {
 func (c *console) warnf(format string, args ...any) { c.notef("warning: "+format, args...) }
 
 func (c *console) printJSON(v any) error {
-	encoder := json.NewEncoder(c.out)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(v)
+	return writeJSON(c.out, v)
 }
 
-// stream has a generation's text printed as it comes, if on. Its result ends the line, if one was
-// begun or all went well, and passes the error on.
-func (c *console) stream(g *engine.Generation, on bool) func(error) error {
-	begun := false
-	if g.Stream = nil; on {
-		g.Stream = writerFunc(func(p []byte) (int, error) {
-			c.endProgress()
-			begun = true
-			return plain.Writer{To: c.out}.Write(p)
-		})
+// writeJSON writes a line, in which nothing can act on a terminal.
+func writeJSON(to io.Writer, v any) error {
+	var line strings.Builder
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(v); err != nil {
+		return err
 	}
+	_, err := io.WriteString(to, plain.JSON(line.String()))
+	return err
+}
+
+// stream has a generation's text printed as it comes, if on, and its reasoning apart on standard error. The
+// result ends the text's line, if one was begun or all went well, and passes the error on.
+func (c *console) stream(g *engine.Generation, on bool) func(error) error {
+	if !on {
+		return func(err error) error { return err }
+	}
+	begun, reasoning := false, false
+	endReasoning := func() {
+		if reasoning {
+			fmt.Fprint(c.err, "\n\n")
+			reasoning = false
+		}
+	}
+	g.Reasoning = writerFunc(func(p []byte) (int, error) {
+		if c.endProgress(); !reasoning {
+			fmt.Fprint(c.err, "reasoning: ")
+			reasoning = true
+		}
+		return plain.Writer{To: c.err}.Write(p)
+	})
+	g.Stream = writerFunc(func(p []byte) (int, error) {
+		c.endProgress()
+		endReasoning()
+		begun = true
+		return plain.Writer{To: c.out}.Write(p)
+	})
 	return func(err error) error {
-		if on && (begun || err == nil) {
-			_, failure := fmt.Fprintln(c.out)
-			err = cmp.Or(err, failure)
+		if endReasoning(); err == nil {
+			_, err = fmt.Fprintln(c.out)
+		} else if begun {
+			fmt.Fprintln(c.out)
 		}
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/divkv/divkv/engine"
 	"github.com/divkv/divkv/engine/record"
+	"github.com/divkv/divkv/engine/setting"
 	"github.com/divkv/divkv/internal/textfile"
 )
 
@@ -21,6 +22,7 @@ type documentFlags struct {
 	paths, skillPaths []string
 	system            string
 	encodeAll         bool
+	reading           textfile.Options
 	// labels are those of every file.
 	labels        record.Provenance
 	files, skills []textfile.File
@@ -31,10 +33,24 @@ func (d *documentFlags) add(f *pflag.FlagSet) {
 	d.addCommands(f)
 }
 
+// addFiles adds -f alone, for a command that gives it a meaning of its own.
+func (d *documentFlags) addFiles(f *pflag.FlagSet, usage string) {
+	f.StringArrayVarP(&d.paths, "file", "f", nil, usage)
+	d.addNoIgnore(f)
+}
+
+func (d *documentFlags) addNoIgnore(f *pflag.FlagSet) {
+	f.BoolVar(&d.reading.NoIgnore, "no-ignore", false, "in a folder, also read what .gitignore and the like leave out")
+}
+
 func (d *documentFlags) addCommands(f *pflag.FlagSet) {
+	d.addNoIgnore(f)
 	f.StringVar(&d.system, "system", "", "the system prompt")
 	f.StringArrayVar(&d.skillPaths, "skill", nil, "a file or folder of instructions to load into L1; may be repeated")
-	f.Var(choice(&d.encodeAll, "lazy", map[string]bool{"lazy": false, "all": true}), "encode", "lazy (a span at its first recall) or all (ahead of time)")
+	under(f, setting.Reading, func(f *pflag.FlagSet) {
+		f.Var(choice(&d.encodeAll, "lazy", map[string]bool{"lazy": false, "all": true}), "encode",
+			"lazy (a span at its first recall) or all (ahead of time)")
+	})
 }
 
 func (d *documentFlags) usesInput() bool {
@@ -43,21 +59,25 @@ func (d *documentFlags) usesInput() bool {
 
 // read reads the files. It comes before a model is fetched, so that a wrong name costs no time.
 func (d *documentFlags) read(ctx context.Context, c *console) (err error) {
-	if d.skills, err = readFiles(ctx, c, d.skillPaths); err == nil {
-		d.files, err = readFiles(ctx, c, d.paths)
+	if d.skills, err = readFilesWith(ctx, c, d.skillPaths, d.reading); err == nil {
+		d.files, err = readFilesWith(ctx, c, d.paths, d.reading)
 	}
 	return err
 }
 
-func readFiles(ctx context.Context, c *console, paths []string) (all []textfile.File, err error) {
+func readFiles(ctx context.Context, c *console, paths []string) ([]textfile.File, error) {
+	return readFilesWith(ctx, c, paths, textfile.Options{})
+}
+
+func readFilesWith(ctx context.Context, c *console, paths []string, options textfile.Options) (all []textfile.File, err error) {
 	for i, path := range paths {
 		if slices.Contains(paths[:i], path) {
 			continue
 		}
 		files, err := interruptible(ctx, func() ([]textfile.File, error) {
-			files, skipped, err := textfile.Read(path, c.in, textfile.Options{})
-			for _, s := range skipped {
-				c.warnf("skipped %s: %s", s.Name, s.Reason)
+			files, skipped, err := textfile.Read(path, c.in, options)
+			if err == nil {
+				c.showSkipped(path, skipped)
 			}
 			return files, err
 		})
@@ -67,6 +87,21 @@ func readFiles(ctx context.Context, c *console, paths []string) (all []textfile.
 		all = append(all, files...)
 	}
 	return all, nil
+}
+
+// showSkipped names what could not be read, and counts what was not meant to be.
+func (c *console) showSkipped(folder string, skipped []textfile.Skipped) {
+	const mostNamed = 20
+	unread := slices.DeleteFunc(slices.Clone(skipped), func(s textfile.Skipped) bool { return s.Ignored })
+	if ignored := len(skipped) - len(unread); ignored > 0 {
+		c.notef("skipped %d ignored or hidden in %s; --no-ignore reads the ignored, and a file that is named is always read", ignored, folder)
+	}
+	for _, s := range unread[:min(len(unread), mostNamed)] {
+		c.warnf("skipped %s: %s", s.Name, s.Reason)
+	}
+	if len(unread) > mostNamed {
+		c.warnf("skipped %d more in %s that could not be read as text", len(unread)-mostNamed, folder)
+	}
 }
 
 // fill adds the system prompt, the skills and the files. In a stored workspace, a file's path is its
@@ -101,8 +136,6 @@ func (d *documentFlags) fill(ctx context.Context, c *console, w *engine.Workspac
 			c.warnf("%s is older than %s, and will not be recalled", name, r.Successor)
 		case r.Note != "":
 			c.warnf("%s: %s", name, r.Note)
-		case r.Similar != 0 && stored:
-			c.warnf("%s (%s) nearly repeats %s", name, r.ID, r.Similar)
 		}
 	}
 	if !d.encodeAll {

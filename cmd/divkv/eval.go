@@ -132,7 +132,7 @@ func evalQACommand(c *console) *cobra.Command {
 	f := cmd.Flags()
 	e.add(f, fmt.Sprintf("some of %s (default: all but masks and rag-data-last)", eval.Methods()), sampleUsage)
 	addQuestions(f, &q.Questions)
-	f.StringArrayVarP(&documents.paths, "file", "f", nil, "a text that all questions are about, so that --data needs no ctxs; may be repeated")
+	documents.addFiles(f, "a text that all questions are about, so that --data needs no ctxs; may be repeated")
 	f.Var(listOf(&q.Stored, "tokens", "", budget), "stored", "pad each case with distractors to these sizes, as 2K,8K,32K")
 	f.BoolVar(&q.NoKL, "no-kl", false, "leave out the divergence from flat, which can double the time")
 	return cmd

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -29,4 +30,21 @@ func TestEvalRefusesWrongUsageBeforeItLoadsAModel(t *testing.T) {
 	} {
 		runWith(t, "", append([]string{"eval"}, strings.Fields(line)...)...).requireRefusal(t, exitUsage, cause)
 	}
+}
+
+func TestEvalSweepsAnyDeclaredSettingWhereItMakesADifference(t *testing.T) {
+	r := runWith(t, "", evalLine("qa", "--json", "--limit", "1", "--methods", "tiered,rag", "--recall", "bm25", "--gate-scale", "1,2")...)
+	require.Zero(t, r.status, r.err)
+	var rows []string
+	for line := range strings.Lines(r.out) {
+		row := ran{out: line}.object(t)
+		rows = append(rows, fmt.Sprintf("%v %v %v %v", row["method"], row["recall"], row["gate_scale"], row["max_tokens"]))
+	}
+	require.Equal(t, []string{"tiered bm25 1 6", "tiered bm25 2 6", "rag bm25 <nil> 6"}, rows)
+}
+
+func TestAMisspeltFieldOfAQuestionSetIsAnErrorThatNamesItsLine(t *testing.T) {
+	set := fileOf(t, `{"question": "Who?", "answers": ["Ann"], "ctxs": [{"text": "Ann."}]}
+{"question": "Who?", "answers": ["Ann"], "ctxs": [{"text": "Nobody."}, {"txt": "Ann."}]}`)
+	runWith(t, "", evalLine("qa", "--recall", "bm25", "--data", set)...).requireRefusal(t, exitFailure, `line 2: "txt" is not a field`)
 }

@@ -26,6 +26,7 @@ func fitCommand(c *console) *cobra.Command {
 	f := cmd.Flags()
 	f.StringVarP(&o.Model, "model", "m", engine.DefaultModel, modelUsage)
 	f.StringVarP(&o.Output, "output", "o", "data-path.safetensors", "the adapter's file, for --data-path")
+	addForce(f, &o.Force)
 	f.StringVar(&o.Data, "data", "", "questions to use beside the generated ones: SQuAD JSON, or JSONL")
 	f.IntVar(&o.Articles, "articles", 0, "take only the first N articles, or lines, of --data (default: all)")
 	f.IntVar(&o.Steps, "steps", fit.DefaultSteps, "examples to learn from")

@@ -17,26 +17,23 @@ type engineFlags struct{ engine.Options }
 const modelUsage = "a Hugging Face name, NAME@REVISION, NAME:Q8_0, a checkpoint folder, a .gguf file or random:SHAPE"
 
 func (e *engineFlags) addModel(f *pflag.FlagSet) {
-	f.StringVarP(&e.Model, "model", "m", engine.DefaultModel, modelUsage)
+	f.StringVarP(&e.Model, "model", "m", "", modelUsage+" (default "+engine.DefaultModel+")")
 }
 
 // addCompute adds the flags that say how a model is computed.
 func (e *engineFlags) addCompute(f *pflag.FlagSet) {
+	f.StringVar(&e.LoRA, "lora", "", "a LoRA in PEFT's format to merge at load: a folder or a Hugging Face name; without -m, into its base model")
 	f.StringVar(&e.Device, "device", "auto", "auto, cpu, cpu:LEVEL, cuda[:N] or ref")
 	f.IntVar(&e.Threads, "threads", 0, "CPU threads (default: as many as the CPU quota allows)")
 	f.Var(numberType(&e.Weights, kernels.F32, kernels.BF16, kernels.F16, kernels.Q8_0, kernels.Q4_0),
 		"weights", "convert weights at load: auto (as stored), f32, bf16, f16, q8_0 or q4_0")
-	f.Var(numberType(&e.KV, kernels.F32, kernels.F16, kernels.Q8_0), "kv", "keys and values: auto (f16), f32, f16 or q8_0")
+	f.Var(numberType(&e.KV, kernels.KVTypes()...), "kv", "keys and values: auto (f16), "+kvNames)
 }
 
 // addCold adds the flags that size L3.
 func (e *engineFlags) addCold(f *pflag.FlagSet) {
-	f.Var(numberType(&e.RestingKV, kernels.F32, kernels.F16, kernels.Q8_0), "l3-kv", "keys and values at rest in L3: auto (as --kv), f32, f16 or q8_0")
-	f.Var(&parsed{kind: "size", text: "2GiB", parse: func(s string) error {
-		err := (*units.Bytes)(&e.L3).Set(s)
-		e.L3 = max(e.L3, 1) // 0 would mean the default
-		return err
-	}}, "l3", "cold KV, taken only as it is used")
+	f.Var(numberType(&e.RestingKV, kernels.KVTypes()...), "l3-kv", "keys and values at rest in L3: auto (as --kv), "+kvNames)
+	f.Var(poolSize(&e.L3), "l3", "cold KV, taken only as it is used (default 2GiB)")
 }
 
 func (e *engineFlags) addPlace(f *pflag.FlagSet) {

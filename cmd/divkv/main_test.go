@@ -273,9 +273,10 @@ func TestAFolderIsReadWholeAndWhatIsSkippedIsNamed(t *testing.T) {
 	dir := folderOf(t, map[string]string{"a.txt": "One.", "deep/b.md": "Two.", "photo.jpg": "\xff\xd8\x00", "old.txt": "caf\xe9", "empty.txt": "", ".hidden": "Three."})
 	result := runWith(t, "Four.", tiny("ask", "--json", "-f", dir, "-f", "-", "-f", dir, "Who?")...)
 	require.Equal(t, []any{"One.", "Two.", "Four."}, sourcesOf(result.object(t), "text"))
-	for _, name := range []string{"photo.jpg", "old.txt", "empty.txt", ".hidden"} {
+	for _, name := range []string{"photo.jpg", "old.txt", "empty.txt"} {
 		require.Equal(t, 1, strings.Count(result.err, "skipped "+filepath.Join(dir, name)+": "), result.err)
 	}
+	require.Equal(t, 1, strings.Count(result.err, "skipped 1 ignored or hidden"), result.err)
 }
 
 func TestAFileAsWindowsSavesItGivesTheSameAnswer(t *testing.T) {

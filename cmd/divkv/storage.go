@@ -101,8 +101,10 @@ func (s *session) openEngine(ctx context.Context, c *console) (*engine.Engine, e
 		if err != nil {
 			return nil, err
 		}
-		if saved = w.Saved(); !s.flags.Changed("model") {
-			s.loading.Model = cmp.Or(saved.Model, s.loading.Model)
+		if saved = w.Saved(); s.loading.Model == "" {
+			if s.loading.Model = saved.Model; !s.flags.Changed("lora") {
+				s.loading.LoRA = saved.LoRA
+			}
 		}
 		if err := w.Close(); err != nil {
 			return nil, err

@@ -20,14 +20,15 @@ import (
 // sweepFlags are how bench and eval run a sweep, and where its results go.
 type sweepFlags struct {
 	sweep.Options
-	seed                 uint64
-	asJSON, estimateOnly bool
+	seed                        uint64
+	asJSON, estimateOnly, force bool
 }
 
 func (s *sweepFlags) add(f *pflag.FlagSet) { under(f, groupSweep, s.define) }
 
 func (s *sweepFlags) define(f *pflag.FlagSet) {
 	f.StringVar(&s.Dir, "out", "", "a folder for the table, JSONL, CSV and plots; a stopped sweep resumes from it")
+	addForce(f, &s.force)
 	f.Var(&parsed{kind: "i/n", parse: s.Shard.Set}, "shard", "run part i of n, counted from 0 or from 1")
 	f.BoolVar(&s.Merge, "merge", false, "run nothing, and report what the shards left in --out")
 	f.BoolVar(&s.estimateOnly, "estimate", false, "say how long the sweep would take, and stop")
@@ -41,6 +42,11 @@ var errEstimated = errors.New("only an estimate was asked for")
 func (s *sweepFlags) run(ctx context.Context, c *console, plan sweep.Plan, report func([]sweep.Result) sweep.Report) error {
 	if s.Merge && (s.Dir == "" || s.Shard.Count > 0) {
 		return usagef("--merge needs --out, and takes no --shard")
+	}
+	if s.Dir != "" && s.Shard.Count == 0 && !s.estimateOnly {
+		if err := (sweep.Report{Name: plan.Name, Force: s.force}).CheckFolder(s.Dir); err != nil {
+			return err
+		}
 	}
 	plan.Seed = s.seed
 	for _, p := range plan.Points {
@@ -89,6 +95,7 @@ func (s *sweepFlags) write(c *console, r sweep.Report) error {
 	case s.Dir != "" && s.Shard.Count > 0:
 		c.notef("when all shards have ended, run the same command with --merge in place of --shard")
 	case s.Dir != "":
+		r.Force = s.force
 		paths, notSaved := r.Save(s.Dir)
 		if len(paths) > 0 {
 			c.notef("wrote %s", strings.Join(paths, ", "))
@@ -180,5 +187,5 @@ func (e *engineListFlags) addCompute(f *pflag.FlagSet) {
 		"threads", "CPU threads (default: as many as the CPU quota allows)")
 	f.Var(typeList(&e.Weights, kernels.F32, kernels.BF16, kernels.F16, kernels.Q8_0, kernels.Q4_0),
 		"weights", "of auto (as stored), f32, bf16, f16, q8_0 and q4_0")
-	f.Var(typeList(&e.KV, kernels.F32, kernels.F16, kernels.Q8_0), "kv", "of auto (f16), f32, f16 and q8_0")
+	f.Var(typeList(&e.KV, kernels.KVTypes()...), "kv", "of auto (f16), "+kvNames)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"strings"
@@ -35,7 +36,7 @@ func tokenizeCommand(c *console) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		t, err := engine.OpenTokenizer(ctx, loading.Model, c.progress)
+		t, err := engine.OpenTokenizer(ctx, cmp.Or(loading.Model, engine.DefaultModel), c.progress)
 		if err != nil {
 			return err
 		}

@@ -77,3 +77,26 @@ func positive[T float32 | float64](to *T) pflag.Value {
 func unmarshalled(kind string, to encoding.TextUnmarshaler) pflag.Value {
 	return &parsed{kind: kind, parse: func(s string) error { return to.UnmarshalText([]byte(s)) }}
 }
+
+// poolSize is a flag for the bytes of a pool.
+func poolSize(to *int64) pflag.Value {
+	return &parsed{kind: "size", parse: func(s string) error {
+		err := (*units.Bytes)(to).Set(s)
+		*to = max(*to, 1) // 0 would mean the default
+		return err
+	}}
+}
+
+// kvNames are the types of keys and values, for help.
+var kvNames = func() string {
+	var names []string
+	for _, t := range kernels.KVTypes() {
+		names = append(names, t.String())
+	}
+	return strings.Join(names, ", ")
+}()
+
+// addForce adds the flag that lets an output replace any file.
+func addForce(f *pflag.FlagSet, force *bool) {
+	f.BoolVar(force, "force", false, "let an output replace a file that is not of its kind")
+}

@@ -15,6 +15,7 @@ import (
 	"github.com/divkv/divkv/engine/fit/internal/graph"
 	"github.com/divkv/divkv/engine/internal/datapath"
 	"github.com/divkv/divkv/internal/dataset"
+	"github.com/divkv/divkv/internal/outfile"
 	"github.com/divkv/divkv/kernels"
 )
 
@@ -39,6 +40,8 @@ type Options struct {
 	// Output is the adapter's file. Until it is written, the state of the fit is kept in Output plus
 	// ".resume", and a fit with the same options carries on from there.
 	Output string
+	// Force lets the adapter replace a file that is not one.
+	Force bool
 	// Data is a file of questions, as SQuAD JSON or JSONL, to use beside the generated documents.
 	// Articles, unless 0, takes only its first articles, or lines.
 	Data     string
@@ -82,13 +85,13 @@ func (o Options) Check() error {
 	return engine.Options{Threads: o.Threads}.Check()
 }
 
-// Fit learns an adapter and writes it to Output. It replaces an adapter there, but no other file.
+// Fit learns an adapter and writes it to Output. It replaces an adapter there, but no other file without Force.
 func Fit(ctx context.Context, o Options) (err error) {
 	if err := o.Check(); err != nil {
 		return err
 	}
 	o.Model, o.Steps, o.Rank = cmp.Or(o.Model, engine.DefaultModel), cmp.Or(o.Steps, DefaultSteps), cmp.Or(o.Rank, DefaultRank)
-	if err := checkOutput(o.Output); err != nil {
+	if err := checkOutput(o.Output, o.Force); err != nil {
 		return err
 	}
 	cases, err := readCases(o.Data, o.Articles)
@@ -127,7 +130,7 @@ func Fit(ctx context.Context, o Options) (err error) {
 	if err := learn(ctx, teacher, s, file, o); err != nil {
 		return err
 	}
-	if err := replace(o.Output, newAdapter(model, o, fingerprint).Bytes()); err != nil {
+	if err := outfile.Write(o.Output, newAdapter(model, o, fingerprint).Bytes()); err != nil {
 		return err
 	}
 	return os.Remove(file.path)

@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -12,8 +13,8 @@ import (
 	"strconv"
 
 	"github.com/divkv/divkv/engine/fit/internal/lesson"
-	"github.com/divkv/divkv/engine/internal/datapath"
 	"github.com/divkv/divkv/internal/dataset"
+	"github.com/divkv/divkv/internal/outfile"
 	"github.com/divkv/divkv/internal/safetensors"
 	"github.com/divkv/divkv/kernels"
 )
@@ -72,7 +73,7 @@ func (f stateFile) write(s *state) error {
 	for _, v := range s.vectors() {
 		tensors = append(tensors, safetensors.Tensor{Name: v.name, Type: kernels.F32, Shape: []uint64{uint64(len(*v.values))}, Data: kernels.Bytes(*v.values)})
 	}
-	return replace(f.path, safetensors.Append(nil, tensors, metadata))
+	return outfile.Write(f.path, safetensors.Append(nil, tensors, metadata))
 }
 
 // read returns nil if there is no file.
@@ -120,43 +121,23 @@ func (f stateFile) damaged(cause error) error {
 	return fmt.Errorf("cannot resume from %s: %w; delete it to start again", f.path, cause)
 }
 
+// adapterKind knows the files of every format of adapter, by how a safetensors file starts: a length, then the metadata.
+var adapterKind = outfile.Kind{Name: "a data path", Is: func(head []byte) bool {
+	const lengthBytes = 8
+	return len(head) > lengthBytes && head[lengthBytes-1] == 0 && bytes.Contains(head, []byte(`"divkv-data-path-`))
+}}
+
 // checkOutput finds out, before an hour's work, that the adapter can be written and destroys nothing else.
-func checkOutput(path string) error {
-	if info, err := os.Stat(path); err == nil {
-		if !info.Mode().IsRegular() {
-			return fmt.Errorf("%s is not a file; name a file for the adapter", path)
-		}
-		if _, err := datapath.Open(path); err != nil && info.Size() > 0 {
-			return fmt.Errorf("%s exists and is not a data path, so it is not replaced; name another file", path)
-		}
+func checkOutput(path string, force bool) error {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a file; name a file for the adapter", path)
 	}
-	file, err := createBeside(path)
-	if err != nil {
+	if err := adapterKind.Check(path, force); err != nil {
 		return err
 	}
-	return errors.Join(file.Close(), os.Remove(file.Name()))
-}
-
-func createBeside(path string) (*os.File, error) {
 	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*.tmp")
 	if err != nil {
-		return nil, fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
+		return fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
 	}
-	return file, nil
-}
-
-// replace leaves either the old file or the whole of the new one, whenever the process stops.
-func replace(path string, data []byte) error {
-	file, err := createBeside(path)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	if err = errors.Join(err, file.Chmod(0o644), file.Sync(), file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		return errors.Join(fmt.Errorf("cannot write %s: %w", path, err), os.Remove(file.Name()))
-	}
-	return nil
+	return errors.Join(file.Close(), os.Remove(file.Name()))
 }

@@ -5,6 +5,7 @@ package outfile
 import (
 	"bytes"
 	"crypto/rand"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -65,6 +66,19 @@ func (k Kind) Check(path string, force bool) error {
 	return nil
 }
 
+// Digest identifies a file by as much of it as Kind.Is sees.
+func Digest(data []byte) string {
+	return fmt.Sprintf("%x", sha256.Sum256(data[:min(len(data), headBytes)]))
+}
+
+// Write is Replace with the whole of a file.
+func Write(path string, data []byte) error {
+	return Replace(path, func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	})
+}
+
 // Replace writes a file beside path and then gives it that name, so that a failure leaves what was
 // there. A link is followed, and a file that is replaced keeps its permissions.
 func Replace(path string, write func(io.Writer) error) error {
@@ -88,7 +102,7 @@ func replace(path string, write func(io.Writer) error) error {
 	partial := filepath.Join(filepath.Dir(path), "."+rand.Text()+".partial")
 	file, err := os.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
-		return err
+		return errors.Unwrap(err) // less the name that the user never gave
 	}
 	if err = write(file); err == nil {
 		err = file.Sync()

@@ -2,6 +2,7 @@
 package plain
 
 import (
+	"fmt"
 	"io"
 	"strconv"
 	"strings"
@@ -17,15 +18,31 @@ func Line(s string) string { return escape(s, "") }
 func escape(s, keep string) string {
 	var out strings.Builder
 	for _, r := range s {
-		// The overrides and isolates would reorder the text that follows them.
-		reorders := r >= '\u202a' && r <= '\u202e' || r >= '\u2066' && r <= '\u2069'
-		if (unicode.IsControl(r) || reorders) && !strings.ContainsRune(keep, r) {
+		if acts(r) && !strings.ContainsRune(keep, r) {
 			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		} else {
 			out.WriteRune(r)
 		}
 	}
 	return out.String()
+}
+
+// JSON escapes the controls that encoding/json leaves raw inside strings. The values stay the same.
+func JSON(encoded string) string {
+	var out strings.Builder
+	for _, r := range encoded {
+		if acts(r) && r > ' ' {
+			fmt.Fprintf(&out, `\u%04x`, r)
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+// acts reports whether a character is a control, or an override or isolate that would reorder the text after it.
+func acts(r rune) bool {
+	return unicode.IsControl(r) || r >= '\u202a' && r <= '\u202e' || r >= '\u2066' && r <= '\u2069'
 }
 
 // Writer passes Text on. Each write holds whole characters.
