@@ -6,11 +6,12 @@ check         runs `divkv tokenize` with real models on the same cases and on th
 vocabularies  does so with the vocabularies in llama.cpp's source: as they are, against the ids
               that llama.cpp expects, and rebuilt as a tokenizer.json in each pipeline.
 templates     runs the Go tests of templates on real models' and on the Jinja files given.
-speed         times `divkv tokenize` and tokenizers, each on one thread.
+speed         times `divkv tokenize` and tokenizers, each on one thread, by processor time.
 """
 
 import json
 import os
+import resource
 import shutil
 import subprocess
 import sys
@@ -288,22 +289,22 @@ def check_templates(names: list[str], files: list[Path], scratch: Path) -> int:
 
 
 def speed(divkv: str, models: list[str | Path], file: Path, scratch: Path) -> None:
-    """Print the best of three times. That of divkv is less the time that it takes for one word."""
+    """Print the least processor time of three runs; for divkv, less what one word takes."""
     os.environ["RAYON_NUM_THREADS"] = os.environ["GOMAXPROCS"] = "1"
     text, word = file.read_bytes().decode("utf-8-sig"), scratch / "word.txt"
     word.write_bytes(b"a")
 
     def ours(model: str | Path, path: Path) -> float:
-        start = time.perf_counter()
+        start = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
         subprocess.run(
             [divkv, "tokenize", "-m", str(model), str(path)], capture_output=True, check=True
         )
-        return time.perf_counter() - start
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - start
 
     def theirs(tok: Any) -> float:
-        start = time.perf_counter()
+        start = time.process_time()
         tok.encode_batch_fast([text], add_special_tokens=False)
-        return time.perf_counter() - start
+        return time.process_time() - start
 
     for model in models:
         tok = reference(model)

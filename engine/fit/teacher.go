@@ -162,7 +162,7 @@ func (t *teacher) correct(answer []graph.Target, r lesson.Request) []graph.Targe
 		return answer
 	}
 	// No stop token follows: the student learns what to say, and not to be curt.
-	if tokens = t.tokenizer.Encode(t.format.Space + r.Fallback); len(tokens) == 0 { // the vocabulary has none of its bytes
+	if tokens = t.format.Answer(r.Fallback); len(tokens) == 0 { // the vocabulary has none of its bytes
 		return answer
 	}
 	return certain(tokens[:min(len(tokens), shortAnswer)])
@@ -182,7 +182,8 @@ func (t *teacher) witnesses(words []string) (tokens []int32) {
 		lower := strings.ToLower(word)
 		for _, form := range []string{word, lower, strings.ToUpper(lower[:1]) + lower[1:]} {
 			for _, text := range []string{form, " " + form} {
-				if ids := t.tokenizer.Encode(text); len(ids) > 0 && strings.TrimSpace(t.tokenizer.Decode(ids[:1])) != "" {
+				ids := t.tokenizer.Continue([]tokenizer.Piece{{Text: text}})
+				if len(ids) > 0 && strings.TrimSpace(t.tokenizer.Decode(ids[:1])) != "" {
 					tokens = append(tokens, ids[0])
 				}
 			}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -28,7 +29,7 @@ type model struct {
 }
 
 // open reads a tokenizer and its template, or with a source that one.
-func open(t *testing.T, folder, source string) (m model) {
+func open(t testing.TB, folder, source string) (m model) {
 	read := func(name string) []byte {
 		data, err := os.ReadFile(filepath.Join(folder, name))
 		require.NoError(t, err)
@@ -205,4 +206,22 @@ func TestToolsAreAmongTheCommandsAndNowhereElse(t *testing.T) {
 	}
 	_, err := open(t, fixtures+"smollm", "").format.WithTools(tools)
 	assert.ErrorIs(t, err, tokenizer.ErrNoTools)
+}
+
+// BenchmarkKept shows that a history costs the same for each message, however many it has.
+func BenchmarkKept(b *testing.B) {
+	f := open(b, fixtures+"granite", "").format
+	for _, turns := range []int{10, 1000} {
+		var history []prompt.Said
+		for turn := range turns {
+			history = append(history, prompt.Said{Text: "Why?", Turn: turn}, prompt.Said{Text: "<think>Hm</think>So.", Turn: turn, Reply: true})
+		}
+		b.Run(strconv.Itoa(turns), func(b *testing.B) {
+			for b.Loop() {
+				_, _, err := f.Kept(history)
+				require.NoError(b, err)
+			}
+			b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*len(history)), "µs/message")
+		})
+	}
 }
