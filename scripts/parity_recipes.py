@@ -62,7 +62,7 @@ def headless(config: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in config.items() if key != "head_dim"}
 
 
-MULTIPLIERS = {
+MULTIPLIERS: dict[str, Any] = {
     "embedding_multiplier": 1.5,
     "attention_multiplier": 0.45,
     "residual_multiplier": 0.8,
