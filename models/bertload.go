@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/divkv/divkv/kernels"
@@ -32,16 +31,9 @@ func LoadBERT(ctx context.Context, folder string, b kernels.Backend) (*BERT, err
 
 func (m *BERT) load(ctx context.Context) error {
 	c := m.checkpoint
-	check := c.newLoader(ctx, nil, 0)
-	if m.loadWeights(check); check.err != nil {
-		return check.err
+	if err := c.checkTensors(m.loadWeights); err != nil {
+		return err
 	}
-	for _, name := range slices.Sorted(maps.Keys(c.tensors)) {
-		if !check.used[name] {
-			return fmt.Errorf("%s: tensor %.80q has no place in a bert model with these settings; use the settings that the weights were saved with", c.name, name)
-		}
-	}
-
 	l := c.newLoader(ctx, m.backend, 0)
 	m.loadWeights(l)
 	rows := max(bertRows, l.Window)

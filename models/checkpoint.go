@@ -43,7 +43,7 @@ func Open(path string) (*Checkpoint, error) {
 	c := newCheckpoint(path)
 	err := c.read(c.openFolder, c.openGGUF)
 	if err == nil {
-		err = c.checkTensors()
+		err = c.checkTensors(func(l *loader) { l.family.load(l) })
 	}
 	if err != nil {
 		return nil, errors.Join(err, c.Close())

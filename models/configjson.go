@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -22,12 +23,29 @@ func (ids *tokenIDs) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*[]int32)(ids))
 }
 
+// pythonFloats matches a string, or a number that Python writes and JSON does not have.
+var pythonFloats = regexp.MustCompile(`"(?:\\.|[^"\\])*"|-?Infinity|NaN`)
+
+// quotePythonFloats makes strings of those numbers, so that they are refused only in a setting that
+// is read. Transformers has written Infinity as a limit of recurrent layers, even in models without any.
+func quotePythonFloats(text string) string {
+	if !strings.Contains(text, "Infinity") && !strings.Contains(text, "NaN") {
+		return text
+	}
+	return pythonFloats.ReplaceAllStringFunc(text, func(match string) string {
+		if match[0] == '"' {
+			return match
+		}
+		return `"` + match + `"`
+	})
+}
+
 func parseJSON(data []byte, into any) error {
 	text, err := textfile.Decode("its text", bytes.NewReader(data))
 	if err != nil {
 		return err
 	}
-	err = json.Unmarshal([]byte(text), into)
+	err = json.Unmarshal([]byte(quotePythonFloats(text)), into)
 	var wrong *json.UnmarshalTypeError
 	switch {
 	case err == nil:

@@ -1,7 +1,9 @@
 package models
 
 import (
+	"bytes"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -196,6 +198,20 @@ func TestMistralSlidesUnlessItsWindowIsNull(t *testing.T) {
 	dir := clone(t, "mistral")
 	set(t, filepath.Join(dir, configFile), object{"sliding_window": nil})
 	assert.Zero(t, open(t, dir).config.attention[0].window)
+}
+
+func TestPythonsInfinityIsRefusedOnlyWhereItCounts(t *testing.T) {
+	for key, want := range map[string]string{"time_step_limit": "", "attention_multiplier": "must be a number"} {
+		dir := clone(t, "granite4")
+		edit(t, filepath.Join(dir, configFile), func(data []byte) []byte {
+			return fmt.Appendf(data[:bytes.LastIndexByte(data, '}')], `, "note": "\"NaN", %q: Infinity}`, key)
+		})
+		if want == "" {
+			assert.Equal(t, hash(t, open(t, fixtures+"granite4")), hash(t, open(t, dir)))
+		} else {
+			assertRefused(t, dir, want)
+		}
+	}
 }
 
 func TestRecurrentModelsAndMixturesAreRefusedWithTheReason(t *testing.T) {

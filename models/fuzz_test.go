@@ -18,7 +18,8 @@ func FuzzSettings(f *testing.F) {
 		require.NoError(f, err)
 		f.Add(data)
 	}
-	f.Add([]byte(`{"weight_map":{"a":"shard"},"eos_token_id":[1],"bos_token":{"content":"b"},"chat_template":[{"name":"default","template":"t"}]}`))
+	f.Add([]byte(`{"weight_map":{"a":"shard"},"eos_token_id":[1],"bos_token":{"content":"b"},
+		"chat_template":[{"name":"default","template":"t"}]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if c, _, err := parseConfig(data); err == nil {
 			require.Zero(t, c.Heads%c.KVHeads)
@@ -33,7 +34,8 @@ func FuzzSettings(f *testing.F) {
 		if c, _, err := parseBERTConfig(data); err == nil {
 			require.Equal(t, c.Dim, c.Heads*c.HeadDim)
 		}
-		if found, err := (contents{}).withWeights([]string{indexFile, "shard", "../shard"}, func(string) ([]byte, error) { return data, nil }); err == nil {
+		read := func(string) ([]byte, error) { return data, nil }
+		if found, err := (contents{}).withWeights([]string{indexFile, "shard", "../shard"}, read); err == nil {
 			require.Subset(t, []string{indexFile, "shard"}, found.shards)
 		}
 		_ = parseJSON(data, &struct {
@@ -48,7 +50,9 @@ func FuzzGGUF(f *testing.F) {
 	path := clone(f, "gguf/llama-mixed.gguf")
 	sound, err := os.ReadFile(path)
 	require.NoError(f, err)
-	for _, key := range []string{"block_count", "head_count_kv", "rope.freq_base", "ggml.merges", "token_type", "eos_token_id", "attn_q.weight"} {
+	for _, key := range []string{
+		"block_count", "head_count_kv", "rope.freq_base", "ggml.merges", "token_type", "eos_token_id", "attn_q.weight",
+	} {
 		f.Add(uint16(bytes.Index(sound, []byte(key))+len(key)+4), []byte{1})
 	}
 	f.Fuzz(func(t *testing.T, at uint16, patch []byte) {

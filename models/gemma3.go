@@ -48,6 +48,7 @@ func gemma3FromGGUF(c *Config, s *settings) {
 		layers = allButEvery(cmp.Or(s.size(pattern), 6))
 	}
 	c.finishGemma3(s, rope{kind: "default", base: s.number("rope.freq_base_swa", 1e4)}, window, layers)
+	s.ignore("vision.", "mm.") // some files describe the half that reads images
 	// The format does not keep the attention scale, which in the 27B model alone is not the plain one.
 	if c.Layers == 62 {
 		c.scaleAttention(float32(1 / math.Sqrt(float64(c.Dim)/float64(c.Heads))))
@@ -77,7 +78,7 @@ func adoptGemma3(name string, t *tensor) bool {
 
 type gemma3Layer struct {
 	*qwen3Layer
-	afterAttention, afterFFN kernels.Norm
+	postNorms
 }
 
 func (l *gemma3Layer) finish(b kernels.Operations, s *scratch) {
@@ -90,6 +91,6 @@ func (l *gemma3Layer) finish(b kernels.Operations, s *scratch) {
 
 func loadGemma3(l *loader) network {
 	return loadRotary(l, func(block string) layer {
-		return &gemma3Layer{loadQwen3Layer(l, block), l.rmsNorm(block+"post_attention_norm", l.Dim), l.rmsNorm(block+"post_ffw_norm", l.Dim)}
+		return &gemma3Layer{loadQwen3Layer(l, block), loadPostNorms(l, block)}
 	})
 }

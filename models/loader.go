@@ -1,7 +1,6 @@
 package models
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -44,16 +43,15 @@ type loader struct {
 }
 
 // checkTensors reports the first tensor that is missing, has the wrong shape, or has no use.
-func (c *Checkpoint) checkTensors() error {
+func (c *Checkpoint) checkTensors(load func(*loader)) error {
 	l := c.newLoader(context.Background(), nil, 0)
-	l.family.load(l)
-	if l.err != nil {
+	if load(l); l.err != nil {
 		return l.err
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.tensors)) {
 		if !l.used[name] {
-			return fmt.Errorf("%s: tensor %.80q has no place in a %s model with these settings; use the settings that the weights were saved with",
-				c.name, name, c.config.Family)
+			return fmt.Errorf("%s: tensor %.80q has no place in a %s model with these settings; "+
+				"use the settings that the weights were saved with", c.name, name, c.config.Family)
 		}
 	}
 	return nil
@@ -285,7 +283,11 @@ func (l *loader) scratch(rows, cols int) (m kernels.Matrix) {
 
 // finish waits for the back end, and gives back the memory that the model does not need.
 func (l *loader) finish() error {
-	if l.err = cmp.Or(l.err, l.backend.Sync()); l.err != nil {
+	// Buffers may be freed only once the back end is done with them, so it is awaited after an error too.
+	if err := l.backend.Sync(); l.err == nil {
+		l.err = err
+	}
+	if l.err != nil {
 		for _, b := range l.buffers {
 			l.backend.Free(b)
 		}

@@ -19,7 +19,7 @@ func olmo2FromJSON(c *Config, s *settings) {
 type olmo2Layer struct {
 	matrices
 	keyNorms
-	afterAttention, afterFFN kernels.Norm
+	postNorms
 }
 
 func (l *olmo2Layer) project(b kernels.Operations, s *scratch) {
@@ -34,6 +34,13 @@ func (l *olmo2Layer) finish(b kernels.Operations, s *scratch) {
 	s.addNormed(b, s.hidden, l.down, l.afterFFN)
 }
 
+// postNorms normalises what the two halves of a layer give.
+type postNorms struct{ afterAttention, afterFFN kernels.Norm }
+
+func loadPostNorms(l *loader, block string) postNorms {
+	return postNorms{l.rmsNorm(block+"post_attention_norm", l.Dim), l.rmsNorm(block+"post_ffw_norm", l.Dim)}
+}
+
 // addNormed adds the normalised product of x and a weight to the residual stream.
 func (s *scratch) addNormed(b kernels.Operations, x kernels.Matrix, w []kernels.Weight, n kernels.Norm) {
 	b.MatMul(s.normed, x, w)
@@ -44,10 +51,9 @@ func (s *scratch) addNormed(b kernels.Operations, x kernels.Matrix, w []kernels.
 func loadOLMo2(l *loader) network {
 	return loadRotary(l, func(block string) layer {
 		return &olmo2Layer{
-			matrices:       loadMatrices(l, block, biases{qkv: l.attentionBias, out: l.attentionBias}),
-			keyNorms:       loadKeyNorms(l, block, l.queryWidth(), l.keyWidth()),
-			afterAttention: l.rmsNorm(block+"post_attention_norm", l.Dim),
-			afterFFN:       l.rmsNorm(block+"post_ffw_norm", l.Dim),
+			matrices:  loadMatrices(l, block, biases{qkv: l.attentionBias, out: l.attentionBias}),
+			keyNorms:  loadKeyNorms(l, block, l.queryWidth(), l.keyWidth()),
+			postNorms: loadPostNorms(l, block),
 		}
 	})
 }

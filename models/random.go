@@ -22,7 +22,8 @@ var shapes = map[string]string{
 	"smollm2-360m": rotaryShape("llama", 32, 960, 2560, 15, 5, 64, 49152, 8192, tied+`"rms_norm_eps": 1e-5, "rope_theta": 1e5`),
 	"smollm2-1.7b": rotaryShape("llama", 24, 2048, 8192, 32, 32, 64, 49152, 8192, tied+`"rms_norm_eps": 1e-5, "rope_theta": 13e4`),
 	"llama-3.2-1b": rotaryShape("llama", 16, 2048, 8192, 32, 8, 64, 128256, 131072, tied+`"rms_norm_eps": 1e-5, "rope_theta": 5e5,
-		"rope_scaling": {"rope_type": "llama3", "factor": 32, "low_freq_factor": 1, "high_freq_factor": 4, "original_max_position_embeddings": 8192}`),
+		"rope_scaling": {"rope_type": "llama3", "factor": 32, "low_freq_factor": 1, "high_freq_factor": 4,
+		"original_max_position_embeddings": 8192}`),
 	"qwen2.5-0.5b": rotaryShape("qwen2", 24, 896, 4864, 14, 2, 64, 151936, 32768, tied+`"rope_theta": 1e6`),
 	"qwen3-0.6b":   rotaryShape("qwen3", 28, 1024, 3072, 16, 8, 128, 151936, 40960, tied+`"rope_theta": 1e6`),
 	"smollm3-3b":   rotaryShape("smollm3", 36, 2048, 11008, 16, 4, 128, 128256, 65536, `"rope_theta": 5e6`),
@@ -81,7 +82,10 @@ func byteTokenizer() (*tokenizer.Tokenizer, error) {
 
 // randomSource returns the generator of one tensor, or nil if there is nothing to do.
 func (l *loader) randomSource(name string) *rand.PCG {
-	if l.err = cmp.Or(l.err, l.ctx.Err()); l.err != nil {
+	if l.err == nil {
+		l.err = l.ctx.Err()
+	}
+	if l.err != nil {
 		return nil
 	}
 	h := fnv.New64a()

@@ -73,6 +73,7 @@ func TestAFileCutShortWhileItIsRepackedIsAnError(t *testing.T) {
 		t.Skip("a mapped file cannot be cut")
 	}
 	dir := clone(t, "llama")
-	_, err := Load(t.Context(), open(t, dir), cutting{openCPU(t), filepath.Join(dir, weightsFile)}, Options{Weights: kernels.Q8_0, Rows: 1, LogitRows: 1})
+	b := cutting{openCPU(t), filepath.Join(dir, weightsFile)}
+	_, err := Load(t.Context(), open(t, dir), b, Options{Weights: kernels.Q8_0, Rows: 1, LogitRows: 1})
 	require.ErrorContains(t, err, "model.safetensors was cut short")
 }

@@ -176,7 +176,8 @@ func yarnMagnitude(factor, weight float64) float64 { return 1 + 0.1*weight*math.
 // longRope leaves the model with its original window, until Checkpoint.Stretch.
 func (r rope) longRope(c *Config, out *rotation, periods []float32) error {
 	if len(r.short) != len(periods) || len(r.long) != len(periods) {
-		return fmt.Errorf("longrope RoPE needs %d short factors and as many long ones, not %d and %d", len(periods), len(r.short), len(r.long))
+		return fmt.Errorf("longrope RoPE needs %d short factors and as many long ones, not %d and %d",
+			len(periods), len(r.short), len(r.long))
 	}
 	out.long = make([]float32, len(periods))
 	for i, period := range periods {

@@ -5,7 +5,7 @@
 #   LLAMA_BUILD       an existing native build, with bin/llama-{bench,perplexity,quantize}
 #   LLAMA_AVX2_BUILD  an existing build that is held to AVX2
 #   GGUF_DIR          a folder of files named like 135m-Q8_0.gguf; missing ones are made there
-#   MODELS            default "135m 360m"
+#   MODELS            of 135m, 360m and granite; default "135m 360m"
 #   PYTHON            one with torch, transformers and sentencepiece, for the converter
 #   DIVKV             an existing program
 set -eu
@@ -95,7 +95,8 @@ for model in $MODELS; do
 	case $model in
 	135m) name=HuggingFaceTB/SmolLM2-135M-Instruct ;;
 	360m) name=HuggingFaceTB/SmolLM2-360M-Instruct ;;
-	*) fail "MODELS may hold 135m and 360m, not $model" ;;
+	granite) name=ibm-granite/granite-4.0-350m ;;
+	*) fail "MODELS may hold 135m, 360m and granite, not $model" ;;
 	esac
 	for type in F16 Q8_0 Q4_0 Q4_K_M Q5_K_M; do
 		file=$GGUF_DIR/$model-$type.gguf
