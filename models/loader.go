@@ -222,7 +222,9 @@ func (l *loader) place(name string, t *tensor, bias []float32, want kernels.DTyp
 		return l.loadCopy(name, m, bias)
 	}
 	if !l.backend.Info().GPU && !slices.Contains(l.lent, t.file) {
-		l.lent = append(l.lent, t.file)
+		if l.lent, l.err = append(l.lent, t.file), t.file.Remember(); l.err != nil {
+			return nil, 0
+		}
 	}
 	defer t.file.Release(t.data)
 	l.err = t.file.Guard(func() (err error) {

@@ -66,6 +66,17 @@ func TestTheHashFollowsALoRAAndItsScale(t *testing.T) {
 	assert.True(t, hashes[same], "the path does not count")
 }
 
+// The fingerprint decides which data path fits, and whether a workspace's spans are cut again.
+func TestALoRAKeepsTheFingerprintUnlessItTrainedTheNorms(t *testing.T) {
+	want, err := open(t, fixtures+"llama3").Fingerprint()
+	require.NoError(t, err)
+	for lora, same := range map[string]bool{"patterns": true, "whole": false} {
+		got, err := merged(t, "llama3", fixtures+loras+lora).Fingerprint()
+		require.NoError(t, err)
+		assert.Equal(t, same, got == want, lora)
+	}
+}
+
 func TestALoRAsOwnTemplateAndTokenizerAreUsed(t *testing.T) {
 	lora := clone(t, loras+"head")
 	assert.Equal(t, open(t, fixtures+"llama").template, merged(t, "llama", lora).template)

@@ -2,6 +2,7 @@ package models
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -138,15 +139,32 @@ func (m *Model) Logits(first, rows int) kernels.Matrix {
 	return logits
 }
 
-// Check returns an error if weights that the back end reads in place have been written to since they
-// were loaded. What a step has computed counts only if Check passes after it.
-func (m *Model) Check() error {
-	for _, f := range m.files {
-		if err := f.Check(); err != nil {
-			return err
-		}
+// Guard runs a step, and fails if weights that the back end reads in place were not, all the while,
+// those that were loaded. That error comes before the step's own, whose cause it may be.
+func (m *Model) Guard(step func() error) error {
+	before, err := m.version()
+	if err != nil {
+		return err
 	}
-	return nil
+	err = step()
+	if after, changed := m.version(); changed != nil {
+		return changed
+	} else if after != before {
+		return errors.New("the model's file was written to during a step; try again")
+	}
+	return err
+}
+
+// version changes with each write to one of the files.
+func (m *Model) version() (sum int64, err error) {
+	for _, f := range m.files {
+		version, err := f.Check()
+		if err != nil {
+			return 0, err
+		}
+		sum += version
+	}
+	return sum, nil
 }
 
 // Cost returns what one token asks of the weights.

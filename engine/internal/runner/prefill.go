@@ -86,7 +86,7 @@ func (r *Runner) Score(ctx context.Context, s *kvcache.Sequence, tokens []int32,
 				return err
 			}
 			rows := min(scoreRows, len(chunk)-first)
-			if err := r.backend.Run(&r.plan, func() { r.project(first, rows) }); err != nil {
+			if err := r.step(func() { r.project(first, rows) }); err != nil {
 				return err
 			}
 			for row := range rows {

@@ -127,11 +127,11 @@ func (r *Runner) sliceBytes(rows int) int { return 4 * r.config.Heads * r.runs *
 
 func (r *Runner) run(body func()) error {
 	r.cache.Charge(&r.plan, r.windows)
-	err := r.backend.Run(&r.plan, body)
-	if changed := r.model.Check(); changed != nil {
-		return changed // which is the cause of any fault
-	}
-	return err
+	return r.step(body)
+}
+
+func (r *Runner) step(body func()) error {
+	return r.model.Guard(func() error { return r.backend.Run(&r.plan, body) })
 }
 
 // project computes the logits of some rows. A replayed step does not come here, so the matrix that

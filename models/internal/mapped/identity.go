@@ -5,9 +5,12 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"hash"
 	"io"
 	"os"
 	"path/filepath"
+
+	"github.com/zeebo/xxh3"
 )
 
 // stamp is what a write to a file alters. Times are in nanoseconds.
@@ -17,62 +20,83 @@ type stamp struct {
 	changed  int64 // which nothing sets back, but which chmod, renaming and unlinking move too
 }
 
-// Check returns an error if Data may no longer be what was opened. A mapping shows what is copied
-// over its file. One that is replaced by a rename, or deleted, stays as it was.
-func (f *File) Check() error {
+// Check returns an error if Data may not be what was opened. A mapping shows what is copied over
+// its file; one that is replaced by a rename, or deleted, stays as it was. A file that has been
+// written to passes if its digest or checksum is known, and it holds the same bytes again.
+//
+// Version changes with each write. What was read between two checks is sound if they give the same.
+func (f *File) Check() (version int64, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.check()
+	now, err := f.check()
+	return now.modified, err
 }
 
-func (f *File) check() error {
+func (f *File) check() (stamp, error) {
 	now, err := stampOf(f.file)
-	switch {
+	switch known := f.digest != nil || f.checksum != nil; {
 	case err != nil:
-		return fmt.Errorf("%s: %w", f.Path, err)
+		return now, fmt.Errorf("%s: %w", f.Path, err)
 	case now.size < int64(len(f.Data)):
-		return f.cut()
-	case now.size != f.opened.size || now.modified != f.opened.modified:
-		return f.overwritten()
-	case now == f.opened || f.digest == nil:
-		return nil
+		return now, f.cut()
+	case now == f.sound:
+		return now, nil
+	case now.size != f.sound.size || now == f.unsound || !known && now.modified != f.sound.modified:
+		return now, f.overwritten()
+	case !known:
+		return now, nil
 	}
-	digest, err := f.read()
+	h, want := sha256.New(), f.digest
+	if f.checksum != nil {
+		h, want = xxh3.New128(), f.checksum
+	}
+	sum, err := f.sum(h, now)
 	if err != nil {
-		return err
+		return now, err
 	}
-	if !bytes.Equal(digest, f.digest) {
-		f.opened.size = -1 // so that it is not read at every check
-		return f.overwritten()
+	if !bytes.Equal(sum, want) {
+		f.unsound = now
+		return now, f.overwritten()
 	}
-	f.opened = now
-	return nil
+	f.sound = now
+	return now, nil
+}
+
+// Remember takes a quick checksum, unless the digest is known, so that Check can tell a file that
+// was restored or only touched from one that has changed.
+func (f *File) Remember() (err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.digest == nil && f.checksum == nil {
+		f.checksum, err = f.sumAsOpened(xxh3.New128())
+	}
+	return err
 }
 
 func (f *File) overwritten() error {
-	return fmt.Errorf("%s was written to while it was in use; start again, and replace such a file by renaming another over it", f.Path)
+	return fmt.Errorf("%s was written to while it was in use; restore it or start again, and replace such a file with mv", f.Path)
 }
 
 // SHA256 returns the digest of the file as it was opened, or an error if that is lost.
-func (f *File) SHA256() ([]byte, error) {
+func (f *File) SHA256() (_ []byte, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.digest != nil {
-		return f.digest, nil
+	if f.digest == nil {
+		f.digest, err = f.sumAsOpened(sha256.New())
 	}
-	digest, err := f.read()
+	return f.digest, err
+}
+
+func (f *File) sumAsOpened(h hash.Hash) ([]byte, error) {
+	now, err := f.check()
 	if err != nil {
 		return nil, err
 	}
-	if err := f.check(); err != nil {
-		return nil, err
-	}
-	// With no digest to compare, any change to a file that can still be reached may have been a write.
-	if now, err := stampOf(f.file); err != nil || now != f.opened && f.stillAtPath() {
+	// With nothing to compare, any change to a file that can still be reached may have been a write.
+	if now != f.sound && f.stillAtPath() {
 		return nil, f.overwritten()
 	}
-	f.digest = digest
-	return digest, nil
+	return f.sum(h, now)
 }
 
 func (f *File) stillAtPath() bool {
@@ -81,13 +105,19 @@ func (f *File) stillAtPath() bool {
 	return os.SameFile(own, other)
 }
 
-func (f *File) read() ([]byte, error) {
-	h := sha256.New()
+// sum reads the file, which must keep its stamp meanwhile.
+func (f *File) sum(h hash.Hash, before stamp) ([]byte, error) {
 	n, err := io.CopyBuffer(h, io.NewSectionReader(f.file, 0, int64(len(f.Data))), make([]byte, 1<<18))
-	if err == nil && n < int64(len(f.Data)) {
-		err = f.cut()
+	if err != nil {
+		return nil, err
 	}
-	return h.Sum(nil), err
+	if n < int64(len(f.Data)) {
+		return nil, f.cut()
+	}
+	if after, err := stampOf(f.file); err != nil || after != before && f.stillAtPath() {
+		return nil, f.overwritten()
+	}
+	return h.Sum(nil), nil
 }
 
 // blobDigest returns the digest that names a blob in the Hugging Face cache, if path links to one.

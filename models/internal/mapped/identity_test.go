@@ -31,6 +31,25 @@ func nextTick(t *testing.T) {
 	}
 }
 
+func check(f *File) error {
+	_, err := f.Check()
+	return err
+}
+
+func TestAFileThatIsRestoredDuringAReadFailsThatReadAlone(t *testing.T) {
+	f := open(t)
+	require.NoError(t, f.Remember())
+	nextTick(t)
+	require.ErrorContains(t, f.Guard(func() error {
+		require.NoError(t, os.WriteFile(f.Path, other, 0o600))
+		return os.WriteFile(f.Path, content, 0o600)
+	}), "was written to")
+	require.NoError(t, f.Guard(func() error { return nil }))
+	digest, err := f.SHA256()
+	require.NoError(t, err)
+	assert.Equal(t, sha256.Sum256(content), [32]byte(digest))
+}
+
 func TestADigestNeverNamesOtherBytes(t *testing.T) {
 	copyOver := func(path string) error { return os.WriteFile(path, other, 0o600) }
 	for name, c := range map[string]struct {
@@ -61,14 +80,17 @@ func TestADigestNeverNamesOtherBytes(t *testing.T) {
 			digest, err := unhashed.SHA256()
 			if c.written {
 				require.ErrorContains(t, err, "was written to")
-				require.ErrorContains(t, hashed.Check(), "was written to")
-				require.Error(t, hashed.Check())
+				require.ErrorContains(t, check(hashed), "was written to")
+				require.Error(t, check(hashed))
+				nextTick(t)
+				require.NoError(t, os.WriteFile(hashed.Path, content, 0o600))
+				require.NoError(t, check(hashed), "it is restored")
 				return
 			}
 			require.NoError(t, err)
 			assert.Equal(t, want[:], digest)
-			require.NoError(t, hashed.Check())
-			require.NoError(t, unhashed.Check())
+			require.NoError(t, check(hashed))
+			require.NoError(t, check(unhashed))
 		})
 	}
 }

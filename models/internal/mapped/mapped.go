@@ -21,9 +21,11 @@ type File struct {
 	Data []byte
 	file *os.File
 
-	mu     sync.Mutex
-	opened stamp
-	digest []byte // of Data as it was opened, or nil if that is not yet known
+	mu sync.Mutex
+	// sound and unsound are the latest stamps at which the file was, and was not, as it was opened.
+	sound, unsound stamp
+	// digest and checksum are the SHA-256 and the XXH3 of that, or nil while they are not known.
+	digest, checksum []byte
 }
 
 // Open maps a regular file that is not empty.
@@ -50,7 +52,7 @@ func Open(path string) (*File, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("map %s: %w", path, err), file.Close())
 	}
-	return &File{Path: path, Data: data, file: file, opened: opened, digest: blobDigest(path, opened)}, nil
+	return &File{Path: path, Data: data, file: file, sound: opened, digest: blobDigest(path, opened)}, nil
 }
 
 // IsLFSPointer reports whether data is the stand-in that git checks out without its LFS extension.
@@ -64,7 +66,8 @@ func (f *File) Guard(read func() error) (err error) {
 	if f == nil {
 		return read()
 	}
-	if err := f.Check(); err != nil {
+	before, err := f.Check()
+	if err != nil {
 		return err
 	}
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
@@ -79,8 +82,10 @@ func (f *File) Guard(read func() error) (err error) {
 	}()
 	err = read()
 	// The rest of the page in which a file now ends reads as zeros, with no fault.
-	if changed := f.Check(); changed != nil {
+	if after, changed := f.Check(); changed != nil {
 		return changed
+	} else if after != before {
+		return f.overwritten()
 	}
 	return err
 }
