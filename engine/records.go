@@ -12,9 +12,20 @@ var (
 	ErrNoRecord = ledger.ErrNoRecord
 	// ErrBusy is in the error of opening a workspace that another process still writes after five seconds.
 	ErrBusy = ledger.ErrBusy
+	// ErrNoWorkspace is in the error of reading or mounting a folder that holds none.
+	ErrNoWorkspace = ledger.ErrNoWorkspace
+	// ErrKey is in the error of opening a workspace without its key, or with one that it does not have.
+	ErrKey = ledger.ErrKey
 	// ErrRefused is in the error for a command that strict triage did not admit.
 	ErrRefused = ledger.ErrRefused
 )
+
+// DamageError says that a workspace's database is not as it was written, or was emptied. It has the
+// workspace's Dir, the Records that are known to be damaged, and a Cause.
+type DamageError = ledger.DamageError
+
+// Encrypted reports whether the workspace's database is.
+func (w *Workspace) Encrypted() bool { return w.ledger.Encrypted() }
 
 // Text is a text and where it comes from.
 type Text struct {
@@ -37,6 +48,27 @@ func (w *Workspace) Add(ctx context.Context, from record.Provenance, text string
 func (w *Workspace) AddAll(ctx context.Context, texts ...Text) ([]record.Record, error) {
 	change, err := w.write(ctx, func(l *ledger.Writer) (ledger.Change, error) { return l.Add(ctx, ledgerTexts(texts)...) })
 	return change.Records, err
+}
+
+// SourceOf returns the Source of a file: its absolute path, with no links in it.
+func SourceOf(path string) (string, error) { return ledger.SourceOf(path) }
+
+// Refreshed is what Refresh did.
+type Refreshed struct {
+	Records []record.Record // one for each text
+	Gone    []record.Record // withdrawn, or superseded by the same text under a new name
+}
+
+// Refresh is AddAll for files, and brings the folders that they were read from up to date. A file is a version of
+// a stored one by whatever path either was reached. What has gone from a folder becomes record.Withdrawn: it is
+// not recalled, and can still be read and revoked.
+func (w *Workspace) Refresh(ctx context.Context, folders []string, texts ...Text) (Refreshed, error) {
+	var gone []record.Record
+	change, err := w.write(ctx, func(l *ledger.Writer) (change ledger.Change, err error) {
+		change, gone, err = l.Refresh(ctx, folders, ledgerTexts(texts)...)
+		return change, err
+	})
+	return Refreshed{change.Records, gone}, err
 }
 
 func ledgerTexts(texts []Text) []ledger.Text {
@@ -91,6 +123,19 @@ func (w *Workspace) Pin(ctx context.Context, field record.Channel, text string) 
 // and is held in L2.
 func (w *Workspace) PinRecord(ctx context.Context, id record.ID) (record.Record, error) {
 	return only(w.write(ctx, func(l *ledger.Writer) (ledger.Change, error) { return l.PinRecord(ctx, id) }))
+}
+
+// Unpin takes a pin or another command out of L1, or a pinned document out of L2, and deletes nothing.
+// A command is then Unconfirmed, until PinRecord puts it back.
+func (w *Workspace) Unpin(ctx context.Context, id record.ID) (record.Record, error) {
+	return only(w.write(ctx, func(l *ledger.Writer) (ledger.Change, error) { return l.Unpin(ctx, id) }))
+}
+
+// SetQuota gives the workspace the most tokens of documents that L3 keeps, or with 0 no limit. It
+// returns the records whose text it has collected to meet that.
+func (w *Workspace) SetQuota(ctx context.Context, tokens int) ([]record.Record, error) {
+	change, err := w.write(ctx, func(l *ledger.Writer) (ledger.Change, error) { return l.SetQuota(ctx, tokens) })
+	return change.Records, err
 }
 
 // Move puts a record in L2 or L3 as data. That unpins it, and releases it from quarantine. In L3 it

@@ -11,7 +11,7 @@ import (
 type Revocation struct {
 	// Records are those that were named, their copies and earlier versions, and all that was derived from any.
 	Records []record.Record `json:"records"`
-	// Pending counts entries of KV that an archive could not be reached to delete.
+	// Pending is what Workspace.Pending then returns.
 	Pending int `json:"pending"`
 }
 
@@ -29,6 +29,11 @@ func (w *Workspace) Revoke(ctx context.Context, ids ...record.ID) (Revocation, e
 	return w.revoke(ctx, func(l *ledger.Writer) (ledger.Change, error) { return l.Revoke(ctx, ids...) })
 }
 
+// Clear revokes every record. It adds nothing to Unswept, so a stored export keeps them.
+func (w *Workspace) Clear(ctx context.Context) (Revocation, error) {
+	return w.revoke(ctx, func(l *ledger.Writer) (ledger.Change, error) { return l.Clear(ctx) })
+}
+
 func (w *Workspace) revoke(ctx context.Context, revoke func(*ledger.Writer) (ledger.Change, error)) (r Revocation, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -41,15 +46,25 @@ func (w *Workspace) revoke(ctx context.Context, revoke func(*ledger.Writer) (led
 		err = w.upkeep(ctx) // what the removed replies attended to no longer counts
 	}
 	if err == nil {
-		r.Pending, err = w.ledger.Keys().Pending(ctx)
+		r.Pending, err = w.ledger.Pending(ctx)
 	}
 	return r, err
 }
 
-// Pending returns how many entries of removed KV an archive has yet to delete. Every Revoke, every
-// upkeep and every opening with a model tries again.
+// Pending returns how many entries of removed KV an archive has yet to delete, with the records that are
+// Unswept. Every Revoke, every upkeep and every opening with a model tries the archives again.
 func (w *Workspace) Pending(ctx context.Context) (entries int, err error) {
 	w.mu.RLock()
 	defer w.mu.RUnlock()
-	return w.ledger.Keys().Pending(ctx)
+	return w.ledger.Pending(ctx)
 }
+
+// TrackExport says, for good, that an export of the workspace is stored which must follow its revocations.
+// Each then lists its records as Unswept, in the same write.
+func (w *Workspace) TrackExport(ctx context.Context) error { return w.ledger.TrackExport(ctx) }
+
+// Unswept returns, in order, the UIDs of revoked records that the stored export may still hold.
+func (w *Workspace) Unswept(ctx context.Context) ([]string, error) { return w.ledger.Unswept(ctx) }
+
+// Swept says that it no longer holds those.
+func (w *Workspace) Swept(ctx context.Context, uids []string) error { return w.ledger.Swept(ctx, uids) }

@@ -17,6 +17,8 @@ type Storage struct {
 	Dir string
 	// Key is a passphrase that encrypts Dir, its archive and its exports. It is set when Dir is made.
 	Key string
+	// KeyIfNeeded lets a Dir that was made without a key open as it is, though there is one.
+	KeyIfNeeded bool
 	// ReadOnly takes no lock and changes nothing.
 	ReadOnly bool
 	// Archive is a folder or s3://BUCKET/PREFIX for KV, by default one inside Dir. ArchiveBytes bounds
@@ -27,7 +29,7 @@ type Storage struct {
 	SharedArchive *archive.Archive
 	// ArchiveReadOnly takes KV from the archive, and adds none to it.
 	ArchiveReadOnly bool
-	// Mounts are other workspaces, whose documents are recalled too. Only their Dir and Key count.
+	// Mounts are other workspaces, whose documents are recalled too. Only their Dir and keys count.
 	Mounts []Storage
 	// Log, if set, gets the causes of failures that follow an answer, which may name folders and
 	// buckets. The warnings then tell only of their effects.
@@ -94,7 +96,7 @@ func OpenWorkspace(ctx context.Context, storage Storage) (*Workspace, error) {
 }
 
 func (s Storage) location() ledger.Location {
-	return ledger.Location{Dir: s.Dir, Key: s.Key, ReadOnly: s.ReadOnly}
+	return ledger.Location{Dir: s.Dir, Key: s.Key, KeyIfNeeded: s.KeyIfNeeded, ReadOnly: s.ReadOnly}
 }
 
 // attach gives the workspace its model, and has it remember that and the settings.

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -55,27 +56,35 @@ func readKey(path string) (string, error) {
 }
 
 // resolve reads the key. A mount is opened with it only if it needs one.
-func (s *storageFlags) resolve(ctx context.Context) (err error) {
+func (s *storageFlags) resolve(context.Context) (err error) {
 	if s.Key = os.Getenv(keyVariable); s.keyFile != "" {
 		if s.Key, err = readKey(s.keyFile); err != nil {
 			return err
 		}
 	}
 	for _, dir := range s.mounts {
-		mount := engine.Storage{Dir: dir, ReadOnly: true}
-		if w, err := engine.OpenWorkspace(ctx, mount); err != nil {
-			mount.Key = s.Key
-		} else if err := w.Close(); err != nil {
-			return err
-		}
-		s.Mounts = append(s.Mounts, mount)
+		s.Mounts = append(s.Mounts, engine.Storage{Dir: dir, Key: s.Key, KeyIfNeeded: true})
 	}
 	return nil
 }
 
 func (s *storageFlags) exists() bool {
-	info, err := os.Stat(filepath.Join(s.Dir, "workspace.db"))
-	return s.Dir != "" && err == nil && info.Size() > 0
+	_, err := os.Stat(filepath.Join(s.Dir, "workspace.db"))
+	return s.Dir != "" && err == nil
+}
+
+// saved returns what the workspace remembers, which is nothing if it is yet to be made.
+func (s *storageFlags) saved(ctx context.Context) (engine.Saved, error) {
+	if s.Dir == "" {
+		return engine.Saved{}, nil
+	}
+	w, err := engine.OpenWorkspace(ctx, engine.Storage{Dir: s.Dir, Key: s.Key, ReadOnly: true})
+	if errors.Is(err, engine.ErrNoWorkspace) {
+		return engine.Saved{}, nil
+	} else if err != nil {
+		return engine.Saved{}, err
+	}
+	return w.Saved(), w.Close()
 }
 
 // session is the flags of a command that opens a model and a workspace.
@@ -95,19 +104,13 @@ func (s *session) openEngine(ctx context.Context, c *console) (*engine.Engine, e
 	if err := s.storage.resolve(ctx); err != nil {
 		return nil, err
 	}
-	var saved engine.Saved
-	if s.storage.exists() {
-		w, err := engine.OpenWorkspace(ctx, engine.Storage{Dir: s.storage.Dir, Key: s.storage.Key, ReadOnly: true})
-		if err != nil {
-			return nil, err
-		}
-		if saved = w.Saved(); s.loading.Model == "" {
-			if s.loading.Model = saved.Model; !s.flags.Changed("lora") {
-				s.loading.LoRA = saved.LoRA
-			}
-		}
-		if err := w.Close(); err != nil {
-			return nil, err
+	saved, err := s.storage.saved(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if s.loading.Model == "" {
+		if s.loading.Model = saved.Model; !s.flags.Changed("lora") {
+			s.loading.LoRA = saved.LoRA
 		}
 	}
 	fit := s.settings.Settings

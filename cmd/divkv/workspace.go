@@ -16,8 +16,9 @@ import (
 
 func workspaceCommand(c *console) *cobra.Command {
 	return group("workspace", "See and change what a workspace keeps",
-		addCommand(c), lsCommand(c), showCommand(c), editCommand(c), pinCommand(c), moveCommand(c), revokeCommand(c),
-		summariseCommand(c), condenseCommand(c), logCommand(c), exportCommand(c), importCommand(c), markCommand(c))
+		addCommand(c), lsCommand(c), showCommand(c), editCommand(c), pinCommand(c), unpinCommand(c), moveCommand(c),
+		revokeCommand(c), quotaCommand(c), summariseCommand(c), condenseCommand(c), logCommand(c),
+		exportCommand(c), importCommand(c), markCommand(c))
 }
 
 // needs is what a workspace command opens.

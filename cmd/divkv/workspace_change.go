@@ -1,10 +1,9 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"io"
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
@@ -15,7 +14,6 @@ import (
 
 	"github.com/divkv/divkv/engine"
 	"github.com/divkv/divkv/engine/record"
-	"github.com/divkv/divkv/internal/blob"
 )
 
 var someRecords = takes(1, math.MaxInt, "records, such as r7")
@@ -69,7 +67,7 @@ func addCommand(c *console) *cobra.Command {
 			if err != nil && len(records) == 0 {
 				return err
 			}
-			return cmp.Or(err, f.list(records))
+			return errors.Join(err, f.list(records)) // what came before a refusal is kept
 		})
 	})
 	return cmd
@@ -107,6 +105,45 @@ func pinCommand(c *console) *cobra.Command {
 		})
 	})
 	return cmd
+}
+
+func unpinCommand(c *console) *cobra.Command {
+	cmd, f := newWorkspaceCommand(c, toWrite, "unpin ID...", "Take pins out of L1 or L2, and delete nothing", someRecords)
+	cmd.RunE = action(func(ctx context.Context, args []string) error {
+		return f.each(ctx, args, func(w *engine.Workspace, id record.ID) (record.Record, error) { return w.Unpin(ctx, id) })
+	})
+	return cmd
+}
+
+func quotaCommand(c *console) *cobra.Command {
+	cmd, f := newWorkspaceCommand(c, toWrite, "quota [TOKENS]",
+		"Show or set the most tokens of documents that L3 keeps; what is over it is deleted, and 0 lifts it", takes(0, 1, "at most one number"))
+	cmd.RunE = action(func(ctx context.Context, args []string) error {
+		if len(args) == 0 {
+			f.needs = toRead
+			return f.with(ctx, func(w *engine.Workspace) error { return f.printQuota(max(w.Saved().Settings.Quota, 0)) })
+		}
+		tokens, err := strconv.Atoi(args[0])
+		if err != nil || tokens < 0 {
+			return usagef("%.40q is not a number of tokens", args[0])
+		}
+		return f.with(ctx, func(w *engine.Workspace) error {
+			collected, err := w.SetQuota(ctx, tokens)
+			if err != nil || len(collected) == 0 && !f.asJSON {
+				return err
+			}
+			return f.list(collected)
+		})
+	})
+	return cmd
+}
+
+func (f *workspaceFlags) printQuota(tokens int) error {
+	if f.asJSON {
+		return f.printJSON(map[string]int{"quota": tokens})
+	}
+	_, err := fmt.Fprintln(f.out, tokens)
+	return err
 }
 
 func moveCommand(c *console) *cobra.Command {
@@ -169,30 +206,6 @@ func revokeCommand(c *console) *cobra.Command {
 			}
 			c.notef("%d records %s", len(r.Records), done)
 			return f.list(r.Records)
-		})
-	})
-	return cmd
-}
-
-func importCommand(c *console) *cobra.Command {
-	cmd, f := newWorkspaceCommand(c, toCreate, "import FILE", "Add the records of an export, from a file, s3://BUCKET/KEY or standard input", takes(1, 1, "one export"))
-	cmd.RunE = action(func(ctx context.Context, args []string) error {
-		data, err := interruptible(ctx, func() ([]byte, error) {
-			if args[0] == "-" {
-				return io.ReadAll(io.LimitReader(c.in, engine.MaxExportBytes+1))
-			}
-			return blob.Read(ctx, args[0], engine.MaxExportBytes)
-		})
-		if err != nil {
-			return err
-		}
-		return f.with(ctx, func(w *engine.Workspace) error {
-			result, err := w.Import(ctx, data)
-			if err != nil {
-				return err
-			}
-			c.notef("%d records imported, %d here already, %d left out as revoked", len(result.Records), result.Present, result.Revoked)
-			return f.list(result.Records)
 		})
 	})
 	return cmd

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/divkv/divkv/engine"
 	"github.com/divkv/divkv/engine/record"
-	"github.com/divkv/divkv/internal/blob"
 	"github.com/divkv/divkv/internal/plain"
 )
 
@@ -21,11 +19,13 @@ func lsCommand(c *console) *cobra.Command {
 	cmd.RunE = action(func(ctx context.Context, _ []string) error {
 		return f.with(ctx, func(w *engine.Workspace) error {
 			records, err := w.Records(ctx)
-			pending, errPending := w.Pending(ctx)
-			if err := cmp.Or(err, errPending); err != nil {
+			if err != nil {
+				return err
+			}
+			if pending, err := w.Pending(ctx); err != nil {
 				return err
 			} else if pending > 0 {
-				c.warnf("%d entries of revoked KV are pending deletion from an archive", pending)
+				c.warnf("%d revoked entries are pending deletion from an archive or a stored export", pending)
 			}
 			return f.list(records)
 		})
@@ -51,9 +51,12 @@ func showCommand(c *console) *cobra.Command {
 				}{r, text})
 			}
 			labels, err := json.MarshalIndent(r, "", "  ")
+			if err != nil {
+				return err
+			}
 			fmt.Fprintln(c.err, plain.Text(string(labels)))
-			_, errPrint := fmt.Fprintln(c.out, plain.Text(strings.TrimSuffix(text, "\n")))
-			return cmp.Or(err, errPrint)
+			_, err = fmt.Fprintln(c.out, plain.Text(strings.TrimSuffix(text, "\n")))
+			return err
 		})
 	})
 	return cmd
@@ -92,26 +95,6 @@ func describeEvent(e record.Event) string {
 		words = append(words, fmt.Sprint("turn ", e.Turn))
 	}
 	return strings.TrimSpace(strings.Join(append(words, e.Cause), "  "))
-}
-
-func exportCommand(c *console) *cobra.Command {
-	cmd, f := newWorkspaceCommand(c, toWrite, "export [FILE]", "Write the workspace as one file, to s3://BUCKET/KEY, or to standard output", takes(0, 1, "at most one file"))
-	cmd.RunE = action(func(ctx context.Context, args []string) error {
-		return f.with(ctx, func(w *engine.Workspace) error {
-			data, err := w.Export(ctx)
-			switch {
-			case err != nil:
-				return err
-			case len(args) == 1 && args[0] != "-":
-				return blob.Create(ctx, args[0], data)
-			case isTerminal(c.out):
-				return usagef("name a file, or redirect standard output")
-			}
-			_, err = c.out.Write(data)
-			return err
-		})
-	})
-	return cmd
 }
 
 func markCommand(c *console) *cobra.Command {

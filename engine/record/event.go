@@ -13,7 +13,9 @@ const (
 	Quarantine Action = "quarantine"
 	Refuse     Action = "refuse"
 	Pin        Action = "pin"
+	Unpin      Action = "unpin"
 	Move       Action = "move"
+	Withdraw   Action = "withdraw"
 	Summarise  Action = "summarise"
 	Read       Action = "read" // it was in a turn's view
 	Rotate     Action = "rotate"

@@ -64,11 +64,12 @@ const (
 	Superseded        // by a newer version
 	Quarantined       // it holds personal data or a secret
 	Refused           // by strict triage
-	Unconfirmed       // an imported command or pin, which the user has not pinned here
+	Unconfirmed       // a command or pin that was imported or unpinned, and is not in force until it is pinned
 	Collected         // its text went to keep the quota; it remains so that what came of it can be revoked
+	Withdrawn         // its file has gone from a folder that was added again
 )
 
-var states = []string{"active", "superseded", "quarantined", "refused", "unconfirmed", "collected"}
+var states = []string{"active", "superseded", "quarantined", "refused", "unconfirmed", "collected", "withdrawn"}
 
 func (s State) String() string { return name(states, s) }
 

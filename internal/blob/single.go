@@ -61,6 +61,9 @@ func createFile(path string, data []byte) error {
 	return syncFolder(filepath.Dir(path))
 }
 
+// ErrTooLarge is in the error of Read for what is over its limit.
+var ErrTooLarge = errors.New("is larger than the limit")
+
 // Read returns the bytes at a file path or at s3://BUCKET/KEY, and refuses more
 // than limit of them. If there is nothing there, the error wraps fs.ErrNotExist.
 func Read(ctx context.Context, location string, limit int64) ([]byte, error) {
@@ -86,7 +89,7 @@ func Read(ctx context.Context, location string, limit int64) ([]byte, error) {
 			return data.Bytes(), nil
 		}
 	}
-	return nil, fmt.Errorf("%s is larger than the limit of %d bytes", location, limit)
+	return nil, fmt.Errorf("%s %w of %d bytes", location, ErrTooLarge, limit)
 }
 
 // openSingle splits the location of one blob in S3. For a file, the store is nil.

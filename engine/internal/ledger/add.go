@@ -24,32 +24,37 @@ type addition struct {
 	verdict *Verdict
 	// replaces is the record that it is an edit of, or nil.
 	replaces *record.Record
+	// renamed is set if it is a new version of its Source though the text is the same.
+	renamed bool
 }
 
 // Add admits texts, and returns a record for each. It stops at an ErrRefused, which it remembers, and
 // keeps what came before.
 func (w *Writer) Add(ctx context.Context, texts ...Text) (Change, error) {
-	for _, t := range texts {
-		switch c := t.From.Channel; {
-		case c == record.UserMessage || c == record.Reply:
-			return Change{}, errors.New("a user's message goes to Ask, Chat or Remember, not to Add")
-		case c.IsField() || c == record.Condensed:
-			return Change{}, fmt.Errorf("a record of channel %s is made by Pin or Condense, not by Add", c)
-		}
+	if err := checkChannels(texts); err != nil {
+		return Change{}, err
 	}
 	return w.add(ctx, texts, nil)
 }
 
-// Pin puts the author's words in L1 as a typed field.
-func (w *Writer) Pin(ctx context.Context, field record.Channel, text string) (Change, error) {
-	if !field.IsField() {
-		return Change{}, fmt.Errorf("%s is not a typed field; use goal, constraint, decision or pending_action", field)
+func checkChannels(texts []Text) error {
+	for _, t := range texts {
+		switch c := t.From.Channel; {
+		case c == record.UserMessage || c == record.Reply:
+			return errors.New("a user's message goes to Ask, Chat or Remember, not to Add")
+		case c.IsField() || c == record.Condensed:
+			return fmt.Errorf("a record of channel %s is made by Pin or Condense, not by Add", c)
+		}
 	}
-	from := w.Spoken(field)
-	if field == record.Goal {
-		from.Source = "goal" // there is one at a time
+	return nil
+}
+
+func isLong(texts []Text) bool {
+	bytes := 0
+	for _, t := range texts {
+		bytes += len(t.Text)
 	}
-	return w.add(ctx, []Text{{from, text}}, nil)
+	return bytes > longBytes || len(texts) > longTexts
 }
 
 // Receive returns the command in a line of a stream, if its marker is genuine and fresh. Any other line
@@ -58,7 +63,7 @@ func (w *Writer) Receive(ctx context.Context, key []byte, line string) (command 
 	if err := w.ready(); err != nil {
 		return "", c, err
 	}
-	if text, nonce, genuine := triage.Unmark(key, w.ledger.saved.ID, line); genuine {
+	if text, nonce, genuine := triage.Unmark(key, w.ledger.Saved().ID, line); genuine {
 		fresh, err := w.ledger.store.Spend(ctx, nonce)
 		if err != nil {
 			return "", c, err
@@ -77,26 +82,48 @@ func (w *Writer) add(ctx context.Context, texts []Text, replaces *record.Record)
 		return Change{}, err
 	}
 	var refused error
-	change, err := w.transact(ctx, func(t *transaction) error {
-		var ids []record.ID
-		var latest record.ID
-		for _, a := range additions {
-			r, err := t.add(ctx, a)
-			if err != nil {
-				return err
-			}
-			a.draft.Spans = nil // so that a large folder's are not all held at once
-			ids, latest = append(ids, r.ID), r.ID
-			if refused = refusal(r); refused != nil {
-				break
-			}
+	change, err := w.transact(ctx, isLong(texts), func(t *transaction) error {
+		added, err := t.addAll(ctx, additions)
+		if err != nil {
+			return err
 		}
-		return t.finish(ctx, latest, ids...)
+		refused = lastRefusal(added)
+		return t.finishAdding(ctx, added)
 	})
 	if err != nil {
 		return Change{}, err
 	}
 	return change, refused
+}
+
+// addAll stops after a text that is refused.
+func (t *transaction) addAll(ctx context.Context, additions []addition) (added []record.Record, err error) {
+	for _, a := range additions {
+		r, err := t.add(ctx, a)
+		if err != nil {
+			return nil, err
+		}
+		a.draft.Spans = nil // so that a large folder's are not all held at once
+		if added = append(added, r); r.State == record.Refused {
+			break
+		}
+	}
+	return added, nil
+}
+
+func lastRefusal(added []record.Record) error {
+	if len(added) == 0 {
+		return nil
+	}
+	return refusal(added[len(added)-1])
+}
+
+// finishAdding spares the latest record from the quota.
+func (t *transaction) finishAdding(ctx context.Context, added []record.Record) error {
+	if len(added) == 0 {
+		return nil
+	}
+	return t.finish(ctx, added[len(added)-1].ID, idsOf(added)...)
 }
 
 // prepare checks the texts, and has the gate judge the commands among them, up to the first that it refuses.
@@ -141,7 +168,7 @@ func (t *transaction) add(ctx context.Context, a addition) (r record.Record, err
 	d, subject := a.draft, Describe(a.given)
 	if old := a.replaces; old != nil {
 		d.Lineage, d.Pinned, d.Imported = old.Lineage, old.Pinned, old.Imported
-	} else if r, err = present(ctx, t.store, d, a.given); err != nil || r.ID != 0 {
+	} else if r, err = present(ctx, t.store, d, a.given); err != nil || r.ID != 0 && !a.renamed {
 		return r, err
 	}
 	t.model.cut(ctx, d)
@@ -164,7 +191,7 @@ func (t *transaction) add(ctx context.Context, a addition) (r record.Record, err
 		return r, err
 	}
 	if a.replaces != nil {
-		if err := supersede(ctx, t.store, *a.replaces, r.ID); err != nil {
+		if err := supersede(ctx, t.store, a.replaces.ID, d); err != nil {
 			return r, err
 		}
 	}

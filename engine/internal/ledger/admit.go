@@ -11,7 +11,7 @@ import (
 	"github.com/divkv/divkv/engine/record"
 )
 
-// admit stores a draft that has been cut and triaged, in place of its older versions.
+// admit stores a draft that has been cut and triaged, in place of its older versions, and gives it its ID.
 func admit(ctx context.Context, tx *store.Store, d *Draft) (r record.Record, err error) {
 	document := d.fillIn()
 	older, err := rankVersions(ctx, tx, d)
@@ -21,10 +21,13 @@ func admit(ctx context.Context, tx *store.Store, d *Draft) (r record.Record, err
 	if err := liftRevocation(ctx, tx, d); err != nil {
 		return r, err
 	}
+	if err := citeOriginal(ctx, tx, d); err != nil {
+		return r, err
+	}
 	if r, err = tx.Add(ctx, d.Record, d.Text, d.Spans); err != nil {
 		return r, err
 	}
-	if document {
+	if d.ID = r.ID; document {
 		if err := noteSimilar(ctx, tx, &r, d.Text, older); err != nil {
 			return r, err
 		}
@@ -33,7 +36,7 @@ func admit(ctx context.Context, tx *store.Store, d *Draft) (r record.Record, err
 		return r, err
 	}
 	for _, v := range older {
-		if err := supersede(ctx, tx, v, r.ID); err != nil {
+		if err := supersede(ctx, tx, v.ID, d); err != nil {
 			return r, err
 		}
 	}

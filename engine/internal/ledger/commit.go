@@ -38,7 +38,7 @@ func (w *Writer) Commit(ctx context.Context, turn Turn) (id record.ID, err error
 		}
 		reply.Note = cmp.Or(reply.Note, turn.Note)
 	}
-	_, err = w.transact(ctx, func(t *transaction) error {
+	_, err = w.transact(ctx, false, func(t *transaction) error {
 		asked, given, err := commitMessage(ctx, t.store, turn)
 		if err != nil || reply == nil {
 			return err
@@ -94,6 +94,7 @@ type sources struct {
 	mounts []mount
 
 	mounted []string // the UIDs of records in mounts
+	extents []store.Extent
 	events  []record.Event
 }
 
@@ -109,6 +110,9 @@ func (s *sources) gather(ctx context.Context, given []record.ID, read []Reading)
 		span := reading.Span
 		part := span.ID >> mountBits
 		key := [2]int64{part, int64(span.Record)}
+		if span.Mount == "" && span.Record != 0 && span.Turn == 0 {
+			s.extents = append(s.extents, store.Extent{Record: span.Record, Start: span.Start, End: span.End})
+		}
 		if span.Mount == Pasted || span.Record == 0 || seen[key] {
 			continue
 		}
@@ -146,21 +150,16 @@ func (s *sources) commit(ctx context.Context, attention []store.Attention) (reco
 	if err != nil {
 		return 0, err
 	}
-	if err := borrow(ctx, s.own, r.ID, s.mounted); err != nil {
+	if err := s.own.Borrow(ctx, r.ID, s.mounted); err != nil {
+		return 0, err
+	}
+	if err := s.own.SetExtents(ctx, r.ID, s.extents); err != nil {
 		return 0, err
 	}
 	if err := s.own.Attend(ctx, r.ID, attention); err != nil {
 		return 0, err
 	}
 	return r.ID, s.own.Log(ctx, s.events...)
-}
-
-func borrow(ctx context.Context, tx *store.Store, child record.ID, uids []string) error {
-	loans := make([]store.Loan, len(uids))
-	for i, uid := range uids {
-		loans[i] = store.Loan{Child: child, UID: uid}
-	}
-	return tx.Borrow(ctx, loans)
 }
 
 // inherit makes what is derived no easier to see, no longer-lived and no surer than its parent.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/divkv/divkv/engine/internal/store"
@@ -47,65 +46,33 @@ func (w *Writer) Edit(ctx context.Context, id record.ID, text string) (Change, e
 		return Change{}, err
 	}
 	d.Turn, d.Tier, d.Lineage, d.Imported = old.Turn, old.Tier, old.Lineage, old.Imported
-	return w.transact(ctx, func(t *transaction) error {
+	return w.transact(ctx, false, func(t *transaction) error {
 		r, err := admit(ctx, t.store, d)
 		if err != nil {
 			return err
 		}
-		loans, err := t.store.Loans(ctx)
-		if err != nil {
-			return err
-		}
-		loans = slices.DeleteFunc(loans, func(l store.Loan) bool { return l.Child != id })
-		for i := range loans {
-			loans[i].Child = r.ID
-		}
-		if err := t.store.Borrow(ctx, loans); err != nil {
+		if err := copySources(ctx, t.store, id, r.ID); err != nil {
 			return err
 		}
 		t.change.Records = []record.Record{r}
-		return supersede(ctx, t.store, old, r.ID)
+		return supersede(ctx, t.store, id, d)
 	})
 }
 
-// PinRecord puts a command that is not in force in L1. Any other document stays data, and is held in L2.
-func (w *Writer) PinRecord(ctx context.Context, id record.ID) (Change, error) {
-	r, err := w.changeable(ctx, id)
-	switch {
-	case err != nil:
-		return Change{}, err
-	case r.Turn > 0:
-		return Change{}, fmt.Errorf("record %s is part of the conversation; pin its words as a constraint or a decision", id)
-	case r.State == record.Quarantined:
-		return Change{}, fmt.Errorf("record %s is quarantined; move it first, to release it", id)
-	case isCommand(r):
-		if err := w.rejudge(ctx, r); err != nil {
-			return Change{}, err
-		}
-		r.Tier, r.Imported = record.L1, false
-	default:
-		r.Tier, r.Pinned = record.L2, true
-	}
-	r.State, r.Note = record.Active, ""
-	return w.save(ctx, r, record.Pin)
-}
-
-// rejudge returns an ErrRefused if strict triage would not admit a stored command.
-func (w *Writer) rejudge(ctx context.Context, r record.Record) (err error) {
-	if w.author.Gate == nil || r.Channel.IsField() {
-		return nil
-	}
-	d := &Draft{Record: r}
-	if d.Text, err = w.ledger.store.Text(ctx, r.ID); err != nil {
-		return err
-	}
-	w.ledger.model.cut(ctx, d)
-	verdict, err := w.author.Gate(ctx, d)
+// copySources gives a reply the part of another's lineage that a record does not hold.
+func copySources(ctx context.Context, tx *store.Store, from, to record.ID) error {
+	borrowed, err := tx.Borrowed(ctx)
 	if err != nil {
 		return err
 	}
-	verdict.apply(ctx, w.ledger.model, d)
-	return refusal(d.Record)
+	if err := tx.Borrow(ctx, to, borrowed[from]); err != nil {
+		return err
+	}
+	extents, err := tx.Extents(ctx, from)
+	if err != nil {
+		return err
+	}
+	return tx.SetExtents(ctx, to, extents)
 }
 
 // Move puts a record in L2 or L3 as data. That unpins it, and releases it from quarantine.
@@ -120,7 +87,7 @@ func (w *Writer) Move(ctx context.Context, id record.ID, to record.Tier) (Change
 	case r.Turn > 0 && r.State == record.Active:
 		return Change{}, fmt.Errorf("record %s is part of the conversation, whose turns move by their age", id)
 	case to == record.L3 && r.Tier != to:
-		if err := checkQuota("record "+id.String(), r.Tokens, w.ledger.saved.Settings.Quota); err != nil {
+		if err := checkQuota("record "+id.String(), r.Tokens, w.ledger.Saved().Settings.Quota); err != nil {
 			return Change{}, err
 		}
 	}
@@ -146,19 +113,13 @@ func (w *Writer) SetSummary(ctx context.Context, id record.ID, summary string) (
 
 // save stores a record whose text is unchanged.
 func (w *Writer) save(ctx context.Context, r record.Record, action record.Action) (Change, error) {
-	return w.transact(ctx, func(t *transaction) error {
+	return w.transact(ctx, false, func(t *transaction) error {
 		if err := update(ctx, t.store, r, record.Event{Action: action, Record: r.ID, Cause: r.Tier.String()}); err != nil {
 			return err
 		}
 		if r.Tier == record.L1 {
-			versions, err := versionsOf(ctx, t.store, r)
-			if err != nil {
+			if err := supersedeOthers(ctx, t.store, r); err != nil {
 				return err
-			}
-			for _, v := range versions {
-				if err := supersede(ctx, t.store, v, r.ID); err != nil {
-					return err
-				}
 			}
 		}
 		if r.Tier != record.L3 {

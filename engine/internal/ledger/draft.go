@@ -20,6 +20,8 @@ type Draft struct {
 	Spans []record.Span
 
 	redacted string // the kinds that were
+	// peers, unless 0, is the first record that came in the same export. None from there on is an older version.
+	peers record.ID
 }
 
 // Draft checks a text, applies the policy for personal data, and cuts it. It stores nothing.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/divkv/divkv/engine/internal/store"
 	"github.com/divkv/divkv/engine/record"
@@ -21,6 +22,8 @@ const (
 	exportVersion = 1
 	// MaxExportBytes is the size of the largest export that can be made or imported.
 	MaxExportBytes = 256 << 20
+	// sealBytes is more than encryption adds.
+	sealBytes = 1024
 	// maxRemarkBytes bounds an imported record's UID, note and summary together.
 	maxRemarkBytes = 4096
 )
@@ -34,58 +37,91 @@ type exportHeader struct {
 	Revoked  []string         `json:"revoked"`
 }
 
+// exportLine is a record. Programs that know none of the fields after Text read the rest rightly.
 type exportLine struct {
 	record.Record
 	Borrowed []string `json:"borrowed,omitempty"`
 	Text     string   `json:"text"`
+
+	Extents []store.Extent `json:"extents,omitempty"`
+	// Withdrawn is set for that state, which is written as superseded.
+	Withdrawn bool `json:"withdrawn,omitempty"`
+	// Bytes has, in base64, the labels that a JSON string cannot hold because they are not UTF-8.
+	Bytes map[string][]byte `json:"bytes,omitempty"`
 }
 
-// Export returns the workspace as one file, encrypted if it has a key.
+func (line *exportLine) labels() map[string]*string {
+	return map[string]*string{"name": &line.Name, "source": &line.Source, "owner": &line.Owner, "purpose": &line.Purpose, "scope": &line.Scope}
+}
+
+func lineOf(e store.Entry) exportLine {
+	line := exportLine{Record: e.Record, Borrowed: e.Borrowed, Text: e.Text, Extents: e.Extents, Bytes: map[string][]byte{}}
+	if line.Withdrawn = e.State == record.Withdrawn; line.Withdrawn {
+		line.State = record.Superseded
+	}
+	for name, label := range line.labels() {
+		if !utf8.ValidString(*label) {
+			line.Bytes[name] = []byte(*label)
+		}
+	}
+	return line
+}
+
+// restore undoes what lineOf did to the record.
+func (line *exportLine) restore() {
+	if line.Withdrawn {
+		line.State = record.Withdrawn
+	}
+	for name, label := range line.labels() {
+		if data, ok := line.Bytes[name]; ok {
+			*label = string(data)
+		}
+	}
+}
+
+// Export returns the workspace as one file, encrypted if it has a key, and writes nothing. With a DamageError it
+// returns all that is intact.
 func (l *Ledger) Export(ctx context.Context) ([]byte, error) {
-	records, err := l.store.Records(ctx)
+	var saved Saved
+	all, err := l.store.Contents(ctx, savedName, &saved)
 	if err != nil {
 		return nil, err
-	}
-	marks, err := l.store.Revoked(ctx)
-	if err != nil {
-		return nil, err
-	}
-	loans, err := l.store.Loans(ctx)
-	if err != nil {
-		return nil, err
-	}
-	borrowed := map[record.ID][]string{}
-	for _, loan := range loans {
-		borrowed[loan.Child] = append(borrowed[loan.Child], loan.UID)
 	}
 	var file bytes.Buffer
 	encoder := json.NewEncoder(&file)
 	encoder.SetEscapeHTML(false)
-	err = encoder.Encode(exportHeader{exportFormat, exportVersion, len(records), l.saved.Settings, marks})
-	if err != nil {
+	if err := encoder.Encode(exportHeader{exportFormat, exportVersion, len(all.Entries), saved.Settings, all.Revoked}); err != nil {
 		return nil, err
 	}
-	for _, r := range records {
-		line := exportLine{Record: r, Borrowed: borrowed[r.ID]}
-		if line.Text, err = l.store.Text(ctx, r.ID); err != nil {
+	for _, e := range all.Entries {
+		if err := encoder.Encode(lineOf(e)); err != nil {
 			return nil, err
 		}
-		if err := encoder.Encode(line); err != nil {
-			return nil, err
-		}
-		if file.Len() > MaxExportBytes-1024 {
+		if file.Len() > MaxExportBytes-sealBytes {
 			return nil, fmt.Errorf("an export is at most %d MiB; copy the workspace's folder instead", MaxExportBytes>>20)
 		}
 	}
-	if !l.at.ReadOnly {
-		if err := l.store.Log(ctx, record.Event{Action: record.Export}); err != nil {
-			return nil, err
-		}
-	}
+	data := file.Bytes()
 	if l.at.Key != "" {
-		return blob.Seal(l.at.Key, file.Bytes()), nil
+		data = blob.Seal(l.at.Key, data)
 	}
-	return file.Bytes(), nil
+	if all.Damage != nil {
+		return data, all.Damage
+	}
+	return data, nil
+}
+
+// LogExport notes an export in the audit log, even of a workspace that is open for reading only.
+func (l *Ledger) LogExport(ctx context.Context) error {
+	if l.at.ReadOnly {
+		return l.store.LogBeside(ctx, record.Event{Action: record.Export})
+	}
+	return l.store.Log(ctx, record.Event{Action: record.Export})
+}
+
+// IsExport reports whether a file starts as an export does, in the clear or encrypted.
+func IsExport(head []byte) bool {
+	return blob.IsSealed(head) || bytes.HasPrefix(head, []byte(`{"format":"`+exportFormat+`"`))
 }
 
 // Export is an export that has been read and checked.
@@ -95,6 +131,7 @@ type Export struct {
 
 	revoked []string
 	lines   []exportLine
+	bytes   int
 }
 
 // ReadExport reads an export, with the workspace's key if it is encrypted.
@@ -127,7 +164,7 @@ func readExport(file []byte, key string) (_ *Export, err error) {
 	case header.Version != exportVersion:
 		return nil, fmt.Errorf("its format is version %d, and this program reads %d; use a newer divkv", header.Version, exportVersion)
 	}
-	x := &Export{Settings: header.Settings, revoked: header.Revoked}
+	x := &Export{Settings: header.Settings, revoked: header.Revoked, bytes: len(text)}
 	for {
 		var line exportLine
 		switch err := decoder.Decode(&line); {
@@ -140,6 +177,7 @@ func readExport(file []byte, key string) (_ *Export, err error) {
 		case !line.sound():
 			return nil, fmt.Errorf("record %d is damaged, or its text was changed", len(x.lines)+1)
 		}
+		line.restore()
 		x.lines = append(x.lines, line)
 	}
 }

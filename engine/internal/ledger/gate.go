@@ -67,7 +67,7 @@ func (w *Writer) Screen(ctx context.Context, message *Draft, remember bool) (wor
 	}
 	verdict.apply(ctx, w.ledger.model, &d)
 	if remember {
-		_, err := w.transact(ctx, func(t *transaction) error {
+		_, err := w.transact(ctx, false, func(t *transaction) error {
 			_, err := admit(ctx, t.store, &d)
 			return err
 		})

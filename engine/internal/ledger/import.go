@@ -22,13 +22,13 @@ func (w *Writer) Import(ctx context.Context, x *Export) (Change, Skipped, error)
 		return Change{}, Skipped{}, err
 	}
 	m := merge{writer: w, here: map[record.ID]record.ID{}, turns: map[int]int{}, present: map[string]record.ID{}}
-	change, err := w.transact(ctx, func(t *transaction) error {
+	change, err := w.transact(ctx, x.bytes > longBytes, func(t *transaction) error {
 		existing, err := t.store.Records(ctx)
 		if err != nil {
 			return err
 		}
 		if len(existing) == 0 {
-			saved := w.ledger.saved
+			saved := w.ledger.Saved()
 			saved.Settings = saved.Settings.Or(x.Settings)
 			if err := t.store.Save(ctx, savedName, saved); err != nil {
 				return err
@@ -45,12 +45,21 @@ func (w *Writer) Import(ctx context.Context, x *Export) (Change, Skipped, error)
 			return err
 		}
 		// The quota spares none: unlike Add, this has not refused a text that is too large alone.
-		return t.finish(ctx, 0, slices.DeleteFunc(m.added, func(id record.ID) bool {
-			_, isGone := slices.BinarySearch(gone, id)
-			return isGone
-		})...)
+		return t.finish(ctx, 0, slices.DeleteFunc(m.added, func(id record.ID) bool { return among(gone, id) })...)
 	})
 	return change, m.skipped, err
+}
+
+// ImportRevocations is Import of none of the export's records.
+func (w *Writer) ImportRevocations(ctx context.Context, x *Export) (Change, error) {
+	return w.transactOnAll(ctx, func(t *transaction) error {
+		existing, err := t.store.Records(ctx)
+		if err != nil {
+			return err
+		}
+		_, err = t.followExport(ctx, existing, x.revoked)
+		return err
+	})
 }
 
 // followExport takes over an export's marks, and revokes the records that they name. It returns all that went, in order.
@@ -59,10 +68,7 @@ func (t *transaction) followExport(ctx context.Context, existing []record.Record
 		return nil, err
 	}
 	slices.Sort(marks)
-	named := slices.DeleteFunc(existing, func(r record.Record) bool {
-		_, revoked := slices.BinarySearch(marks, r.UID)
-		return !revoked
-	})
+	named := slices.DeleteFunc(existing, func(r record.Record) bool { return !among(marks, r.UID) })
 	gone, err := t.revoke(ctx, idsOf(named))
 	if len(gone) > 0 {
 		t.warn("%d records were revoked, as the export says that they are", len(gone))
@@ -126,10 +132,7 @@ func (m *merge) run(ctx context.Context, tx *store.Store, existing []record.Reco
 }
 
 func (m *merge) isRevoked(line exportLine) bool {
-	marked := slices.ContainsFunc(append(store.Marks(line.Record), line.Borrowed...), func(mark string) bool {
-		_, found := slices.BinarySearch(m.revoked, mark)
-		return found
-	})
+	marked := slices.ContainsFunc(append(store.Marks(line.Record), line.Borrowed...), func(mark string) bool { return among(m.revoked, mark) })
 	return marked || slices.ContainsFunc(line.Lineage, func(parent record.ID) bool { return m.here[parent] == 0 })
 }
 
@@ -148,12 +151,24 @@ func (m *merge) add(ctx context.Context, tx *store.Store, line exportLine) error
 		}
 		d.Turn = m.turns[line.Turn]
 	}
+	if len(m.added) > 0 {
+		d.peers = m.added[0]
+	}
 	r, err := admit(ctx, tx, d)
 	if err != nil {
 		return err
 	}
 	m.here[line.ID], m.present[r.UID], m.added = r.ID, r.ID, append(m.added, r.ID)
-	return borrow(ctx, tx, r.ID, line.Borrowed)
+	var extents []store.Extent
+	for _, e := range line.Extents {
+		if slices.Contains(line.Lineage, e.Record) {
+			extents = append(extents, store.Extent{Record: m.here[e.Record], Start: e.Start, End: e.End})
+		}
+	}
+	if err := tx.SetExtents(ctx, r.ID, extents); err != nil {
+		return err
+	}
+	return tx.Borrow(ctx, r.ID, line.Borrowed)
 }
 
 // draft takes a line's text and labels, and none of its authority.
@@ -165,7 +180,7 @@ func (m *merge) draft(ctx context.Context, line exportLine) (*Draft, error) {
 	if line.State == record.Collected {
 		return &Draft{Record: record.Record{
 			UID: line.UID, Digest: store.Digest(""), Provenance: line.Provenance, Tenant: m.writer.author.Tenant,
-			Tier: record.L3, State: line.State, Imported: true,
+			Tier: record.L3, State: line.State, Note: line.Note, Imported: true,
 		}}, line.Check()
 	}
 	d, err := m.writer.Draft(ctx, line.Provenance, line.Text)

@@ -10,6 +10,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/divkv/divkv/engine/internal/store"
 	"github.com/divkv/divkv/engine/record"
@@ -24,6 +25,8 @@ var (
 	ErrNoRecord = store.ErrNoRecord
 	// ErrBusy is in the error of Open when another process is writing the workspace.
 	ErrBusy = store.ErrBusy
+	// ErrNoWorkspace and ErrKey are in errors of Open.
+	ErrNoWorkspace, ErrKey = store.ErrNoWorkspace, store.ErrKey
 	// ErrNoModel is the error of a change that needs a Model, before Attach.
 	ErrNoModel = errors.New("the workspace was opened without a model, which this needs")
 )
@@ -33,6 +36,8 @@ type (
 	Location = store.Location
 	// Asker is on whose behalf records are read, and when.
 	Asker = store.Asker
+	// DamageError says that a workspace's database is not as it was written.
+	DamageError = store.DamageError
 	// Size counts the spans that an Asker may read.
 	Size = store.Size
 )
@@ -51,7 +56,7 @@ type Ledger struct {
 	at     Location
 	store  *store.Store
 	mounts []mount
-	saved  Saved
+	saved  atomic.Pointer[Saved]
 	model  *Model // nil until Attach
 }
 
@@ -67,7 +72,7 @@ func Open(ctx context.Context, at Location, mounts ...Location) (*Ledger, error)
 	if err != nil {
 		return nil, err
 	}
-	l := &Ledger{at: at, store: s, saved: Saved{ID: rand.Text()}}
+	l := &Ledger{at: at, store: s}
 	if err := l.open(ctx, mounts); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
@@ -85,10 +90,15 @@ func (l *Ledger) open(ctx context.Context, mounts []Location) error {
 		}
 		l.mounts = append(l.mounts, mount{at.Dir, s})
 	}
-	if err := l.Load(ctx, savedName, &l.saved); err != nil {
+	saved := &Saved{ID: rand.Text()}
+	l.saved.Store(saved)
+	err := l.Load(ctx, savedName, saved)
+	if _, damaged := errors.AsType[*DamageError](err); damaged && l.at.ReadOnly {
+		return nil // so that it can be exported
+	} else if err != nil {
 		return err
 	}
-	return l.Save(ctx, savedName, l.saved)
+	return l.Save(ctx, savedName, saved)
 }
 
 // Close frees the workspace and its mounts. Closing it again does nothing.
@@ -109,7 +119,10 @@ func (l *Ledger) Writable() error {
 }
 
 // Saved returns what the workspace remembers.
-func (l *Ledger) Saved() Saved { return l.saved }
+func (l *Ledger) Saved() Saved { return *l.saved.Load() }
+
+// Encrypted reports whether the workspace's own database is.
+func (l *Ledger) Encrypted() bool { return l.store.Encrypted() }
 
 // Load reads a small value into v, and leaves v alone if none has the name.
 func (l *Ledger) Load(ctx context.Context, name string, v any) error {

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/divkv/divkv/engine/internal/cut"
@@ -27,39 +28,65 @@ type Model struct {
 // Attach gives the ledger its model, and the workspace what it is to remember. Spans that were made for
 // another tokenizer or size are cut again.
 func (l *Ledger) Attach(ctx context.Context, m Model, saved Saved) error {
-	l.model, l.saved = &m, saved
-	if l.at.ReadOnly || l.at.Dir == "" {
+	l.model = &m
+	if l.saved.Store(&saved); l.at.ReadOnly {
 		return nil
 	}
-	return l.store.Atomically(ctx, func(tx *store.Store) error {
-		if err := m.recut(ctx, tx); err != nil {
-			return err
-		}
-		return tx.Save(ctx, savedName, saved)
-	})
-}
-
-func (m *Model) recut(ctx context.Context, tx *store.Store) error {
-	var was string
-	is := fmt.Sprint(m.Tokenizer, " ", m.Span)
-	if err := tx.Load(ctx, "cut", &was); err != nil || was == is {
+	var was cutting
+	is := cutting{fmt.Sprint(m.Tokenizer, " ", m.Span), true}
+	if err := errors.Join(l.Load(ctx, "cut", &was.name), l.Load(ctx, "cited", &was.cited)); err != nil {
 		return err
 	}
+	if was == is {
+		return l.Save(ctx, savedName, saved)
+	}
+	_, err := l.Writer(Author{}).transactOnAll(ctx, func(t *transaction) error {
+		if err := m.recut(ctx, t.store, was.name != is.name); err != nil {
+			return err
+		}
+		for name, value := range map[string]any{"cut": is.name, "cited": is.cited, savedName: saved} {
+			if err := t.store.Save(ctx, name, value); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return err
+}
+
+// cutting is how the stored spans were made.
+type cutting struct {
+	name string
+	// cited is set if those of denser forms have their originals' lines, which format 1 did not give them.
+	cited bool
+}
+
+// recut cuts all records again, or only the denser forms. One that is damaged keeps its spans.
+func (m *Model) recut(ctx context.Context, tx *store.Store, all bool) error {
 	records, err := tx.Records(ctx)
 	if err != nil {
 		return err
 	}
 	for _, r := range records {
+		if !all && r.Channel != record.Condensed {
+			continue
+		}
 		d := Draft{Record: r}
-		if d.Text, err = tx.Text(ctx, r.ID); err != nil {
+		d.Text, err = tx.Text(ctx, r.ID)
+		if err == nil {
+			m.cut(ctx, &d)
+			err = citeOriginal(ctx, tx, &d)
+		}
+		if damage, ok := errors.AsType[*DamageError](err); ok && len(damage.Records) > 0 {
+			continue
+		} else if err != nil {
 			return err
 		}
-		m.cut(ctx, &d)
 		if err := tx.Recut(ctx, d.Record, d.Text, d.Spans); err != nil {
 			return err
 		}
 	}
-	return tx.Save(ctx, "cut", is)
+	return nil
 }
 
 // cut counts nothing once ctx is done, and the store then refuses the draft.

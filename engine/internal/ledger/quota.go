@@ -10,6 +10,34 @@ import (
 	"github.com/divkv/divkv/engine/setting"
 )
 
+// SetQuota bounds the tokens of L3's documents, and collects and returns those that are over it. 0 is no bound.
+func (w *Writer) SetQuota(ctx context.Context, tokens int) (Change, error) {
+	if tokens < 0 {
+		return Change{}, fmt.Errorf("a quota is a number of tokens, or 0 for none, not %d", tokens)
+	}
+	change, err := w.transactOnAll(ctx, func(t *transaction) (err error) {
+		var stored Saved // to which an import may have added
+		if err := t.store.Load(ctx, savedName, &stored); err != nil {
+			return err
+		}
+		stored.Settings.Quota, t.quota = tokens, tokens
+		if err := t.store.Save(ctx, savedName, stored); err != nil {
+			return err
+		}
+		collected, err := t.enforceQuota(ctx, 0)
+		if err != nil {
+			return err
+		}
+		return t.report(ctx, idsOf(collected))
+	})
+	if err == nil {
+		saved := w.ledger.Saved()
+		saved.Settings.Quota = tokens
+		w.ledger.saved.Store(&saved)
+	}
+	return change, err
+}
+
 // checkQuota refuses a document that is over the quota by itself.
 func checkQuota(subject string, tokens, quota int) error {
 	if quota <= 0 || tokens <= quota {
@@ -38,6 +66,13 @@ func (t *transaction) enforceQuota(ctx context.Context, spare record.ID) ([]reco
 	if err != nil {
 		return nil, err
 	}
+	for _, r := range slices.Backward(records) {
+		for _, original := range r.Lineage {
+			if r.Channel == record.Condensed { // which is read in its place
+				used[original] = max(used[original], used[r.ID])
+			}
+		}
+	}
 	chosen := overQuota(records, used, tokens-t.quota, spare)
 	if len(chosen) == 0 {
 		return nil, nil
@@ -49,10 +84,7 @@ func (t *transaction) enforceQuota(ctx context.Context, spare record.ID) ([]reco
 	if err != nil {
 		return nil, err
 	}
-	collected = slices.DeleteFunc(collected, func(r record.Record) bool {
-		_, isChosen := slices.BinarySearch(ids, r.ID)
-		return !isChosen && r.Channel != record.Condensed
-	})
+	collected = slices.DeleteFunc(collected, func(r record.Record) bool { return !among(ids, r.ID) && r.Channel != record.Condensed })
 	return collected, t.remove(ctx, collected, record.Collect)
 }
 
@@ -73,7 +105,7 @@ func overQuota(records []record.Record, used map[record.ID]int, tokens int, spar
 	})
 	for _, r := range records {
 		// Refusals and quarantines are remembered, and a command's original stays for read-back.
-		collectable := r.State == record.Active && !isCommand(r) || r.State == record.Superseded
+		collectable := r.State == record.Active && !isCommand(r) || r.State == record.Superseded || r.State == record.Withdrawn
 		if tokens > 0 && collectable && r.Turn == 0 && r.ID != spare {
 			chosen, tokens = append(chosen, r), tokens-r.Tokens
 		}

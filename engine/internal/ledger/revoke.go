@@ -1,7 +1,9 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/divkv/divkv/engine/internal/store"
@@ -25,9 +27,19 @@ func revocation(ctx context.Context, s *store.Store, ids []record.ID) ([]record.
 // Revoke removes records for good, with their copies, their earlier versions and all that was derived
 // from any of them. It needs no model.
 func (w *Writer) Revoke(ctx context.Context, ids ...record.ID) (Change, error) {
-	return w.transact(ctx, func(t *transaction) (err error) {
+	return w.transactOnAll(ctx, func(t *transaction) (err error) {
 		t.change.Records, err = t.revoke(ctx, ids)
 		return err
+	})
+}
+
+// Clear is Revoke of every record, except that a stored export is not to follow.
+func (w *Writer) Clear(ctx context.Context) (Change, error) {
+	return w.transactOnAll(ctx, func(t *transaction) (err error) {
+		if t.change.Records, err = t.store.Records(ctx); err != nil {
+			return err
+		}
+		return t.erase(ctx, t.change.Records)
 	})
 }
 
@@ -36,6 +48,14 @@ func (t *transaction) revoke(ctx context.Context, ids []record.ID) ([]record.Rec
 	if err != nil {
 		return nil, err
 	}
+	if err := t.noteUnswept(ctx, records); err != nil {
+		return nil, err
+	}
+	return records, t.erase(ctx, records)
+}
+
+// erase removes records, and marks them so that no import brings them back.
+func (t *transaction) erase(ctx context.Context, records []record.Record) error {
 	var marks []string
 	for _, r := range records {
 		marks = append(marks, store.Marks(r)...)
@@ -44,17 +64,17 @@ func (t *transaction) revoke(ctx context.Context, ids []record.ID) ([]record.Rec
 		}
 		// Another workspace with the same text may have left its KV in the pools or a shared archive.
 		spans, err := t.store.SpansOf(ctx, r.ID)
-		if err != nil {
-			return nil, err
+		if _, damaged := errors.AsType[*DamageError](err); err != nil && !damaged {
+			return err
 		}
 		if err := t.store.Register(ctx, t.model.Keys(spans)); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	if _, err := t.store.SetRevoked(ctx, marks, true); err != nil {
-		return nil, err
+		return err
 	}
-	return records, t.remove(ctx, records, record.Revoke)
+	return t.remove(ctx, records, record.Revoke)
 }
 
 // remove deletes the text of records. Those that are collected remain as stubs.
@@ -81,7 +101,7 @@ func (t *transaction) followMounts(ctx context.Context, mounts []mount) error {
 	if len(mounts) == 0 {
 		return nil
 	}
-	loans, err := t.store.Loans(ctx)
+	borrowed, err := t.store.Borrowed(ctx)
 	if err != nil {
 		return err
 	}
@@ -91,12 +111,18 @@ func (t *transaction) followMounts(ctx context.Context, mounts []mount) error {
 		if err != nil {
 			return err
 		}
-		for _, loan := range loans {
-			if _, revoked := slices.BinarySearch(marks, loan.UID); revoked {
-				ids = append(ids, loan.Child)
+		for reply, uids := range borrowed {
+			if slices.ContainsFunc(uids, func(uid string) bool { return among(marks, uid) }) {
+				ids = append(ids, reply)
 			}
 		}
 	}
 	_, err = t.revoke(ctx, ids)
 	return err
+}
+
+// among reports whether sorted values have one.
+func among[T cmp.Ordered](sorted []T, value T) bool {
+	_, found := slices.BinarySearch(sorted, value)
+	return found
 }

@@ -21,7 +21,7 @@ func (w *Writer) Upkeep(ctx context.Context, policy upkeep.Policy, oldest int) (
 	if err := w.ready(); err != nil {
 		return Change{}, err
 	}
-	change, err := w.transact(ctx, func(t *transaction) error {
+	change, err := w.transact(ctx, false, func(t *transaction) error {
 		if err := t.expire(ctx); err != nil {
 			return err
 		}

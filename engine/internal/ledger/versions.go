@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -10,8 +11,8 @@ import (
 	"github.com/divkv/divkv/engine/record"
 )
 
-// versionsOf returns the other active records that an active one is a version of. Data cannot take a
-// command's place, nor that of what another owns.
+// versionsOf returns the other records, active or withdrawn, that an active one is a version of. Data cannot
+// take a command's place, nor that of what another owns.
 func versionsOf(ctx context.Context, s *store.Store, r record.Record) ([]record.Record, error) {
 	if r.Source == "" || r.State != record.Active {
 		return nil, nil
@@ -29,8 +30,9 @@ func rankVersions(ctx context.Context, tx *store.Store, d *Draft) ([]record.Reco
 	if err != nil {
 		return nil, err
 	}
+	versions = slices.DeleteFunc(versions, func(v record.Record) bool { return d.peers != 0 && v.ID >= d.peers })
 	for _, v := range slices.Backward(versions) {
-		if v.Time.UnixMilli() > d.Time.UnixMilli() {
+		if v.State == record.Active && v.Time.UnixMilli() > d.Time.UnixMilli() {
 			d.State, d.Successor, d.Tier, d.Pinned = record.Superseded, v.ID, record.L3, false
 			return nil, nil
 		}
@@ -68,7 +70,7 @@ func keepLabels(ctx context.Context, s *store.Store, d *Draft, given record.Prov
 
 // duplicate returns the record that a draft repeats in all but its name and an unstated time, if any.
 func duplicate(ctx context.Context, s *store.Store, d *Draft) (record.Record, error) {
-	records, err := s.WithDigest(ctx, d.Digest)
+	records, err := s.WithText(ctx, d.Digest, d.Source)
 	if err != nil {
 		return record.Record{}, err
 	}
@@ -91,27 +93,25 @@ func duplicate(ctx context.Context, s *store.Store, d *Draft) (record.Record, er
 			}
 		}
 		if r.State == record.Active || r.State == record.Quarantined || r.State == record.Refused || r.State == record.Superseded && dated {
-			return r, nil
+			// A damaged record is mended by adding its text again.
+			_, err := s.Text(ctx, r.ID)
+			if _, damaged := errors.AsType[*DamageError](err); !damaged {
+				return r, err
+			}
 		}
 	}
 	return record.Record{}, nil
 }
 
-// supersede takes a record out of use, with what was made directly of it: its denser forms, its
-// summary in L1 and, unless it is a command, the replies that read it.
-func supersede(ctx context.Context, tx *store.Store, old record.Record, successor record.ID) error {
-	records, err := tx.Descendants(ctx, []record.ID{old.ID}, false)
+// supersedeOthers makes a stored record the only version in use.
+func supersedeOthers(ctx context.Context, tx *store.Store, r record.Record) error {
+	versions, err := versionsOf(ctx, tx, r)
 	if err != nil {
 		return err
 	}
-	spoken := old.Channel == record.Reply || isCommand(old)
-	for _, r := range records {
-		made := slices.Contains(r.Lineage, old.ID) && r.State == record.Active && (r.Turn == 0 || !spoken && (old.Turn == 0 || r.Turn == old.Turn))
-		if made || r.ID == old.ID && r.State != record.Superseded {
-			r.State, r.Successor, r.Tier, r.Pinned = record.Superseded, successor, record.L3, false
-			if err := update(ctx, tx, r, record.Event{Action: record.Supersede, Record: r.ID}); err != nil {
-				return err
-			}
+	for _, v := range versions {
+		if err := supersede(ctx, tx, v.ID, &Draft{Record: r}); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -27,7 +27,7 @@ type Writer struct {
 
 // Writer returns one for an author.
 func (l *Ledger) Writer(a Author) *Writer {
-	if own := l.saved.Settings.Personal; own != "" && own != setting.PersonalKeep {
+	if own := l.Saved().Settings.Personal; own != "" && own != setting.PersonalKeep {
 		a.Personal = own
 	}
 	return &Writer{l, a}
@@ -59,18 +59,38 @@ type transaction struct {
 	change Change
 }
 
-func (w *Writer) transact(ctx context.Context, body func(*transaction) error) (Change, error) {
+// A change is long if it adds so many bytes or texts, or may rewrite a workspace of so many tokens.
+const longBytes, longTexts, longTokens = 1 << 18, 1 << 8, 1 << 18
+
+// transactOnAll is transact for a change whose length grows with the workspace.
+func (w *Writer) transactOnAll(ctx context.Context, body func(*transaction) error) (Change, error) {
+	tokens, err := w.ledger.store.Tokens(ctx)
+	if err != nil {
+		return Change{}, err
+	}
+	return w.transact(ctx, tokens > longTokens, body)
+}
+
+// transact makes one change. Other processes go on reading during one that is long.
+func (w *Writer) transact(ctx context.Context, long bool, body func(*transaction) error) (Change, error) {
 	l := w.ledger
 	if err := l.Writable(); err != nil {
 		return Change{}, err
 	}
-	t := &transaction{model: l.model, quota: l.saved.Settings.Quota}
-	err := l.store.Atomically(ctx, func(tx *store.Store) error {
+	t := &transaction{model: l.model, quota: l.Saved().Settings.Quota}
+	run := l.store.Atomically
+	if long {
+		run = l.store.AtLength
+	}
+	err := run(ctx, func(tx *store.Store) error {
 		t.store = tx
 		return body(t)
 	})
 	if err != nil {
 		return Change{}, err
+	}
+	if l.store.Lingering() {
+		t.warn("removed text is still in the workspace's files, as they are being read or the disk is full; the next change erases it")
 	}
 	return t.change, nil
 }
@@ -95,6 +115,10 @@ func (t *transaction) finish(ctx context.Context, spare record.ID, ids ...record
 	if _, err := t.enforceQuota(ctx, spare); err != nil {
 		return err
 	}
+	return t.report(ctx, ids)
+}
+
+func (t *transaction) report(ctx context.Context, ids []record.ID) error {
 	for _, id := range ids {
 		r, err := t.store.Get(ctx, id)
 		if err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/divkv/divkv/engine/recall"
 	"github.com/divkv/divkv/engine/record"
 )
 
@@ -35,7 +34,14 @@ func (s *Store) selection(a Asker, kind string) Selection {
 func (s *Store) Commands(a Asker) Selection { return s.selection(a, `r.tier = 1`) }
 
 // Documents selects all data that is not part of the conversation.
-func (s *Store) Documents(a Asker) Selection { return s.selection(a, `r.tier != 1 AND r.turn = 0`) }
+// Of a document and its denser form it has one: the original while that is held in L2, and else the denser.
+func (s *Store) Documents(a Asker) Selection { return s.selection(a, documents) }
+
+// documents is the condition on r of Documents. Channel 6 is record.Condensed.
+const documents = `r.tier != 1 AND r.turn = 0 AND (r.tier = 2 OR r.id NOT IN (
+	SELECT iif(original.tier = 2, denser.id, original.id)
+	FROM records denser CROSS JOIN lineage ON child = denser.id CROSS JOIN records original ON original.id = parent
+	WHERE denser.channel = 6 AND denser.state = 0))`
 
 // AllDocuments is Documents for one who may see them all. Nothing that is read through it enters a view.
 func (s *Store) AllDocuments() Selection {
@@ -55,7 +61,7 @@ func (x Selection) args(more ...any) []any {
 
 func (x Selection) spans(ctx context.Context, sql string, more ...any) (spans []record.Span, err error) {
 	err = x.store.use(ctx, "list spans", func() error {
-		spans, err = list(x.store, spanFields, `SELECT `+spanColumns+sql, x.args(more...)...)
+		spans, err = listSpans(x.store.conn, sql, x.args(more...)...)
 		return err
 	})
 	return spans, err
@@ -80,7 +86,7 @@ type Size struct {
 // Size counts the selection.
 func (x Selection) Size(ctx context.Context) (size Size, err error) {
 	err = x.store.use(ctx, "count records", func() error {
-		return x.store.scan(`SELECT sum(tokens) FILTER (WHERE ok AND tier = 3), sum(spans) FILTER (WHERE ok AND tier = 3),
+		return x.store.conn.scan(`SELECT sum(tokens) FILTER (WHERE ok AND tier = 3), sum(spans) FILTER (WHERE ok AND tier = 3),
 				sum(tokens) FILTER (WHERE ok AND tier = 2), sum(spans) FILTER (WHERE ok AND tier = 2), sum(NOT ok),
 				count(DISTINCT turn) FILTER (WHERE ok AND turn > 0)
 			FROM (SELECT tokens, spans, tier, turn, `+allowed+` AS ok FROM records r WHERE r.state = 0 AND `+x.kind+`)`,
@@ -116,36 +122,12 @@ func (x Selection) Promoted(ctx context.Context) ([]record.Span, error) {
 		WHERE `+x.where+`AND r.tier = 3 ORDER BY s.id`)
 }
 
-// Search ranks the selected spans for a plain-text query, as recall.Index says.
-func (x Selection) Search(ctx context.Context, query string, limit int) (hits []recall.Hit, err error) {
-	terms := parseQuery(query)
-	err = x.store.use(ctx, "search", func() error {
-		if len(terms) == 0 || limit <= 0 {
-			return nil
-		}
-		// FTS5's bm25 is negated, so that the best comes first.
-		hits, err = list(x.store, func(h *recall.Hit) []any { return append(spanFields(&h.Span), &h.Score) },
-			`SELECT `+spanColumns+`, -best.score
-			FROM (SELECT s.id, bm25(terms_v1) AS score
-				FROM terms_v1(?8) CROSS JOIN spans s ON s.id = terms_v1.rowid CROSS JOIN records r ON r.id = s.record
-				WHERE `+x.where+`ORDER BY score, s.id LIMIT ?9) best
-			CROSS JOIN spans s ON s.id = best.id CROSS JOIN records r ON r.id = s.record
-			ORDER BY best.score, s.id`, x.args(terms.match(), max(limit, candidates))...)
-		return err
-	})
-	if err != nil || len(hits) == 0 {
-		return nil, err
-	}
-	terms.preferWording(hits)
-	return hits[:min(len(hits), limit)], nil
-}
-
 // Sample returns n of the selected spans, as recall.Index says. The first is among
 // them, since a document's opening tends to say what it is.
 func (x Selection) Sample(ctx context.Context, n int) ([]record.Span, error) {
 	var ids []int64
 	err := x.store.use(ctx, "sample spans", func() (err error) {
-		ids, err = list(x.store, itself[int64], `SELECT s.id`+recordsThenSpans+`WHERE `+x.where+`ORDER BY s.id`, x.args()...)
+		ids, err = list(x.store.conn, itself[int64], `SELECT s.id`+recordsThenSpans+`WHERE `+x.where+`ORDER BY s.id`, x.args()...)
 		return err
 	})
 	if err != nil {

@@ -47,14 +47,14 @@ func (s *Store) Add(ctx context.Context, r record.Record, text string, spans []r
 			return errors.New("it has no tier; triage it first")
 		}
 		fields := recordFields(&r)
-		if err := s.exec(`INSERT INTO records (`+recordColumns+`) VALUES (`+recordValues+`)`, fields[:len(fields)-1]...); err != nil {
+		if err := s.conn.exec(`INSERT INTO records (`+recordColumns+`) VALUES (`+recordValues+`)`, fields[:len(fields)-1]...); err != nil {
 			return err
 		}
 		r.ID = record.ID(s.conn.LastInsertRowID())
-		if err := s.exec(`INSERT OR IGNORE INTO lineage SELECT ?, value FROM json_each(?)`, r.ID, numbers(r.Lineage)); err != nil {
+		if err := s.conn.exec(`INSERT OR IGNORE INTO lineage SELECT ?, value FROM json_each(?)`, r.ID, numbers(r.Lineage)); err != nil {
 			return err
 		}
-		if err := s.insertSpans(r, text, spans); err != nil {
+		if err := insertSpans(s.conn, r, text, spans); err != nil {
 			return err
 		}
 		added, err = s.get(r.ID)
@@ -67,19 +67,23 @@ func (s *Store) Add(ctx context.Context, r record.Record, text string, spans []r
 func (s *Store) Update(ctx context.Context, r record.Record) error {
 	return s.change(ctx, "change record "+r.ID.String(), func() error {
 		old, err := s.get(r.ID)
-		if err == nil && indexed(old) != indexed(r) {
-			err = s.reindex(r.ID, indexed(r))
+		switch {
+		case err != nil || indexed(old) == indexed(r):
+		case indexed(r):
+			err = s.conn.postings.restore(s.conn, r.ID)
+		default:
+			err = s.conn.postings.drop(s.conn, r.ID)
 		}
 		if err != nil {
 			return err
 		}
-		return s.exec(`UPDATE records SET (`+recordColumns+`) = (`+recordValues+`) WHERE id = ?`, recordFields(&r)...)
+		return s.conn.exec(`UPDATE records SET (`+recordColumns+`) = (`+recordValues+`) WHERE id = ?`, recordFields(&r)...)
 	})
 }
 
 // records returns those that a condition on r selects, oldest first.
 func (s *Store) records(where string, args ...any) ([]record.Record, error) {
-	records, err := list(s, recordFields, `SELECT `+recordColumns+`, id FROM records r WHERE `+where+` ORDER BY id`, args...)
+	records, err := list(s.conn, recordFields, `SELECT `+recordColumns+`, id FROM records r WHERE `+where+` ORDER BY id`, args...)
 	if err != nil || len(records) == 0 {
 		return nil, err
 	}
@@ -87,7 +91,7 @@ func (s *Store) records(where string, args ...any) ([]record.Record, error) {
 	for i, r := range records {
 		ids[i], at[r.ID] = r.ID, i
 	}
-	return records, s.query(`SELECT child, parent FROM lineage WHERE child IN (SELECT value FROM json_each(?)) ORDER BY child, parent`, func(row *sqlite3.Stmt) {
+	return records, s.conn.query(`SELECT child, parent FROM lineage WHERE child IN (SELECT value FROM json_each(?)) ORDER BY child, parent`, func(row *sqlite3.Stmt) {
 		r := &records[at[record.ID(row.ColumnInt64(0))]]
 		r.Lineage = append(r.Lineage, record.ID(row.ColumnInt64(1)))
 	}, numbers(ids))
@@ -123,14 +127,14 @@ func (s *Store) find(ctx context.Context, where string, args ...any) (records []
 // Records returns every record, oldest first, as do the other methods that return several.
 func (s *Store) Records(ctx context.Context) ([]record.Record, error) { return s.find(ctx, `true`) }
 
-// WithDigest returns the records that have a text.
-func (s *Store) WithDigest(ctx context.Context, digest string) ([]record.Record, error) {
-	return s.find(ctx, `digest = ?`, digest)
+// WithText returns the records that have a text, by its digest, from a source that may be empty.
+func (s *Store) WithText(ctx context.Context, digest, source string) ([]record.Record, error) {
+	return s.find(ctx, `digest = ? AND source = ?`, digest, source)
 }
 
-// Versions returns the active records from a source, which is not empty.
+// Versions returns the active and withdrawn records from a source, which is not empty.
 func (s *Store) Versions(ctx context.Context, tenant, source string) ([]record.Record, error) {
-	return s.find(ctx, `source = ? AND tenant = ? AND state = ?`, source, tenant, record.Active)
+	return s.find(ctx, `source = ? AND tenant = ? AND state IN (?, ?)`, source, tenant, record.Active, record.Withdrawn)
 }
 
 // Expired returns the records whose time is up.
@@ -145,30 +149,39 @@ func (s *Store) InTier(ctx context.Context, tier record.Tier) ([]record.Record, 
 
 // LastTurn returns the number of the latest turn that is kept, or 0.
 func (s *Store) LastTurn(ctx context.Context) (turn int, err error) {
-	err = s.use(ctx, "count turns", func() error { return s.scan(`SELECT max(turn) FROM records`, nil, &turn) })
+	err = s.use(ctx, "count turns", func() error { return s.conn.scan(`SELECT max(turn) FROM records`, nil, &turn) })
 	return turn, err
 }
 
-// Text returns a record's text exactly as it was added.
-func (s *Store) Text(ctx context.Context, id record.ID) (string, error) {
-	var text strings.Builder
-	err := s.use(ctx, "read record "+id.String(), func() error {
-		err := s.query(`SELECT gap, text FROM spans WHERE record = ? ORDER BY id`, func(row *sqlite3.Stmt) {
-			text.Write(row.ColumnRawText(0))
-			text.Write(row.ColumnRawText(1))
-		}, id)
-		if err != nil {
-			return err
-		}
-		tails, err := list(s, itself[string], `SELECT tail FROM records WHERE id = ?`, id)
-		if err == nil && len(tails) == 0 {
-			return ErrNoRecord
-		}
-		text.WriteString(strings.Join(tails, ""))
+// Text returns a record's text exactly as it was added, or a DamageError.
+func (s *Store) Text(ctx context.Context, id record.ID) (text string, err error) {
+	err = s.use(ctx, "read record "+id.String(), func() error {
+		text, err = readText(s.conn, id)
 		return err
 	})
-	if err != nil {
+	return text, err
+}
+
+// readText is one statement, so that another process cannot remove the record halfway.
+func readText(c *connection, id record.ID) (string, error) {
+	var text strings.Builder
+	var tail, digest string
+	var state record.State
+	err := c.query(`SELECT r.tail, r.digest, r.state, NULL, NULL, 0 FROM records r WHERE r.id = ?1
+		UNION ALL SELECT NULL, NULL, NULL, gap, text, id FROM spans WHERE record = ?1 ORDER BY 6`, func(row *sqlite3.Stmt) {
+		if row.ColumnInt64(5) == 0 {
+			read(row, &tail, &digest, &state)
+		}
+		text.Write(row.ColumnRawText(3))
+		text.Write(row.ColumnRawText(4))
+	}, id)
+	switch text.WriteString(tail); {
+	case err != nil:
 		return "", err
+	case digest == "":
+		return "", ErrNoRecord
+	case state != record.Collected && Digest(text.String()) != digest:
+		return "", changed(c, id)
 	}
 	return text.String(), nil
 }
@@ -178,21 +191,27 @@ func (s *Store) Text(ctx context.Context, id record.ID) (string, error) {
 func (s *Store) Sketch(ctx context.Context, id record.ID, bands []int64, least int) (similar record.ID, err error) {
 	err = s.change(ctx, "compare records", func() error {
 		// Only a band's latest records are compared, so that a thousand like files cost no more each than ten.
-		err := s.scan(`SELECT record FROM json_each(?) band JOIN sketches ON sketches.band = band.value AND record IN
+		err := s.conn.scan(`SELECT record FROM json_each(?) band JOIN sketches ON sketches.band = band.value AND record IN
 				(SELECT record FROM sketches WHERE sketches.band = band.value ORDER BY record DESC LIMIT 8)
 			GROUP BY record HAVING count(*) >= ? ORDER BY count(*) DESC, record DESC LIMIT 1`, []any{numbers(bands), least}, &similar)
 		if err != nil {
 			return err
 		}
-		return s.exec(`INSERT OR IGNORE INTO sketches SELECT value, ? FROM json_each(?)`, id, numbers(bands))
+		return s.conn.exec(`INSERT OR IGNORE INTO sketches SELECT value, ? FROM json_each(?)`, id, numbers(bands))
 	})
 	return similar, err
+}
+
+// Tokens counts those of all records.
+func (s *Store) Tokens(ctx context.Context) (tokens int, err error) {
+	err = s.use(ctx, "count tokens", func() error { return s.conn.scan(`SELECT sum(tokens) FROM records`, nil, &tokens) })
+	return tokens, err
 }
 
 // ColdTokens counts the documents of L3, in whatever state.
 func (s *Store) ColdTokens(ctx context.Context) (tokens int, err error) {
 	err = s.use(ctx, "count tokens", func() error {
-		return s.scan(`SELECT sum(tokens) FROM records WHERE tier = ? AND turn = 0`, []any{record.L3}, &tokens)
+		return s.conn.scan(`SELECT sum(tokens) FROM records WHERE tier = ? AND turn = 0`, []any{record.L3}, &tokens)
 	})
 	return tokens, err
 }

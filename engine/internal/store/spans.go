@@ -6,6 +6,7 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
+	"github.com/divkv/divkv/engine/recall"
 	"github.com/divkv/divkv/engine/record"
 )
 
@@ -24,10 +25,35 @@ func spanFields(s *record.Span) []any {
 	}
 }
 
-func indexed(r record.Record) bool { return r.Tier != record.L1 && r.State == record.Active }
+// listSpans returns those of a query that starts at its FROM, or a DamageError.
+func listSpans(c *connection, from string, args ...any) ([]record.Span, error) {
+	hits, err := listHits(c, "0", from, args...)
+	var spans []record.Span
+	for _, hit := range hits {
+		spans = append(spans, hit.Span)
+	}
+	return spans, err
+}
+
+// listHits is listSpans, with a score for each.
+func listHits(c *connection, score, from string, args ...any) (hits []recall.Hit, err error) {
+	var damaged record.ID
+	err = c.query(`SELECT `+spanColumns+`, `+score+`, `+intact+from, func(row *sqlite3.Stmt) {
+		var hit recall.Hit
+		var ok bool
+		if read(row, append(spanFields(&hit.Span), &hit.Score, &ok)...); !ok {
+			damaged = hit.Span.Record
+		}
+		hits = append(hits, hit)
+	}, args...)
+	if err == nil && damaged != 0 {
+		return nil, changed(c, damaged)
+	}
+	return hits, err
+}
 
 // insertSpans gives the spans consecutive IDs.
-func (s *Store) insertSpans(r record.Record, text string, spans []record.Span) error {
+func insertSpans(c *connection, r record.Record, text string, spans []record.Span) error {
 	gaps, end := make([]string, len(spans)), 0
 	for i, span := range spans {
 		if span.Start < end || span.End < span.Start || span.End > len(text) || span.Text != text[span.Start:span.End] {
@@ -35,62 +61,46 @@ func (s *Store) insertSpans(r record.Record, text string, spans []record.Span) e
 		}
 		gaps[i], end = text[end:span.Start], span.End
 	}
-	if err := s.exec(`UPDATE records SET spans = ?, tokens = ?, tail = ? WHERE id = ?`, len(spans), r.Tokens, text[end:], r.ID); err != nil {
+	if err := c.exec(`UPDATE records SET spans = ?, tokens = ?, tail = ? WHERE id = ?`, len(spans), r.Tokens, text[end:], r.ID); err != nil {
 		return err
 	}
-	err := s.each(`INSERT INTO spans (record, start, first_line, last_line, tokens, gap, text) VALUES (?, ?, ?, ?, ?, ?, ?)`, len(spans), func(i int) []any {
+	err := c.each(`INSERT INTO spans (record, start, first_line, last_line, tokens, gap, text) VALUES (?, ?, ?, ?, ?, ?, ?)`, len(spans), func(i int) []any {
 		span := &spans[i]
 		return []any{r.ID, span.Start, span.FirstLine, span.LastLine, span.Tokens, gaps[i], span.Text}
 	})
-	if err != nil || !indexed(r) {
-		return err
-	}
-	first := s.conn.LastInsertRowID() - int64(len(spans)) + 1
-	return s.index(len(spans), true, func(i int) (int64, string) { return first + int64(i), spans[i].Text })
-}
-
-// reindex puts a record's spans into the index, or takes them out. The index keeps no text, so it
-// forgets a span by being given its terms again.
-func (s *Store) reindex(id record.ID, in bool) error {
-	spans, err := list(s, func(s *record.Span) []any { return []any{&s.ID, &s.Text} }, `SELECT id, text FROM spans WHERE record = ? ORDER BY id`, id)
 	if err != nil {
 		return err
 	}
-	return s.index(len(spans), in, func(i int) (int64, string) { return spans[i].ID, spans[i].Text })
-}
-
-func (s *Store) index(n int, in bool, span func(i int) (id int64, text string)) error {
-	sql := `INSERT INTO terms_v1 (rowid, terms) VALUES (?, ?)`
-	if !in {
-		sql = `INSERT INTO terms_v1 (terms_v1, rowid, terms) VALUES ('delete', ?, ?)`
+	first := c.LastInsertRowID() - int64(len(spans)) + 1
+	if err := c.exec(`INSERT INTO sums SELECT id, crc32(text) FROM spans WHERE record = ?`, r.ID); err != nil || !indexed(r) {
+		return err
 	}
-	var terms []byte
-	return s.each(sql, n, func(i int) []any {
-		id, text := span(i)
-		terms = appendTerms(terms[:0], text)
-		return []any{id, terms}
-	})
+	numbered := make([]record.Span, len(spans))
+	for i, span := range spans {
+		numbered[i] = record.Span{ID: first + int64(i), Text: span.Text}
+	}
+	return index(c, numbered)
 }
 
 // Recut gives a record other spans of the same text, and r.Tokens with them.
 func (s *Store) Recut(ctx context.Context, r record.Record, text string, spans []record.Span) error {
 	return s.change(ctx, "cut record "+r.ID.String()+" again", func() error {
 		if indexed(r) {
-			if err := s.reindex(r.ID, false); err != nil {
+			if err := s.conn.postings.drop(s.conn, r.ID); err != nil {
 				return err
 			}
 		}
-		if err := s.exec(`DELETE FROM spans WHERE record = ?`, r.ID); err != nil {
+		if err := s.conn.exec(`DELETE FROM spans WHERE record = ?`, r.ID); err != nil {
 			return err
 		}
-		return s.insertSpans(r, text, spans)
+		return insertSpans(s.conn, r, text, spans)
 	})
 }
 
 // SpansOf returns a record's spans in reading order, whatever its state.
 func (s *Store) SpansOf(ctx context.Context, id record.ID) (spans []record.Span, err error) {
 	err = s.use(ctx, "list spans", func() error {
-		spans, err = list(s, spanFields, `SELECT `+spanColumns+recordsThenSpans+`WHERE r.id = ? ORDER BY s.id`, id)
+		spans, err = listSpans(s.conn, recordsThenSpans+`WHERE r.id = ? ORDER BY s.id`, id)
 		return err
 	})
 	return spans, err
@@ -99,7 +109,7 @@ func (s *Store) SpansOf(ctx context.Context, id record.ID) (spans []record.Span,
 // SetBounds stores the bounds on a span's keys.
 func (s *Store) SetBounds(ctx context.Context, span int64, recipe string, data []byte) error {
 	return s.change(ctx, "store bounds", func() error {
-		return s.exec(`INSERT OR REPLACE INTO bounds VALUES (?, ?, CAST(? AS BLOB))`, span, recipe, data)
+		return s.conn.exec(`INSERT OR REPLACE INTO bounds VALUES (?, ?, CAST(? AS BLOB))`, span, recipe, data)
 	})
 }
 
@@ -107,6 +117,6 @@ func (s *Store) SetBounds(ctx context.Context, span int64, recipe string, data [
 func (s *Store) Bounds(ctx context.Context, recipe string) (map[int64][]byte, error) {
 	bounds := map[int64][]byte{}
 	return bounds, s.use(ctx, "read bounds", func() error {
-		return s.query(`SELECT span, data FROM bounds WHERE recipe = ?`, func(row *sqlite3.Stmt) { bounds[row.ColumnInt64(0)] = row.ColumnBlob(1, nil) }, recipe)
+		return s.conn.query(`SELECT span, data FROM bounds WHERE recipe = ?`, func(row *sqlite3.Stmt) { bounds[row.ColumnInt64(0)] = row.ColumnBlob(1, nil) }, recipe)
 	})
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 	"time"
@@ -9,9 +10,50 @@ import (
 	"github.com/ncruces/go-sqlite3"
 )
 
+// connection is an open database.
+type connection struct {
+	*sqlite3.Conn
+	dir      string       // empty in memory
+	damage   *DamageError // set if it opened only for what can be salvaged
+	copied   bool         // it is a copy in memory
+	log      writeAhead
+	postings postings
+}
+
+// transaction makes what f writes all or nothing, even if it panics.
+func (c *connection) transaction(f func() error) (err error) {
+	defer c.log.leave(c)
+	tx, err := c.BeginImmediate()
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if c.postings = (postings{}); !c.GetAutocommit() { // a full disk has rolled back already
+			err = errors.Join(err, tx.Rollback())
+		}
+	}()
+	if err := f(); err != nil {
+		return err
+	}
+	if err := c.postings.flush(c); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
+
+// reading lets all that f reads be of one moment.
+func (c *connection) reading(f func() error) error {
+	tx := c.Begin()
+	err := f()
+	if !c.GetAutocommit() {
+		err = errors.Join(err, tx.Rollback())
+	}
+	return err
+}
+
 // query runs one statement, and calls row for each row of its result.
-func (s *Store) query(sql string, row func(*sqlite3.Stmt), args ...any) error {
-	stmt, _, err := s.conn.Prepare(sql)
+func (c *connection) query(sql string, row func(*sqlite3.Stmt), args ...any) error {
+	stmt, _, err := c.Prepare(sql)
 	if err != nil {
 		return err
 	}
@@ -25,16 +67,16 @@ func (s *Store) query(sql string, row func(*sqlite3.Stmt), args ...any) error {
 	return stmt.Err()
 }
 
-func (s *Store) exec(sql string, args ...any) error { return s.query(sql, nil, args...) }
+func (c *connection) exec(sql string, args ...any) error { return c.query(sql, nil, args...) }
 
 // scan reads a query's one row, and leaves the fields alone if it has none.
-func (s *Store) scan(sql string, args []any, fields ...any) error {
-	return s.query(sql, func(row *sqlite3.Stmt) { read(row, fields...) }, args...)
+func (c *connection) scan(sql string, args []any, fields ...any) error {
+	return c.query(sql, func(row *sqlite3.Stmt) { read(row, fields...) }, args...)
 }
 
 // list returns a value for each row of a query, with its columns read into the value's fields.
-func list[T any](s *Store, fields func(*T) []any, sql string, args ...any) (values []T, err error) {
-	err = s.query(sql, func(row *sqlite3.Stmt) {
+func list[T any](c *connection, fields func(*T) []any, sql string, args ...any) (values []T, err error) {
+	err = c.query(sql, func(row *sqlite3.Stmt) {
 		var v T
 		read(row, fields(&v)...)
 		values = append(values, v)
@@ -104,8 +146,11 @@ func read(row *sqlite3.Stmt, fields ...any) {
 }
 
 // each runs one statement with the arguments of each of n rows.
-func (s *Store) each(sql string, n int, args func(i int) []any) error {
-	stmt, _, err := s.conn.Prepare(sql)
+func (c *connection) each(sql string, n int, args func(i int) []any) error {
+	if n == 0 {
+		return nil
+	}
+	stmt, _, err := c.Prepare(sql)
 	if err != nil {
 		return err
 	}
