@@ -9,3 +9,6 @@ func (e *Engine) SetGateThreshold(to float64) {
 		gate.Threshold = to
 	}
 }
+
+// Arrived returns how many jobs have come since the last step began.
+func (e *Engine) Arrived() int { return e.model.Scheduler.Arrived() }

@@ -163,6 +163,13 @@ func (r *rig) read(reader *kvcache.Sequence, tokens []int32) ([]float32, *runner
 	return logprobs, row
 }
 
+// logprob returns that of the token which the latest step gave its only row.
+func (r *rig) logprob(row *runner.Row) float32 {
+	logits, err := r.Logits(0)
+	require.NoError(r.t, err)
+	return output.Logprob(logits, row.Token)
+}
+
 func TestTieredLogitsAreThoseOfTransformers(t *testing.T) {
 	turn, results := recorded(t)
 	for _, device := range []string{"ref", "cpu", "cuda"} {
@@ -176,9 +183,7 @@ func TestTieredLogitsAreThoseOfTransformers(t *testing.T) {
 				const tolerance = 2e-3
 				require.InDeltaSlice(t, want.Logprobs, logprobs, tolerance)
 				require.Equal(t, want.Next, row.Token)
-				logits, err := r.Logits(0)
-				require.NoError(t, err)
-				require.InDelta(t, want.NextLogprob, output.Logprob(logits, row.Token), tolerance)
+				require.InDelta(t, want.NextLogprob, r.logprob(row), tolerance)
 				require.InDeltaSlice(t, want.Attention, row.Mass[2:], tolerance)
 			})
 		}
@@ -228,7 +233,7 @@ func TestAWindowSlidesOverSegmentsAsOverOneText(t *testing.T) {
 				}
 				rest := text[view.Len():]
 				logprobs, row := r.read(r.sequence(kvcache.Reader, len(rest), view...), rest)
-				return append(logprobs, row.Logprob)
+				return append(logprobs, r.logprob(row))
 			}
 			cuts := []int{3, 100, 205, 206, 270}
 			whole, packed := read(tokens), read(tokens, cuts...)

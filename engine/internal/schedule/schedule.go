@@ -211,3 +211,10 @@ func (s *Scheduler) Close() {
 	s.closed = true
 	_ = s.step() // which only ends tasks
 }
+
+// Arrived returns how many jobs have come since the last step began.
+func (s *Scheduler) Arrived() int {
+	s.arrivals.Lock()
+	defer s.arrivals.Unlock()
+	return len(s.arrivals.tasks)
+}

@@ -48,7 +48,7 @@ func (kv *KV) run(ctx context.Context, job *schedule.Job) (schedule.Outcome, err
 	if err := kv.keys.Register(ctx, listing); err != nil {
 		return schedule.Outcome{}, err
 	}
-	if kv.spill == nil || len(listing) == 0 {
+	if kv.spill == nil {
 		return kv.model.Scheduler.Run(ctx, job)
 	}
 	var err error
