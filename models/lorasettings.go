@@ -78,7 +78,7 @@ func parseLoRASettings(data []byte) (*loraSettings, error) {
 	if err := parseJSON(data, &all); err != nil {
 		return nil, err
 	}
-	if kind := fmt.Sprint(all["peft_type"]); kind != "LORA" {
+	if kind, _ := all["peft_type"].(string); kind != "LORA" {
 		return nil, fmt.Errorf("peft_type is %.40q, and only LORA is supported; %s", kind, mergeWithPEFT)
 	}
 	if task := all["task_type"]; task != nil && task != "CAUSAL_LM" {

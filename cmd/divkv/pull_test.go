@@ -117,3 +117,34 @@ func TestTokenizeFetchesNoWeights(t *testing.T) {
 	assert.Equal(t, runWith(t, text, "tokenize", "-m", tinyLlama).out, remote.out)
 	assert.NoFileExists(t, filepath.Join(cache, "models--o--m", "snapshots", commitOf("models/llama"), "model.safetensors"))
 }
+
+func TestAWorkspaceKeepsItsRevisionAndItsLoRA(t *testing.T) {
+	serveHub(t, map[string]string{"o/m@main": "models/qwen3", "o/m@v1": "models/llama3", "o/lora@main": "lora/patterns"})
+	const base, lora = testdata + "models/llama3", testdata + "lora/patterns"
+	note := fileOf(t, "The key is under the mat.")
+	plain, adapted := scores(t, "-m", base, "-f", note), scores(t, "-m", base, "--lora", lora, "-f", note)
+	require.NotEqual(t, plain, adapted)
+
+	// stored returns a new workspace, with the note's KV in its archive.
+	stored := func(flags ...string) string {
+		dir := filepath.Join(t.TempDir(), "w")
+		added := runWith(t, "", append([]string{"workspace", "add", "-w", dir, "--device", "cpu", "--encode", "all", note}, flags...)...)
+		require.Zero(t, added.status, added.err)
+		return dir
+	}
+	assert.Equal(t, plain, scores(t, "-w", stored("-m", "o/m@v1")))
+	assert.Equal(t, adapted, scores(t, "-w", stored("-m", "o/m@v1", "--lora", "o/lora")))
+	assert.Equal(t, adapted, scores(t, "-w", stored("-m", base), "--lora", lora))
+	assert.Equal(t, plain, scores(t, "-w", stored("-m", base, "--lora", lora), "-m", base))
+}
+
+func TestALoRAAloneNamesItsModel(t *testing.T) {
+	serveHub(t, map[string]string{"o/m@v1": "models/llama3"})
+	lora := t.TempDir()
+	require.NoError(t, os.CopyFS(lora, os.DirFS(testdata+"lora/dora")))
+	runWith(t, "", "ask", "--lora", lora, "Who?").requireRefusal(t, exitFailure, "does not say which model")
+
+	const settings = `{"peft_type": "LORA", "lora_alpha": 3, "base_model_name_or_path": "o/m", "revision": "v1"}`
+	require.NoError(t, os.WriteFile(filepath.Join(lora, "adapter_config.json"), []byte(settings), 0o600))
+	assert.Equal(t, scores(t, "-m", testdata+"models/llama3", "--lora", testdata+"lora/dora"), scores(t, "--lora", lora))
+}
