@@ -13,13 +13,16 @@ import json
 import random
 import subprocess
 import sys
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import torch
 from parity import Commands
 from parity_recipes import TINY
+from parity_tokenizer import TODAY
 
 # The auto classes return whichever model a config names, which their annotations cannot express.
 transformers: Any = importlib.import_module("transformers")
@@ -215,6 +218,7 @@ def record() -> None:
     (TESTDATA / "tiered" / "expected.jsonl").write_bytes("\n".join([*lines, ""]).encode())
 
 
+@mock.patch("transformers.utils.chat_template_utils.datetime", mock.Mock(now=lambda: TODAY))
 def lay_out(tokenizer: Any, system: str, spans: list[str]) -> Layout:
     def around_message(system: str) -> list[str]:
         if not tokenizer.chat_template:
@@ -231,24 +235,31 @@ def lay_out(tokenizer: Any, system: str, spans: list[str]) -> Layout:
     def encode(text: str) -> list[int]:
         return list(tokenizer.encode(text, add_special_tokens=False))
 
-    def before_word(text: str) -> list[int]:
+    def inside(text: str) -> list[int]:
+        """Encode text that does not start a prompt, and so gets no space from SentencePiece."""
+        lead = "\n" if tokenizer.backend_tokenizer.model.byte_fallback else ""
+        return encode(lead + text)[len(encode(lead)) :]
+
+    def before_word(text: str, encode: Callable[[str], list[int]] = inside) -> list[int]:
         ids = encode(text + "A")
-        return ids[:-1] if ids[-1:] == encode("A") else encode(text)
+        return ids[:-1] if ids[-1:] == inside("A") else encode(text)
 
     opening, change = around_message(system)
     commands, before = encode(opening + QUESTION), encode(opening)
+    space = " " if opening.endswith(" ") else ""  # belongs to the word after it
     return Layout(
         commands=commands,
         visible=next(n for n in range(len(before), -1, -1) if before[:n] == commands[:n]),
-        frame=before_word(around_message("")[0] + HEADING),
-        heading=before_word(HEADING),
+        frame=before_word(around_message("")[0] + HEADING, encode),
+        heading=before_word(space + HEADING),
         spans=[before_word(span + GAP) for span in spans],
-        reader=encode(LEAD + QUESTION + change),
+        reader=inside(LEAD + QUESTION + change),
     )
 
 
 def agrees(divkv: str, name: str, model: Any, tokenizer: Any, settings: Settings) -> bool:
-    system = "Answer in one sentence." if settings.isolation == "data" else ""
+    has_role = "no system role" not in (tokenizer.chat_template or "")
+    system = "Answer in one sentence." if settings.isolation == "data" and has_role else ""
     flags = {
         "model": name,
         "file": TESTDATA / "sample" / "lighthouse.txt",
