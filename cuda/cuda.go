@@ -8,14 +8,17 @@ package cuda
 //go:generate go run ./internal/generate
 
 import (
-	"errors"
+	"fmt"
 
 	"github.com/divkv/divkv/cuda/internal/driver"
 	"github.com/divkv/divkv/cuda/internal/gpu"
 	"github.com/divkv/divkv/kernels"
 )
 
-var errAbsent = errors.New("this build has no CUDA; it needs 64-bit Linux and no nocuda build tag")
+// ErrAbsent matches the errors of a machine or a build that has no GPU, as opposed to one that does not work.
+var ErrAbsent = driver.ErrAbsent
+
+var errAbsent = fmt.Errorf("%w: this build has no CUDA; it needs 64-bit Linux and no nocuda build tag", ErrAbsent)
 
 // Count returns how many GPUs the driver offers. If there are none, the error says why.
 func Count() (int, error) {

@@ -54,6 +54,7 @@ func TestOpenSaysWhyAGPUCannotServe(t *testing.T) {
 			standin.Use(t).Set(c.setting, c.value)
 			_, err := cuda.Open(c.index)
 			requireOneLine(t, err, c.want)
+			require.Equal(t, c.want == "sees no GPU", errors.Is(err, cuda.ErrAbsent))
 		})
 	}
 }

@@ -2,6 +2,8 @@ package engine
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -25,6 +27,42 @@ func parseDevice(device string) (kind, detail string, err error) {
 	return "", "", fmt.Errorf("%q is not a device; use auto, cpu, cuda, cuda:N, ref, or a cpu:LEVEL that divkv devices lists", device)
 }
 
+// deviceError is a failure to open that another device might not have.
+type deviceError struct{ error }
+
+func (e deviceError) Unwrap() error { return e.error }
+
+// openAnywhere opens on the first GPU that takes the model, or else on the CPU, and warns of each
+// GPU that it passes over.
+func openAnywhere(ctx context.Context, options Options) (*Engine, error) {
+	var failures []string
+	gpus, err := cuda.Count()
+	if err != nil && !errors.Is(err, cuda.ErrAbsent) {
+		failures = append(failures, "cuda was passed over: "+err.Error())
+	}
+	for i := 0; ; i++ {
+		device := "cpu"
+		if i < gpus {
+			device = "cuda:" + strconv.Itoa(i)
+		}
+		e, err := openDevice(ctx, options, device)
+		switch {
+		case err == nil:
+			e.warnings = append(failures, e.warnings...)
+			return e, nil
+		case ctx.Err() != nil || !errors.As(err, new(deviceError)):
+			return nil, err
+		case i < gpus:
+			failures = append(failures, device+" was passed over: "+err.Error())
+		case len(failures) > 0 && !strings.HasSuffix(failures[0], err.Error()):
+			return nil, fmt.Errorf("%w (%s)", err, failures[0])
+		default:
+			return nil, err
+		}
+	}
+}
+
+// openBackend takes auto for the CPU.
 func openBackend(device string, threads int) (kernels.Backend, error) {
 	kind, detail, err := parseDevice(device)
 	switch {
@@ -35,13 +73,6 @@ func openBackend(device string, threads int) (kernels.Backend, error) {
 	case kind == "cuda":
 		index, _ := strconv.Atoi(detail) // none is 0
 		return cuda.Open(index)
-	case kind == "auto":
-		gpus, _ := cuda.Count() // Devices reports why there are none
-		for gpu := range gpus {
-			if b, err := cuda.Open(gpu); err == nil {
-				return b, nil
-			}
-		}
 	}
 	return cpu.New(cpu.Options{Threads: threads, Level: detail})
 }

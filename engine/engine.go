@@ -6,9 +6,10 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -40,6 +41,7 @@ type Engine struct {
 	checkpoint *models.Checkpoint
 	machine    schedule.Machine
 	model      turn.Model
+	warnings   []string
 	closing    sync.Once
 }
 
@@ -48,9 +50,16 @@ func Open(ctx context.Context, options Options) (*Engine, error) {
 	if err := options.Check(); err != nil {
 		return nil, err
 	}
-	backend, err := openBackend(options.Device, options.Threads)
+	if cmp.Or(options.Device, "auto") == "auto" {
+		return openAnywhere(ctx, options)
+	}
+	return openDevice(ctx, options, options.Device)
+}
+
+func openDevice(ctx context.Context, options Options, device string) (*Engine, error) {
+	backend, err := openBackend(device, options.Threads)
 	if err != nil {
-		return nil, err
+		return nil, deviceError{err}
 	}
 	if p := options.Probe; p != nil && p.Wrap != nil {
 		backend = p.Wrap(backend)
@@ -87,7 +96,7 @@ func open(ctx context.Context, options Options, backend kernels.Backend) (_ *Eng
 	reading.Go(func() { words, wordsErr = e.checkpoint.Tokenizer() })
 	err = e.load(ctx)
 	if reading.Wait(); err != nil {
-		return nil, err
+		return nil, deviceError{err}
 	} else if wordsErr != nil {
 		return nil, wordsErr
 	}
@@ -100,6 +109,11 @@ func (e *Engine) load(ctx context.Context) (err error) {
 	m, o := &e.model, e.options
 	if e.sizes, err = o.sizes(m.Config); err != nil {
 		return err
+	}
+	if gpu, ok := e.machine.Backend.(kernels.GPU); ok && e.machine.Backend.Info().GPU {
+		if err := e.fitGPU(gpu); err != nil {
+			return err
+		}
 	}
 	pools := e.sizes.cache
 	pools.Abandoned = func() bool { return m.Scheduler.Abandoned() }
@@ -167,10 +181,10 @@ func (e *Engine) Info() Info {
 	info := Info{
 		Model: e.options.Model, LoRA: e.options.LoRA, Random: e.checkpoint.Synthetic(), DataPath: e.model.DataPath,
 		Config: e.model.Config, Cost: e.machine.Runner.Cost(), Backend: e.machine.Backend.Info(),
-		KV: e.sizes.cache.Layout, RestingKV: e.sizes.resting,
+		KV: e.sizes.cache.Layout, RestingKV: e.sizes.resting, Warnings: slices.Clone(e.warnings),
 	}
 	if ignored := e.model.Vocabulary.Asked.Ignored; len(ignored) > 0 {
-		info.Warnings = []string{fmt.Sprintf("these generation settings of the checkpoint are not applied: %s", strings.Join(ignored, ", "))}
+		info.Warnings = append(info.Warnings, "these generation settings of the checkpoint are not applied: "+strings.Join(ignored, ", "))
 	}
 	return info
 }

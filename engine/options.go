@@ -29,7 +29,8 @@ type Options struct {
 	// LoRA is an adapter in PEFT's format, as a folder or a Hugging Face name, that is merged into the
 	// weights as they are loaded. With it, Model is by default the one that it was trained on.
 	LoRA string
-	// Device is auto, cpu, cpu:LEVEL (such as cpu:avx2), cuda, cuda:N or ref.
+	// Device is auto, cpu, cpu:LEVEL (such as cpu:avx2), cuda, cuda:N or ref. auto is the first GPU that
+	// takes the model, or else the CPU.
 	Device  string
 	Threads int
 	// Weights is the type that they are converted to. By default they stay as stored.
@@ -39,7 +40,8 @@ type Options struct {
 	// KV is the type of L1 and L2, F16 by default. RestingKV is that of L3, KV by default.
 	KV, RestingKV kernels.DType
 	// L1 and L2 are the tokens that these pools hold for all workspaces: by default the model's
-	// window, but at most 32K. The baselines and Generate live in L1. L3 is in bytes, 2 GiB
+	// window, but at most 32K, and less if a GPU is short of memory.
+	// The baselines and Generate live in L1. L3 is in bytes, 2 GiB
 	// by default. Host memory is taken only as it is used.
 	L1, L2 int
 	L3     int64

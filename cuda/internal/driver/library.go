@@ -39,7 +39,7 @@ func Load() (*Library, error) {
 	l := &Library{Path: cmp.Or(os.Getenv(Variable), "libcuda.so.1")}
 	handle, err := openLibrary(l.Path)
 	if err != nil {
-		return nil, fmt.Errorf("no NVIDIA driver (%w); install one from 525 on, or name its library in %s", err, Variable)
+		return nil, absence{fmt.Errorf("no NVIDIA driver (%w); install one from 525 on, or name its library in %s", err, Variable)}
 	}
 	l.Emulated = findSymbol(handle, standInSymbol) != 0
 	missing := ""
@@ -62,7 +62,7 @@ func Load() (*Library, error) {
 	case noDevice:
 		return nil, errNoDevice
 	case stubLibrary:
-		return nil, fmt.Errorf("%s is the toolkit's stub, not the driver; take its folder off the library path", l.Path)
+		return nil, absence{fmt.Errorf("%s is the toolkit's stub, not the driver; take its folder off the library path", l.Path)}
 	case driverMismatch:
 		return nil, errors.New("the NVIDIA driver's library and kernel module differ in version; reboot, or install the driver again")
 	}
@@ -78,7 +78,14 @@ func Load() (*Library, error) {
 	return l, nil
 }
 
-var errNoDevice = errors.New("the NVIDIA driver sees no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES")
+// ErrAbsent matches the errors that say that there is no driver or no GPU, and not that one is broken.
+var ErrAbsent = errors.New("there is no GPU")
+
+type absence struct{ error }
+
+func (absence) Is(target error) bool { return target == ErrAbsent }
+
+var errNoDevice = absence{errors.New("the NVIDIA driver sees no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES")}
 
 // Device returns the GPU with that index.
 func (l *Library) Device(index int) (Device, error) {
