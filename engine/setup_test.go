@@ -257,16 +257,22 @@ func atEachLevel(t *testing.T, test func(t *testing.T, device string)) {
 	}
 }
 
+// otherFamilies each get one case of a property, on the CPU.
+var otherFamilies = []string{"gemma3", "llama2", "granite4", "mistral", "phi3", "olmo2", "smollm3"}
+
 // forAll runs a property on every back end, for seeded cases that take the models in turn, with and
 // without an adapter. The reference and the stand-in driver are slow, and get few.
 func forAll(t *testing.T, property func(t *testing.T, o engine.Options, d dice)) {
 	onEachDevice(t, func(t *testing.T, device string) {
-		cases := map[string]int{"cpu": 10, "ref": 2, "cuda": 2}[device]
+		cases := map[string]int{"cpu": 10 + len(otherFamilies), "ref": 2, "cuda": 2}[device]
 		if device == "cuda" && os.Getenv("DIVKV_TEST_GPU") == "1" {
 			cases = 10
 		}
 		for i := range cases {
 			model, adapter := []string{"llama", "gpt2", "qwen3", "llama3", "qwen2"}[i%5], i%2 == 0
+			if i >= 10 {
+				model = otherFamilies[i-10]
+			}
 			t.Run(fmt.Sprintf("%s/adapter=%t", model, adapter), func(t *testing.T) {
 				d := newDice(i + 100*int(device[1]))
 				o := engine.Options{Model: checkpoints + model, Device: device, KV: oneOf(d, kernels.F16, kernels.F32)}
