@@ -18,6 +18,7 @@ import (
 	"github.com/divkv/divkv/engine/internal/runner"
 	"github.com/divkv/divkv/engine/internal/scene"
 	"github.com/divkv/divkv/engine/internal/schedule"
+	"github.com/divkv/divkv/engine/internal/tools"
 	"github.com/divkv/divkv/engine/internal/turn"
 	"github.com/divkv/divkv/internal/probe"
 	"github.com/divkv/divkv/kernels"
@@ -42,6 +43,7 @@ type Engine struct {
 	machine    schedule.Machine
 	model      turn.Model
 	warnings   []string
+	plans      tools.Plans
 	closing    sync.Once
 }
 

@@ -1,0 +1,54 @@
+package tools
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/divkv/divkv/engine/grammar"
+)
+
+// plainPrompt is plain text with no template, and its examples are the tools' own descriptions: a
+// small model continues a pattern far better than it follows a rule.
+func (t *Task) plainPrompt(part string) string {
+	var p strings.Builder
+	for _, command := range t.Orders.Commands {
+		p.WriteString(command + "\n\n")
+	}
+	p.WriteString(t.Orders.lookBack() + "Each request is followed by the tools that it needs.\n\n")
+	example := func(request string, names ...string) {
+		fmt.Fprintf(&p, "Request: %s\nTools:[\"%s\"]\n\n", request, strings.Join(names, `", "`))
+	}
+	example("Good morning!", noTool)
+	example("What time is it in Tokyo?", "get_time")
+	example("Scan the letter and print it.", "scan_page", "print_page")
+	for i, tool := range t.Box.tools {
+		if i == len(t.Box.tools)/2 {
+			example("Thanks, goodbye.", noTool)
+		}
+		example(tool.purpose(), tool.Name)
+	}
+	fmt.Fprintf(&p, "%sRequest: %s\nTools:", t.data(), strings.TrimSpace(part))
+	return p.String()
+}
+
+// plainForm allows a JSON array of the tools' names, or of noTool alone.
+func (t *Task) plainForm(m Model, part string) (f form, err error) {
+	names, _ := json.Marshal(t.Box.names) // strings always encode
+	schema := fmt.Sprintf(`{"type":"array","items":{"enum":%s},"minItems":1,"maxItems":%d}`, names, maxCalls)
+	if !t.Box.required {
+		schema = fmt.Sprintf(`{"anyOf":[%s,{"type":"array","items":{"const":%q},"minItems":1,"maxItems":1}]}`, schema, noTool)
+	}
+	longest := len(noTool)
+	for _, name := range t.Box.names {
+		longest = max(longest, len(name))
+	}
+	f.prompt = m.Plain(t.plainPrompt(part))
+	f.names = func(reply string) (names []string) {
+		_ = json.Unmarshal([]byte(reply), &names) // one that is cut short has none
+		return names
+	}
+	f.generation.MaxTokens = maxCalls*(longest+len(`"", `)) + len("[]") // enough at a token a byte
+	f.generation.Grammar, err = grammar.Schema([]byte(schema))
+	return f, err
+}

@@ -1,0 +1,118 @@
+package turn
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/divkv/divkv/engine/internal/ledger"
+	"github.com/divkv/divkv/engine/internal/tools"
+	"github.com/divkv/divkv/engine/internal/triage"
+	"github.com/divkv/divkv/engine/record"
+	"github.com/divkv/divkv/engine/setting"
+	"github.com/divkv/divkv/tokenizer"
+)
+
+// earlierMessages is how many of the user's own messages a decision may look back on.
+const earlierMessages = 16
+
+// Task returns what a request's next action is decided from, and the text that was pasted into its message.
+func (s *Session) Task(ctx context.Context, r setting.Request) (task tools.Task, pasted string, err error) {
+	given := s.Terms.Settings
+	task.Tenant, task.Baseline = given.Tenant, given.Mode != setting.Tiered
+	m, err := s.Split(ctx, r.Message, r.Pasted)
+	switch {
+	case err != nil:
+		return task, "", err
+	case m.Typed.State != record.Active:
+		return task, "", errors.New("the message is quarantined for its personal data, and so cannot call a tool")
+	case m.Pasted != nil && m.Pasted.State == record.Active:
+		pasted = m.Pasted.Text
+	}
+	if task.Orders, err = s.orders(ctx, m.Typed.Text, r.Join || r.Follow); err != nil || !task.Baseline {
+		return task, pasted, err
+	}
+	spans, err := s.Preview(ctx, setting.Request{Message: r.Message, Pasted: r.Pasted, Hold: r.Hold})
+	for _, span := range spans {
+		task.Data = append(task.Data, span.Text)
+	}
+	return task, pasted, err
+}
+
+// orders puts the user's words through strict triage if that is on, since a plan reads them all as commands.
+func (s *Session) orders(ctx context.Context, message string, lookBack bool) (o tools.Orders, err error) {
+	standing, err := s.Ledger.Commands(ctx, s.Asker())
+	if err != nil {
+		return o, err
+	}
+	for _, command := range standing.Commands {
+		o.Commands = append(o.Commands, command.Text())
+	}
+	var said []string
+	if lookBack {
+		if said, err = s.ownMessages(ctx); err != nil {
+			return o, err
+		}
+	}
+	if s.Terms.Settings.Triage != setting.TriageStrict {
+		o.Earlier, o.Message = said, message
+		return o, nil
+	}
+	for i, text := range append(said, message) {
+		switch found, err := s.Screen(ctx, text); {
+		case err != nil:
+			return o, err
+		case i == len(said) && found.Refused:
+			return o, fmt.Errorf("the question was %w", ledger.ErrRefused)
+		case i == len(said):
+			o.Message = found.Wording
+		case !found.Refused:
+			o.Earlier = append(o.Earlier, found.Wording)
+		}
+	}
+	return o, nil
+}
+
+// ownMessages returns the latest messages that the asker typed, oldest first. An import's word is not enough.
+func (s *Session) ownMessages(ctx context.Context) (texts []string, err error) {
+	records, err := s.Ledger.Records(ctx)
+	a := s.Terms.Settings.Access
+	for i := len(records) - 1; i >= 0 && err == nil && len(texts) < earlierMessages; i-- {
+		r := records[i]
+		own := r.Owner == a.User && r.Purpose == a.Purpose && r.Scope == a.Scope && !r.Imported
+		if own && r.Channel == record.UserMessage && r.State == record.Active {
+			var text string
+			_, text, err = s.Ledger.Read(ctx, r.ID)
+			texts = slices.Insert(texts, 0, text)
+		}
+	}
+	return texts, err
+}
+
+// Unscreened returns the session for a prompt of the engine's own, which is made of orders. It is not
+// split or screened again, and its answer is neither reasoned out nor verified.
+func (s *Session) Unscreened() *Session {
+	plain := *s
+	given := &plain.Terms.Settings
+	given.Paste, given.Triage, given.Personal = setting.PasteMarked, setting.TriagePlatform, setting.PersonalKeep
+	given.Verify, given.Think, plain.Terms.answering = setting.VerifyOff, false, s.Terms.composer.Format
+	return &plain
+}
+
+// Offer returns a prompt that lists tools in the template's own form. It is nil unless the template has
+// one, and asks for calls as JSON with a name and arguments.
+func (s *Session) Offer(definitions []json.RawMessage, commands []string, message string) ([]int32, error) {
+	format, err := s.Terms.composer.Format.WithTools(definitions)
+	if errors.Is(err, tokenizer.ErrNoTools) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	var standing []triage.Command
+	for _, command := range commands {
+		standing = append(standing, triage.Message(command))
+	}
+	return format.Baseline(standing, triage.Message(message), nil)
+}
