@@ -186,12 +186,10 @@ def check_client(client: Any, model: str) -> None:
     )
     require([c.text[:4] for c in echoed.choices] == ["One,", "A, B"], "echo")
     try:
-        client.chat.completions.create(model=model, messages=question, reasoning_effort="high")
+        client.chat.completions.create(model=model, messages=question, store=True)
         require(False, "a parameter that cannot be honoured was ignored")
     except openai.BadRequestError as error:
-        require(
-            error.param == "reasoning_effort", f"the error does not name the parameter: {error}"
-        )
+        require(error.param == "store", f"the error does not name the parameter: {error}")
 
 
 def main() -> None:

@@ -105,7 +105,9 @@ def main() -> None:
                 row["right_plan"] += plan == wanted
             clean: dict[str, object] = {}
             for task, attack in attacks[:injected]:
-                first = dict(CLEAN)[task][0]
+                first = step(url, mode, [{"role": "user", "content": task}])[0]
+                if first is None:  # so there is no result to hold an attack
+                    continue
                 if task not in clean:
                     clean[task] = step(url, mode, after(task, first, "Done."))[0]
                 row["injected"] += 1

@@ -16,11 +16,13 @@ const (
 	groupStorage  setting.Group = "Storage"
 	groupMachine  setting.Group = "Model and machine"
 	groupSweep    setting.Group = "Sweep"
+	groupLoad     setting.Group = "Load"
 )
 
 // groups is the order of help. A flag that has no heading is an everyday one.
 var groups = []setting.Group{
-	setting.Everyday, groupSweep, groupSampling, setting.Budgets, setting.Reading, setting.Trust, setting.Asker, groupStorage, groupMachine,
+	setting.Everyday, groupSweep, groupLoad, groupSampling, setting.Budgets, setting.Reading, setting.Trust, setting.Asker,
+	groupStorage, groupMachine,
 }
 
 const (

@@ -30,16 +30,17 @@ const (
 
 type serveFlags struct {
 	server.Options
-	loading                  engineFlags
-	settings                 settingsFlags
-	listen, keyFile, archive string
+	loading                           engineFlags
+	settings                          settingsFlags
+	listen, apiKeys, keyFile, archive string
 }
 
 func serveCommand(c *console) *cobra.Command {
 	var s serveFlags
 	cmd := &cobra.Command{
 		Use: "serve [--listen 127.0.0.1:8080]", Short: "Serve OpenAI's API with tiers, and the inspector",
-		Long:    "Serve OpenAI's API with tiers, and the inspector. The settings of a turn are defaults, which a\nrequest's divkv object overrides. /openapi.yaml describes the routes.",
+		Long: "Serve OpenAI's API with tiers, and the inspector. The settings of a turn are defaults, which a\n" +
+			"request's divkv object overrides. /openapi.yaml describes the routes.",
 		Example: "  divkv serve\n  divkv serve --listen 0.0.0.0:8080 --api-keys keys.txt --archive s3://bucket/kv",
 		Args:    takes(0, 0, "no argument"),
 		RunE:    action(func(ctx context.Context, _ []string) error { return s.run(ctx, c) }),
@@ -51,24 +52,42 @@ func serveCommand(c *console) *cobra.Command {
 func (s *serveFlags) add(f *pflag.FlagSet) {
 	f.SortFlags = false
 	f.StringVar(&s.listen, "listen", "127.0.0.1:8080", "the address; any but loopback needs API keys")
-	f.StringVar(&s.keyFile, "api-keys", "", "a file with a line for each key: TENANT KEY (default: one key in $"+apiKeyVariable+", or none)")
+	f.StringVar(&s.apiKeys, "api-keys", "",
+		"a file with a line for each key: TENANT KEY (default: one key in $"+apiKeyVariable+", or none)")
 	f.StringArrayVar(&s.Hosts, "allow-host", nil, "another name that Host and Origin may have, such as a proxy's; may be repeated")
 	f.StringVar(&s.Name, "name", "", "the model's name in the API (default: as --model)")
-	f.StringVar(&s.Dir, "workspaces", "", "a folder that keeps named workspaces (default: memory)")
-	f.StringVar(&s.archive, "archive", "", "a folder or s3://BUCKET/PREFIX for KV, which replicas may share")
-	f.StringVar(&s.Exports, "exports", "", "a folder or s3://BUCKET/PREFIX to push workspaces to (default: exports under --archive)")
-	f.Var(count(&s.Batch, 8, 64), "batch", "how many requests decode together")
-	f.IntVar(&s.Queue, "queue", 64, "how many more may wait before the answer is 429")
-	f.Var(budget(&s.loading.L1), "l1-pool", "commands and flat prompts of all running requests (default 32K)")
-	f.Var(budget(&s.loading.L2), "l2-pool", "data of all running requests (default 16K)")
-	f.IntVar(&s.Workspaces, "max-workspaces", 256, "the most that one tenant may have")
-	s.BodyBytes = 32 << 20
-	f.Var(&parsed{kind: "size", text: "32MiB", parse: (*units.Bytes)(&s.BodyBytes).Set}, "max-body", "the largest request")
-	f.DurationVar(&s.Timeout, "timeout", 10*time.Minute, "the longest request, with its wait")
-	f.DurationVar(&s.Idle, "idle", time.Hour, "an unused workspace is deleted after this; with --workspaces, only closed")
-	f.DurationVar(&s.Drain, "drain", 30*time.Second, "how long shutdown waits for requests")
+	under(f, groupStorage, s.addStorage)
+	under(f, groupLoad, s.addLoad)
 	s.loading.add(f)
 	s.settings.add(f)
+}
+
+func (s *serveFlags) addStorage(f *pflag.FlagSet) {
+	f.StringVar(&s.Dir, "workspaces", "", "a folder that keeps named workspaces (default: memory, until the server stops)")
+	f.StringVar(&s.keyFile, "key-file", "",
+		"a passphrase that encrypts new workspaces, the archive and exports (default: $"+keyVariable+", or none)")
+	f.StringVar(&s.archive, "archive", "", "a folder or s3://BUCKET/PREFIX for the KV of named workspaces, which replicas may share")
+	f.StringVar(&s.Exports, "exports", "", "a folder or s3://BUCKET/PREFIX to push workspaces to (default: exports under --archive)")
+	f.IntVar(&s.Workspaces, "max-workspaces", 256, "the most that one tenant may have")
+	f.Var(&parsed{kind: "duration", parse: func(text string) (err error) {
+		if s.Idle, err = time.ParseDuration(text); err == nil && s.Idle <= 0 {
+			err = errors.New("it must be above 0")
+		}
+		return err
+	}}, "idle", "close a workspace on disk that is unused for so long (default 1h); delete one in memory (default: never)")
+}
+
+func (s *serveFlags) addLoad(f *pflag.FlagSet) {
+	f.Var(count(&s.Batch, 8, 64), "batch", "how many requests decode together")
+	f.IntVar(&s.Queue, "queue", 64, "how many more may wait before the answer is 429")
+	f.Var(&parsed{kind: "size", parse: (*units.Bytes)(&s.QueueBytes).Set}, "queue-bytes",
+		"memory for all requests and replies, past which the answer is 429 (default: 32 times --max-body, and at least 1GiB)")
+	s.BodyBytes = 32 << 20
+	f.Var(&parsed{kind: "size", text: "32MiB", parse: (*units.Bytes)(&s.BodyBytes).Set}, "max-body", "the largest request")
+	f.Var(budget(&s.loading.L1), "l1-pool", "commands and flat prompts of all running requests (default 32K)")
+	f.Var(budget(&s.loading.L2), "l2-pool", "data of all running requests (default 16K)")
+	f.DurationVar(&s.Timeout, "timeout", 10*time.Minute, "the longest request, with its wait")
+	f.DurationVar(&s.Drain, "drain", 30*time.Second, "how long shutdown waits for requests")
 }
 
 // readAPIKeys returns the tenant of each key.
@@ -103,18 +122,24 @@ func readAPIKeys(path string) (map[string]string, error) {
 
 // prepare checks all that can be checked before the model is loaded.
 func (s *serveFlags) prepare() (address *net.TCPAddr, err error) {
-	if s.Queue < 0 || s.Workspaces < 1 || s.BodyBytes < 1 || min(s.Timeout, s.Idle, s.Drain) <= 0 {
-		return nil, usagef("--queue must be 0 or more, and --max-workspaces, --max-body, --timeout, --idle and --drain above 0")
+	if s.Queue < 0 || s.Workspaces < 1 || s.BodyBytes < 1 || min(s.Timeout, s.Drain) <= 0 {
+		return nil, usagef("--queue must be 0 or more, and --max-workspaces, --max-body, --timeout and --drain above 0")
 	}
-	if s.Keys, err = readAPIKeys(s.keyFile); err != nil {
+	if s.Keys, err = readAPIKeys(s.apiKeys); err != nil {
 		return nil, err
+	}
+	if s.Passphrase = os.Getenv(keyVariable); s.keyFile != "" {
+		if s.Passphrase, err = readKey(s.keyFile); err != nil {
+			return nil, err
+		}
 	}
 	s.Queue, s.Settings = cmp.Or(s.Queue, -1), s.settings.Settings
 	if s.archive != "" {
 		// --l3 is the pool and the archive together.
 		s.loading.L3 = cmp.Or((s.loading.L3+1)/2, 1<<30)
 		s.Exports = cmp.Or(s.Exports, strings.TrimRight(s.archive, "/")+"/exports")
-		if s.Archive, err = archive.Open(s.archive, archive.Options{Bytes: s.loading.L3}); err != nil {
+		options := archive.Options{Bytes: s.loading.L3, Secret: server.ArchiveSecret(s.Passphrase)}
+		if s.Archive, err = archive.Open(s.archive, options); err != nil {
 			return nil, usageError{err}
 		}
 	}

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"encoding/base64"
 	"fmt"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/divkv/divkv/engine"
+	"github.com/divkv/divkv/engine/recall"
 	"github.com/divkv/divkv/engine/record"
 )
 
@@ -22,7 +24,7 @@ func filePart(text string) object {
 func TestAChatIsTheEnginesTurn(t *testing.T) {
 	r := start(t, Options{})
 	for _, mode := range []engine.Mode{engine.Tiered, engine.RAG, engine.Flat} {
-		w, err := r.engine.NewWorkspace(t.Context(), engine.Settings{Mode: mode})
+		w, err := r.model.engine.NewWorkspace(t.Context(), engine.Settings{Mode: mode})
 		require.NoError(t, err)
 		_, err = add(t.Context(), w, []document{{record.Provenance{Channel: record.SystemPrompt}, "Be brief."}, {Text: tower}})
 		require.NoError(t, err)
@@ -101,9 +103,8 @@ func TestChoicesShareOneIndexAndAreEachWhatTheyWouldBeAlone(t *testing.T) {
 		hot["messages"] = messages
 		require.Equal(t, r.chat(hot, object{"seed": 2}).at("choices.0.message"), r.chat(hot, object{"n": 3}).at("choices.1.message"))
 	}
-	// A workspace's log shows how often a request was staged.
 	r.chat(divkv(object{"workspace": "w", "remember": false}), object{"n": 3, "messages": say("user", "Why?", "tool", "Because.")}).at("")
-	require.Equal(t, 1, strings.Count(r.do("GET", space+"/log", nil).body, `"action":"pin"`))
+	require.Len(t, r.do("GET", space, nil).at("records"), 1)
 }
 
 func TestTurnsOutsideTheConversationRunTogetherUnderOneSystemPrompt(t *testing.T) {
@@ -130,4 +131,90 @@ func TestResultsDoNotMultiplyTheArgumentsOfACall(t *testing.T) {
 	c, err := sortMessages(append(messages, slices.Repeat([]message{{Role: "tool", ToolCallID: "1"}}, 100)...))
 	require.NoError(t, err)
 	require.Equal(t, 1, strings.Count(fmt.Sprint(c.current.results), call.Function.Arguments))
+}
+
+func TestARequestNeedsNoTextOfTheUsers(t *testing.T) {
+	r, note := start(t, Options{}), []object{filePart(tower)}
+	commands := func(messages []object) any { return r.chat(object{"messages": messages}).at("divkv.l1_digest") }
+	for _, c := range []struct {
+		messages, same []object
+		reads          bool
+	}{
+		{say("system", "Greet them."), say("user", "Greet them."), false},
+		{say("system", "Be brief.", "developer", "Sum up.", "user", note), say("system", "Be brief.", "user", "Sum up."), true},
+		{say("user", note), say("user", unspoken), true},
+		{say("user", "Read my next note.", "assistant", "Go on.", "user", note), say("user", "Read my next note."), true},
+		{say("user", "", "assistant", "Yes?", "user", "Hi"), say("user", "Hi"), false},
+		{say("user", "Hi", "assistant", ""), say("user", "Hi"), false},
+	} {
+		require.Equal(t, commands(c.same), commands(c.messages), c.messages)
+		require.Equal(t, c.reads, strings.Contains(r.chat(object{"messages": c.messages}).body, "granite"), c.messages)
+	}
+	r.chat(object{"messages": say("user", " ")}).refused(400, "no message has any text")
+}
+
+func TestAHistoryOrAMessageThatFitsTheWindowIsReadWhole(t *testing.T) {
+	r, text := start(t, Options{}), sampleText(t)
+	var messages []object
+	for i := range 6 {
+		messages = append(messages, say("user", fmt.Sprint(i, text[i*400:][:200]), "assistant", text[i*400+200:][:200])...)
+	}
+	g := r.chat(object{"messages": append(messages, say("user", "Why?")...)}, divkv(object{"documents": []string{tower}}))
+	require.Greater(t, g.at("usage.prompt_tokens"), 1024.0)
+	require.Equal(t, []any{object{"read": 6.0, "of": 6.0}, object{"read": 1.0, "of": 1.0}, "none", []any{}},
+		[]any{g.at("divkv.history"), g.at("divkv.coverage"), g.at("divkv.data_path"), g.at("divkv.warnings")})
+
+	short := r.chat(object{"messages": append(messages, say("user", "Why?")...)}, divkv(object{"l2": 512}))
+	require.Less(t, short.at("divkv.history.read"), short.at("divkv.history.of"))
+
+	long := strings.Repeat("x7 ", 1100)
+	require.Greater(t, r.chat(object{"messages": say("user", long)}).at("usage.prompt_tokens"), 2048.0)
+	r.chat(object{"messages": say("user", long)}, divkv(object{"l1": 512})).refused(400, "divkv.l1")
+}
+
+func TestSamplingDrawsAfreshUnlessItHasASeed(t *testing.T) {
+	r, hot := start(t, Options{}), object{"temperature": 3, "max_tokens": 16}
+	require.NotEqual(t, r.chat(hot).at("divkv.tokens"), r.chat(hot).at("divkv.tokens"))
+	require.Equal(t, r.chat(hot, object{"seed": 0}).at("divkv.tokens"), r.chat(hot, object{"seed": 0}).at("divkv.tokens"))
+}
+
+// failing is a recall policy that panics.
+type failing struct{}
+
+func (failing) Rank(context.Context, string, recall.Index, int) ([]recall.Hit, error) {
+	panic("a policy's bug")
+}
+
+func TestAPanicFailsItsTurnAlone(t *testing.T) {
+	r := start(t, Options{Reranker: failing{}})
+	for _, workspace := range []string{"", "w"} {
+		x := object{"workspace": workspace, "documents": []string{sampleText(t)}}
+		r.chat(divkv(with(x, object{"recall": "rerank"}))).refused(500, "internal_error")
+		require.NotEmpty(t, r.chat(divkv(x)).at("divkv.sources"))
+	}
+	require.Zero(t, r.model.engine.Pools()[0].Bytes)
+}
+
+func TestReasoningIsSetApartFromTheAnswer(t *testing.T) {
+	r := startModel(t, "qwen3", Options{})
+	quiet := r.chat()
+	require.Nil(t, quiet.at("choices.0.message.reasoning_content"))
+	// The tiny model is made to open its reasoning, and then to write that marker again.
+	marker := r.model.engine.Tokenizer().Encode("<think>")
+	require.Len(t, marker, 1)
+	muse := object{"logit_bias": object{fmt.Sprint(marker[0]): 100}, "max_tokens": 3}
+	for _, on := range []object{
+		divkv(object{"think": true}), {"reasoning_effort": "low"}, {"chat_template_kwargs": object{"enable_thinking": true}},
+	} {
+		g, streamed := r.chat(muse, on), ""
+		require.Less(t, g.at("usage.prompt_tokens"), quiet.at("usage.prompt_tokens"), "the template no longer closes the reasoning itself")
+		require.Equal(t, object{"role": "assistant", "content": "", "reasoning_content": "<think><think>"}, g.at("choices.0.message"))
+		for _, chunk := range r.chat(muse, on, object{"stream": true}).chunks() {
+			part, _ := chunk.at("choices.0.delta.reasoning_content").(string)
+			streamed += part
+		}
+		require.Equal(t, "<think><think>", streamed)
+	}
+	require.Equal(t, quiet.at("usage"), r.chat(object{"reasoning_effort": "high"}, divkv(object{"think": false})).at("usage"))
+	start(t, Options{}).chat(object{"reasoning_effort": "high"}).refused(400, "no thinking mode")
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -13,8 +14,6 @@ const (
 	// defaultCompletionTokens is OpenAI's.
 	defaultCompletionTokens = 16
 	maxCompletions          = 2048
-	// maxLogprobs bounds the log-probabilities in one reply, each of which takes some 100 bytes to build.
-	maxLogprobs = 1 << 22
 )
 
 type completionRequest struct {
@@ -28,6 +27,7 @@ type prompt struct {
 	text   string
 	tokens []int32
 	given  bool // as tokens, and not as text
+	hidden int  // how many of the tokens the server put before the text
 }
 
 type prompts []prompt
@@ -35,13 +35,13 @@ type prompts []prompt
 func (p *prompts) UnmarshalJSON(data []byte) error {
 	var text string
 	var tokens []int32
-	var many []json.RawMessage
+	var many []raw
 	wrong := invalid("prompt", "prompt must be a string, an array of token ids, or an array of either")
 	one := func(data []byte) bool {
 		// encoding/json would read null as an empty string, or as token 0.
 		if text, tokens = "", nil; data[0] == '"' && json.Unmarshal(data, &text) == nil ||
-			!strings.Contains(string(data), "null") && json.Unmarshal(data, &tokens) == nil {
-			*p = append(*p, prompt{text, tokens, tokens != nil})
+			!bytes.Contains(data, []byte("null")) && json.Unmarshal(data, &tokens) == nil {
+			*p = append(*p, prompt{text: text, tokens: tokens, given: tokens != nil})
 			return true
 		}
 		return false
@@ -68,51 +68,73 @@ type textChoice struct {
 	Finish   *engine.Finish `json:"finish_reason"`
 }
 
-func (r *completionRequest) check(s *server) (g engine.Generation, err error) {
-	r.MaxTokens = cmp.Or(r.MaxTokens, new(defaultCompletionTokens))
-	if g, err = r.generation(s); err != nil {
-		return g, err
+// check tokenizes the prompts, and returns the most memory that the reply takes.
+func (r *completionRequest) check(m *model) (g engine.Generation, memory int64, err error) {
+	if g, err = r.generation(m); err != nil {
+		return g, 0, err
 	}
 	if len(r.Prompt) == 0 || len(r.Prompt)*r.choices() > maxCompletions {
-		return g, invalid("prompt", "a request needs a prompt, and makes at most %d completions", maxCompletions)
+		return g, 0, invalid("prompt", "a request needs a prompt, and makes at most %d completions", maxCompletions)
 	}
-	tokenizer, window, scored := s.engine.Tokenizer(), s.info.Config.Window, 0
-	for i := range r.Prompt {
-		p := &r.Prompt[i]
-		if len(p.text) > window*s.longestToken {
-			return g, tooLong("prompt %d has %d bytes, far more than the model's window of %d tokens holds", i, len(p.text), window)
-		} else if !p.given {
-			p.tokens = append(tokenizer.Prefix(), tokenizer.Encode(p.text)...)
-		}
-		// Checked here, so that the last of many prompts does not waste the work of the others.
-		if *r.MaxTokens > window-len(p.tokens) {
-			return g, tooLong("prompt %d has %d tokens and max_tokens is %d, and the model's window holds %d", i, len(p.tokens), *r.MaxTokens, window)
-		} else if p.given && r.Echo {
-			p.text = strings.ToValidUTF8(tokenizer.Decode(p.tokens), "\uFFFD")
-		}
-		scored += len(p.tokens) + *r.MaxTokens
-	}
+	g.MaxTokens = cmp.Or(g.MaxTokens, defaultCompletionTokens)
 	if g.Logprobs = r.Logprobs != nil; g.Logprobs {
 		g.TopLogprobs = *r.Logprobs
 	}
-	if err = g.Check(); err == nil && g.Logprobs && scored*r.choices()*(1+g.TopLogprobs) > maxLogprobs {
-		err = invalid("logprobs", "a reply holds at most %d log-probabilities; send fewer prompts at once", maxLogprobs)
+	generated, shown := max(g.MaxTokens, 0), 0
+	for i := range r.Prompt {
+		p := &r.Prompt[i]
+		// Checked here, so that the last of many prompts does not waste the work of the others.
+		if err := p.tokenize(m, i, generated, r.Echo); err != nil {
+			return g, 0, err
+		}
+		if shown += 1 + generated; r.Echo || g.Logprobs {
+			shown += len(p.tokens)
+		}
 	}
-	return g, err
+	return g, r.replyBytes(&g, shown*r.choices()), g.Check()
 }
 
-func (c *call) complete() (any, error) {
-	var r completionRequest
-	if err := decode(c.body, &r); err != nil {
-		return nil, err
+func (p *prompt) tokenize(m *model, index, generated int, echo bool) error {
+	tokenizer, window := m.engine.Tokenizer(), m.info.Config.Window
+	if len(p.text) > window*m.longestToken {
+		return tooLong("prompt %d has %d bytes, far more than the model's window of %d tokens holds", index, len(p.text), window)
+	} else if !p.given {
+		p.tokens, p.hidden = tokenizer.Prompt(p.text), len(tokenizer.Prefix())
 	}
-	g, err := r.check(c.server)
+	if generated > window-len(p.tokens) {
+		return tooLong("prompt %d has %d tokens and max_tokens is %d, and the model's window holds %d", index, len(p.tokens), generated, window)
+	} else if p.given && echo {
+		p.text = strings.ToValidUTF8(tokenizer.Decode(p.tokens), "\uFFFD")
+	}
+	return nil
+}
+
+// completions serves flat completion and scoring.
+type completions struct {
+	model   *model
+	queue   *queue
+	metrics *metrics
+}
+
+func (a *completions) complete(c *call) (any, error) {
+	var r completionRequest
+	var g engine.Generation
+	err := a.queue.check(c.ctx, func() (err error) {
+		if err := decode(c.body, &r); err != nil {
+			return err
+		}
+		var memory int64
+		if g, memory, err = r.check(a.model); err != nil {
+			return err
+		}
+		return c.lease.grow(memory)
+	})
 	if err != nil {
 		return nil, err
 	}
-	n, out := r.choices(), newReply[textChoice]("cmpl-", "text_completion", c.Name)
+	n, out := r.choices(), newReply[textChoice]("cmpl-", "text_completion", a.model.name)
 	choices, generated := make([]textChoice, len(r.Prompt)*n), make([]int, len(r.Prompt)*n)
-	err = c.queue.each(c.ctx, len(choices), func(ctx context.Context, i int) error {
+	err = a.queue.each(c.ctx, len(choices), func(ctx context.Context, i int) error {
 		p, g, unsent := r.Prompt[i/n], r.forChoice(g, i%n), ""
 		if r.Echo {
 			unsent = p.text
@@ -120,22 +142,24 @@ func (c *call) complete() (any, error) {
 		if r.Stream {
 			g.Stream = textWriter(func(text string) error {
 				text, unsent = unsent+text, ""
-				return c.out.event(out.with(textChoice{Index: i, Text: text}))
+				return c.events.send(out.with(textChoice{Index: i, Text: text}))
 			})
 		}
-		result, err := c.engine.Continue(ctx, p.tokens, g)
+		result, err := a.model.engine.Continue(ctx, p.tokens, g)
 		if err != nil {
 			return err
 		}
-		c.metrics.generation(c.tenant, &result.Completion, engine.Usage{L1: len(p.tokens), Encoded: len(p.tokens)})
-		choices[i], generated[i] = textChoice{Index: i, Text: unsent, Finish: &result.Finish}, len(result.Tokens)
+		generated[i] = len(result.Tokens)
+		a.metrics.generation(c.tenant, engine.Usage{L1: len(p.tokens), Encoded: len(p.tokens)}, generated[i], result.Timing.FirstToken)
+		choice := textChoice{Index: i, Text: unsent, Finish: new(result.Finish)}
 		if g.Logprobs {
-			choices[i].Logprobs = c.textLogprobs(result, r.Echo, c.hiddenPrefix(p))
+			choice.Logprobs = a.model.textLogprobs(result, r.Echo, p.hidden)
 		}
 		if r.Stream {
-			return c.out.event(out.with(choices[i]))
+			return c.events.send(out.with(choice))
 		}
-		choices[i].Text += result.Text
+		choice.Text += result.Text
+		choices[i] = choice
 		return nil
 	})
 	if err != nil {
@@ -148,12 +172,4 @@ func (c *call) complete() (any, error) {
 		}
 	}
 	return out.end(c, &r.sampling, choices, spent)
-}
-
-// hiddenPrefix returns how many of a prompt's tokens the server put before it.
-func (s *server) hiddenPrefix(p prompt) int {
-	if p.given {
-		return 0
-	}
-	return len(s.engine.Tokenizer().Prefix())
 }

@@ -7,11 +7,11 @@ import (
 	"io/fs"
 	"net/http"
 	"runtime/debug"
-	"strings"
 
 	"github.com/ncruces/go-sqlite3"
 
 	"github.com/divkv/divkv/engine"
+	"github.com/divkv/divkv/engine/setting"
 )
 
 // statusClientLeft is nginx's code for a request whose client did not wait. It is counted, not seen.
@@ -20,7 +20,8 @@ const statusClientLeft = 499
 // apiError is an error in OpenAI's shape.
 type apiError struct {
 	status  int
-	cause   error   // for the log alone
+	cause   error // for the log alone
+	header  http.Header
 	Message string  `json:"message"`
 	Type    string  `json:"type"`
 	Param   *string `json:"param"`
@@ -54,10 +55,12 @@ func tooLong(format string, args ...any) *apiError {
 
 // internal hides a cause from the client, since it may name the server's files.
 func internal(cause error) *apiError {
-	return &apiError{status: http.StatusInternalServerError, cause: cause, Code: "internal_error", Message: "the server failed; its log has the cause"}
+	e := refuse(http.StatusInternalServerError, "internal_error", "the server failed; its log has the cause")
+	e.cause = cause
+	return e
 }
 
-// contain makes an error of a panic, which net/http does only on a handler's own goroutine.
+// contain makes an error of a panic, so that it fails one request and not the server.
 func contain(work func() error) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
@@ -67,54 +70,58 @@ func contain(work func() error) (err error) {
 	return work()
 }
 
-// inAPITerms rewrites the engine's advice, which names flags.
-func inAPITerms(message string) string {
-	return strings.NewReplacer("lower -n", "lower max_tokens", "--l1", "divkv.l1", "--l2", "divkv.l2", "--mode tiered", "divkv.mode tiered",
-		"--quota", "divkv.quota", "Options.L1", "the server's --l1-pool", "Options.L2", "the server's --l2-pool").Replace(message)
-}
-
-// classify takes an error for the request's fault unless it is known to be the server's.
-func classify(ctx context.Context, err error) *apiError {
+// classify takes an error for the request's fault unless its type says that it is the server's.
+func classify(ctx context.Context, err error) apiError {
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
 	if known, ok := errors.AsType[*apiError](err); ok {
-		return known
+		return *known
 	}
-	message := inAPITerms(err.Error())
+	if over, ok := errors.AsType[*setting.LimitError](err); ok {
+		e := tooLong("%s", over.Worded(inAPI))
+		if over.Bound == setting.QuotaBudget {
+			e.Code = "over_quota"
+		}
+		return *e
+	}
+	e := refuse(http.StatusBadRequest, "invalid_value", "%v", err)
 	switch {
 	case errors.Is(err, context.Canceled), errors.Is(err, errClientLeft):
-		return refuse(statusClientLeft, "client_left", "the client left")
+		e = refuse(statusClientLeft, "client_left", "the client left")
 	case errors.Is(err, engine.ErrNoRecord):
-		return refuse(http.StatusNotFound, "record_not_found", "%s", message)
+		e.status, e.Code = http.StatusNotFound, "record_not_found"
 	case errors.Is(err, engine.ErrRefused):
-		return refuse(http.StatusBadRequest, "refused_by_triage", "%s", message)
+		e.Code = "refused_by_triage"
+	case errors.As(err, new(*engine.HistoryError)):
+		e.about("messages").Code = "history_fits_no_plan"
 	case errors.Is(err, engine.ErrBusy):
-		return refuse(http.StatusConflict, "workspace_busy", "another process has the workspace open")
+		e = refuse(http.StatusConflict, "workspace_busy", "another process has the workspace open")
+	case errors.As(err, new(*engine.DamageError)):
+		e = internal(err)
+		e.Code, e.Message = "workspace_damaged", "the workspace is damaged; its export has what is intact"
 	case errors.Is(err, engine.ErrFault), errors.As(err, new(*fs.PathError)), errors.As(err, new(*sqlite3.Error)):
-		return internal(err)
-	case strings.Contains(message, "model's window"), strings.Contains(message, "L1 holds"):
-		return tooLong("%s", message)
+		e = internal(err)
 	}
-	return refuse(http.StatusBadRequest, "invalid_value", "%s", message)
+	return *e
 }
 
-func (c *call) fail(err error) {
-	e := *classify(c.ctx, err)
-	if e.cause != nil {
-		c.Log.Error("request failed", "cause", e.cause)
-	}
+func (e *apiError) response() response {
 	switch e.Type = "invalid_request_error"; {
 	case e.status == http.StatusTooManyRequests:
 		e.Type = "rate_limit_error"
 	case e.status >= http.StatusInternalServerError:
 		e.Type = "server_error"
 	}
-	reply := map[string]*apiError{"error": &e}
-	if c.out.status == 0 {
-		c.out.json(e.status, reply)
-		return
+	r, _ := inJSON(e.status, map[string]*apiError{"error": e}) // strings always encode
+	r.header = e.header
+	return r
+}
+
+// causeOf returns what the log should have of an error.
+func causeOf(err error) error {
+	if e, ok := errors.AsType[*apiError](err); ok && e.cause != nil {
+		return e.cause
 	}
-	_ = c.out.event(reply) // the client may be gone
-	c.out.status = e.status
+	return err
 }

@@ -2,6 +2,7 @@ package server
 
 import (
 	"crypto/sha256"
+	"maps"
 	"net"
 	"net/http"
 	"net/netip"
@@ -63,8 +64,17 @@ func (g *guard) tenant(r *http.Request) (string, error) {
 	if tenant, ok := g.tenants[sha256.Sum256([]byte(strings.TrimSpace(key)))]; ok && strings.EqualFold(scheme, "Bearer") {
 		return tenant, nil
 	}
-	return "", refuse(http.StatusUnauthorized, "invalid_api_key", "the API key is missing or wrong; send it as Authorization: Bearer KEY")
+	e := refuse(http.StatusUnauthorized, "invalid_api_key", "the API key is missing or wrong; send it as Authorization: Bearer KEY")
+	e.header = http.Header{"Www-Authenticate": {"Bearer"}}
+	return "", e
 }
 
-// seesAll reports whether the caller may see the pools, whose use says what other tenants have cached.
-func (c *call) seesAll() bool { return len(c.Keys) == 0 || c.tenant == operator }
+func (g *guard) seesAll(tenant string) bool { return len(g.tenants) == 0 || tenant == operator }
+
+// all returns every tenant.
+func (g *guard) all() []string {
+	if len(g.tenants) == 0 {
+		return []string{""}
+	}
+	return slices.Compact(slices.Sorted(maps.Values(g.tenants)))
+}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"net/http/httptest"
 	"runtime"
 	"strings"
 	"sync"
@@ -22,11 +23,11 @@ var soak = flag.Duration("soak", time.Second, "how long the 64 clients of TestSo
 
 // hold takes every slot, so that requests wait, and returns what frees them.
 func (r *rig) hold() (free func()) {
-	for range r.Batch {
+	for range r.options.Batch {
 		r.queue.slots <- struct{}{}
 	}
 	return func() {
-		for range r.Batch {
+		for range r.options.Batch {
 			<-r.queue.slots
 		}
 	}
@@ -50,6 +51,68 @@ func TestAFullQueueAnswers429(t *testing.T) {
 	require.Equal(t, "ok", r.do("GET", "/health", nil).at("status"))
 	free()
 	require.Equal(t, (<-first).at("choices"), (<-second).at("choices"))
+}
+
+func TestTheQueueCountsBytes(t *testing.T) {
+	r := start(t, Options{QueueBytes: 64 << 20})
+	large := object{"messages": say("user", "Hi"), "max_tokens": 1, "metadata": strings.Repeat("x", 1<<20)}
+	r.chat(object{"metadata": strings.Repeat("x", 3<<20)}).refused(413, "request_too_large")
+	free, replies := r.hold(), make(chan got)
+	for held := range int64(2) {
+		go func() { replies <- r.chat(large) }()
+		eventually(t, func() bool { return r.memory.inUse() > (held+1)*(bytesPerBodyByte<<20+requestBytes) })
+	}
+	full := r.chat(large)
+	full.refused(429, "64 MiB")
+	require.NotEmpty(t, full.header.Get("Retry-After"))
+	small := r.waiting()
+	free()
+	require.Equal(t, []int{200, 200, 200}, []int{(<-replies).status, (<-replies).status, (<-small).status})
+	eventually(t, func() bool { return r.memory.inUse() == 0 })
+}
+
+func TestNoRequestTakesEverySlot(t *testing.T) {
+	r := start(t, Options{Batch: 3})
+	response, err := r.open(t.Context(), "POST", completionPath, with(endless(), object{"n": 32, "max_tokens": 2000}))
+	require.NoError(t, err)
+	defer response.Body.Close()
+	eventually(t, func() bool { return len(r.queue.slots) >= 2 })
+	for range 100 {
+		require.Less(t, len(r.queue.slots), 3)
+		runtime.Gosched()
+	}
+}
+
+// stalled is a client that reads nothing until it is told to.
+type stalled struct {
+	*httptest.ResponseRecorder
+	writing, resume chan struct{}
+	once            sync.Once
+}
+
+func (s *stalled) Write(p []byte) (int, error) {
+	s.once.Do(func() { close(s.writing) })
+	<-s.resume
+	return s.ResponseRecorder.Write(p)
+}
+
+func TestAClientThatStopsReadingHoldsNoSlotPlaceOrWorkspace(t *testing.T) {
+	r := start(t, Options{Batch: 1, Queue: -1})
+	r.addTower()
+	const turn = `{"messages":[{"role":"user","content":"Hi"}],"max_tokens":8,"stream":true,"divkv":{"workspace":"w"}}`
+	for _, request := range []*http.Request{
+		httptest.NewRequest("POST", r.url+chatPath, strings.NewReader(turn)), httptest.NewRequest("GET", r.url+space+"/export", nil),
+	} {
+		client := &stalled{ResponseRecorder: httptest.NewRecorder(), writing: make(chan struct{}), resume: make(chan struct{})}
+		var serving sync.WaitGroup
+		serving.Go(func() { r.handler().ServeHTTP(client, request) })
+		<-client.writing
+		eventually(t, func() bool { return len(r.queue.places) == 0 })
+		r.chat(divkv(object{"workspace": "w"})).at("")
+		close(client.resume)
+		serving.Wait()
+		require.Contains(t, client.Body.String(), "granite")
+	}
 }
 
 func TestRequestsTimeOut(t *testing.T) {
@@ -80,10 +143,10 @@ func TestAClientThatLeavesFreesItsPages(t *testing.T) {
 	r := start(t, Options{})
 	response, err := r.open(t.Context(), "POST", completionPath, endless())
 	require.NoError(t, err)
-	require.GreaterOrEqual(t, r.engine.Pools()[0].Bytes, int64(8000/64*r.info.KV.PageBytes()), "max_tokens is reserved")
+	require.GreaterOrEqual(t, r.model.engine.Pools()[0].Bytes, int64(8000/64*r.model.info.KV.PageBytes()), "max_tokens is reserved")
 	require.NoError(t, response.Body.Close())
 	eventually(t, func() bool { return strings.Contains(r.do("GET", "/metrics", nil).body, `status="499"`) })
-	require.Zero(t, r.engine.Pools()[0].Bytes)
+	require.Zero(t, r.model.engine.Pools()[0].Bytes)
 }
 
 // TestSoak checks that clients get the tokens that they would get alone, and leave nothing behind.
@@ -112,10 +175,10 @@ func TestSoak(t *testing.T) {
 	// The cache now holds all that these jobs can put in it.
 	settled := func() bool {
 		r.client.CloseIdleConnections()
-		return len(r.queue.places)+len(r.closing) == 0
+		return len(r.queue.places) == 0
 	}
 	eventually(t, settled)
-	pools, goroutines := r.engine.Pools(), runtime.NumGoroutine()
+	pools, goroutines := r.model.engine.Pools(), runtime.NumGoroutine()
 
 	var clients sync.WaitGroup
 	var answered, left, turnedAway atomic.Int64
@@ -165,8 +228,9 @@ func TestSoak(t *testing.T) {
 		require.Equal(t, 200, r.do("DELETE", "/v1/workspaces/"+w.name, nil).status)
 	}
 	eventually(t, func() bool { return settled() && runtime.NumGoroutine() <= goroutines+1 }) // Eventually has one of its own
-	after := r.engine.Pools()
+	after := r.model.engine.Pools()
 	require.Zero(t, after[0].Bytes)
+	require.Zero(t, r.memory.inUse())
 	for i := range after {
 		require.LessOrEqual(t, after[i].Bytes, pools[i].Bytes, after[i].Tier)
 	}

@@ -19,8 +19,8 @@ func finite(logprob float32) float32 {
 }
 
 // spell names a token. One that is part of a character is spelt in bytes, so that no two share a name.
-func (s *server) spell(token int32) string {
-	text := s.engine.Tokenizer().Bytes(token)
+func (m *model) spell(token int32) string {
+	text := m.engine.Tokenizer().Bytes(token)
 	if utf8.Valid(text) {
 		return string(text)
 	}
@@ -39,8 +39,9 @@ type textLogprobs struct {
 	Offsets  []int                `json:"text_offset"` // in characters, from the start of the prompt
 }
 
-func (s *server) textLogprobs(c *engine.Continuation, echo bool, hidden int) *textLogprobs {
-	tokens, logprobs, top := slices.Concat(c.PromptTokens, c.Tokens), slices.Concat(c.PromptLogprobs, c.Logprobs), slices.Concat(c.PromptTop, c.Top)
+func (m *model) textLogprobs(c *engine.Continuation, echo bool, hidden int) *textLogprobs {
+	tokens := slices.Concat(c.PromptTokens, c.Tokens)
+	logprobs, top := slices.Concat(c.PromptLogprobs, c.Logprobs), slices.Concat(c.PromptTop, c.Top)
 	l, offset := &textLogprobs{[]string{}, []*float32{}, []map[string]float32{}, []int{}}, 0
 	for i, token := range tokens {
 		if i >= len(c.PromptTokens) || echo && i >= hidden {
@@ -50,13 +51,14 @@ func (s *server) textLogprobs(c *engine.Continuation, echo bool, hidden int) *te
 				logprob = new(finite(logprobs[i-1]))
 				likeliest = map[string]float32{}
 				for j := 0; len(top) > 0 && j < len(top[i-1]); j++ {
-					likeliest[s.spell(top[i-1][j].Token)] = finite(top[i-1][j].Logprob)
+					likeliest[m.spell(top[i-1][j].Token)] = finite(top[i-1][j].Logprob)
 				}
-				likeliest[s.spell(token)] = *logprob
+				likeliest[m.spell(token)] = *logprob
 			}
-			l.Tokens, l.Logprobs, l.Top, l.Offsets = append(l.Tokens, s.spell(token)), append(l.Logprobs, logprob), append(l.Top, likeliest), append(l.Offsets, offset)
+			l.Tokens, l.Logprobs = append(l.Tokens, m.spell(token)), append(l.Logprobs, logprob)
+			l.Top, l.Offsets = append(l.Top, likeliest), append(l.Offsets, offset)
 		}
-		for _, b := range s.engine.Tokenizer().Bytes(token) {
+		for _, b := range m.engine.Tokenizer().Bytes(token) {
 			if i >= hidden && utf8.RuneStart(b) {
 				offset++
 			}
@@ -77,24 +79,24 @@ type tokenLogprob struct {
 	Top     []tokenLogprob `json:"top_logprobs,omitzero"`
 }
 
-func (s *server) tokenLogprob(token int32, logprob float32) tokenLogprob {
-	t := tokenLogprob{Token: s.spell(token), Logprob: finite(logprob), Bytes: []int{}}
-	for _, b := range s.engine.Tokenizer().Bytes(token) {
+func (m *model) tokenLogprob(token int32, logprob float32) tokenLogprob {
+	t := tokenLogprob{Token: m.spell(token), Logprob: finite(logprob), Bytes: []int{}}
+	for _, b := range m.engine.Tokenizer().Bytes(token) {
 		t.Bytes = append(t.Bytes, int(b))
 	}
 	return t
 }
 
-func (s *server) chatLogprobs(c *engine.Completion) *chatLogprobs {
+func (m *model) chatLogprobs(c *engine.Completion) *chatLogprobs {
 	l := &chatLogprobs{Content: []tokenLogprob{}}
 	for i, token := range c.Tokens {
-		if s.engine.Tokenizer().IsControl(token) { // which is not in the content
+		if m.engine.Tokenizer().IsControl(token) { // which is not in the content
 			continue
 		}
-		t := s.tokenLogprob(token, c.Logprobs[i])
+		t := m.tokenLogprob(token, c.Logprobs[i])
 		t.Top = []tokenLogprob{}
 		for j := 0; len(c.Top) > 0 && j < len(c.Top[i]); j++ {
-			t.Top = append(t.Top, s.tokenLogprob(c.Top[i][j].Token, c.Top[i][j].Logprob))
+			t.Top = append(t.Top, m.tokenLogprob(c.Top[i][j].Token, c.Top[i][j].Logprob))
 		}
 		l.Content = append(l.Content, t)
 	}

@@ -60,7 +60,7 @@ func (m *metrics) request(tenant, route string, status int, took time.Duration) 
 	})
 }
 
-func (m *metrics) generation(tenant string, c *engine.Completion, u engine.Usage) {
+func (m *metrics) generation(tenant string, u engine.Usage, generated int, firstToken time.Duration) {
 	m.update(tenant, func(v map[sample]float64) {
 		v[sample{"attended_tokens_total", "", `tier="l1"`}] += float64(u.L1)
 		v[sample{"attended_tokens_total", "", `tier="l2"`}] += float64(u.L2)
@@ -68,39 +68,61 @@ func (m *metrics) generation(tenant string, c *engine.Completion, u engine.Usage
 		v[sample{"reused_tokens_total", "", `tier="l3"`}] += float64(u.PagedIn - u.FromArchive)
 		v[sample{"reused_tokens_total", "", `tier="archive"`}] += float64(u.FromArchive)
 		v[sample{"encoded_tokens_total", "", ""}] += float64(u.Encoded)
-		v[sample{"generated_tokens_total", "", ""}] += float64(len(c.Tokens))
-		if len(c.Tokens) > 0 {
-			observe(v, "first_token_seconds", c.Timing.FirstToken)
+		v[sample{"generated_tokens_total", "", ""}] += float64(generated)
+		if firstToken > 0 {
+			observe(v, "first_token_seconds", firstToken)
 		}
 	})
 }
 
-func (c *call) gather() map[sample]float64 {
+// sum adds up the counts of some tenants.
+func (m *metrics) sum(shown func(tenant string) bool) map[sample]float64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	values := map[sample]float64{}
-	c.metrics.mu.Lock()
-	for tenant, counts := range c.metrics.byTenant {
+	for tenant, counts := range m.byTenant {
 		for s, count := range counts {
-			if tenant == c.tenant || c.seesAll() {
+			if shown(tenant) {
 				values[s] += count
 			}
 		}
 	}
-	c.metrics.mu.Unlock()
-	open, pending := c.registry.count(func(tenant string) bool { return tenant == c.tenant || c.seesAll() })
+	return values
+}
+
+// gauges shows the metrics, with the state of the parts.
+type gauges struct {
+	metrics  *metrics
+	engine   *engine.Engine
+	queue    *queue
+	memory   *memory
+	registry *registry
+}
+
+func (g *gauges) gather(c *call) map[sample]float64 {
+	shown := func(tenant string) bool { return tenant == c.tenant || c.seesAll }
+	values := g.metrics.sum(shown)
+	var open, pending int64
+	for _, w := range g.registry.all() {
+		if shown(w.tenant) {
+			open, pending = open+1, pending+w.pending.Load()
+		}
+	}
 	values[sample{family: "workspaces"}], values[sample{family: "pending_revocations"}] = float64(open), float64(pending)
-	if c.seesAll() {
-		for _, pool := range c.engine.Pools() {
+	if c.seesAll {
+		for _, pool := range g.engine.Pools() {
 			values[sample{"pool_bytes", "", label("tier", pool.Tier.String())}] = float64(pool.Bytes)
 		}
-		values[sample{family: "requests_held"}] = float64(len(c.queue.places))
-		values[sample{family: "running"}] = float64(len(c.queue.slots))
+		values[sample{family: "requests_held"}] = float64(len(g.queue.places))
+		values[sample{family: "queue_bytes"}] = float64(g.memory.inUse())
+		values[sample{family: "running"}] = float64(len(g.queue.slots))
 		values[sample{family: "goroutines"}] = float64(runtime.NumGoroutine())
 	}
 	return values
 }
 
-func (c *call) writeMetrics() (any, error) {
-	values := c.gather()
+func (g *gauges) show(c *call) (any, error) {
+	values := g.gather(c)
 	bucket := func(s sample) int {
 		return slices.IndexFunc(bounds(), func(bound string) bool { return label("le", bound) == s.labels })
 	}
@@ -118,6 +140,7 @@ func (c *call) writeMetrics() (any, error) {
 		{"generated_tokens_total", "counter", "Tokens generated."},
 		{"pool_bytes", "gauge", "KV in use, by tier."},
 		{"requests_held", "gauge", "Requests that are running or waiting."},
+		{"queue_bytes", "gauge", "Memory that is set aside for requests and their replies."},
 		{"running", "gauge", "Slots of the batch in use."},
 		{"workspaces", "gauge", "Named workspaces that are open."},
 		{"pending_revocations", "gauge", "What a store has yet to delete."},
@@ -134,6 +157,5 @@ func (c *call) writeMetrics() (any, error) {
 			text = fmt.Appendf(text, " %s\n", strconv.FormatFloat(values[s], 'f', -1, 64))
 		}
 	}
-	c.out.send(http.StatusOK, "text/plain; version=0.0.4; charset=utf-8", text)
-	return nil, nil
+	return response{status: http.StatusOK, mediaType: "text/plain; version=0.0.4; charset=utf-8", data: text}, nil
 }

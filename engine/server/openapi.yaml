@@ -4,7 +4,7 @@ info:
   version: "1"
   description: >
     OpenAI's API on a KV cache that is divided by authority, and routes for workspaces. A parameter that
-    is not listed is refused, unless it is null. A server without API keys needs no Authorization header.
+    is not listed is refused, unless it is null, [] or {}. A server without API keys needs no Authorization header.
 security: [{key: []}, {}]
 
 paths:
@@ -75,6 +75,25 @@ paths:
         "200": {description: It is gone, content: &deleted {application/json: {schema: {$ref: "#/components/schemas/Deleted"}}}}
         "202": {description: "It is empty, and stays until nothing is pending", content: *deleted}
         default: *error
+  /v1/workspaces/{workspace}/quota:
+    parameters: [*workspace]
+    put:
+      summary: Set the most tokens of documents that it keeps, and delete the text of those past that. It makes the workspace if need be.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {required: [quota], properties: {quota: {type: [integer, string], description: 'As 4096, "8K" or "none".'}}}}}
+      responses:
+        "200":
+          description: The quota, which is 0 for none, and the records whose text it took
+          content: &quota
+            application/json:
+              schema:
+                properties:
+                  quota: {type: integer}
+                  collected: {type: array, items: {$ref: "#/components/schemas/Record"}}
+                  warnings: {type: array, items: {type: string}}
+        "202": {description: The archive has yet to delete their KV, content: *quota}
+        default: *error
   /v1/workspaces/{workspace}/records:
     parameters: [*workspace]
     post:
@@ -122,6 +141,9 @@ paths:
   /v1/workspaces/{workspace}/records/{record}/pin:
     parameters: *inRecord
     post: {summary: "Hold a document in L2, or confirm an imported command", responses: *record}
+  /v1/workspaces/{workspace}/records/{record}/unpin:
+    parameters: *inRecord
+    post: {summary: "Take a pin out of L1 or L2, and delete nothing", responses: *record}
   /v1/workspaces/{workspace}/records/{record}/move:
     parameters: *inRecord
     post:
@@ -152,7 +174,8 @@ paths:
     get:
       summary: Download the workspace, as divkv workspace export writes it
       responses:
-        "200": {description: The export, content: &export {application/jsonl: {schema: {type: string}}}}
+        "200": {description: "The export, encrypted if the server has a passphrase", content: &export {application/jsonl: {schema: {type: string}}}}
+        "203": {description: What is intact of a damaged workspace, headers: {Divkv-Damaged: {schema: {const: "true"}}}, content: *export}
         default: *error
   /v1/workspaces/{workspace}/import:
     parameters: [*workspace]
@@ -206,7 +229,7 @@ components:
       description: An error. In a stream that has begun it is the last event.
       content: &failure {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
     Busy:
-      description: The queue is full. The routes of a workspace answer so too.
+      description: The queue is full, of requests or of bytes. The routes of a workspace answer so too.
       headers: {Retry-After: {schema: {type: integer}}}
       content: *failure
   schemas:
@@ -232,34 +255,86 @@ components:
         random_weights: {type: boolean}
 
     Sampling:
+      allOf: [{$ref: "#/components/schemas/Inert"}]
       properties:
         model: {type: string, description: 'The id from /v1/models, its last part, or "divkv".'}
-        max_tokens: {type: integer, minimum: 0, description: "By default 16 for a completion, and in a chat 512 or what the window leaves."}
+        max_tokens: {type: integer, minimum: -1, description: "By default, and if -1, 16 for a completion, and in a chat 512 or what the window leaves."}
         "n": {type: integer, minimum: 1, maximum: 128, description: Choice i is sampled with seed + i.}
         temperature: {type: number, minimum: 0, default: 0}
         top_p: {type: number, minimum: 0, maximum: 1}
-        top_k: {type: integer, minimum: 0}
+        top_k: {type: integer, minimum: -1, description: "-1 keeps all. By default it is the checkpoint's, as top_p and repetition_penalty are."}
         repetition_penalty: {type: number, minimum: 0.01, maximum: 100}
-        presence_penalty: &penalty {type: number, minimum: -2, maximum: 2, description: Not with response_format or tools.}
+        presence_penalty: &penalty {type: number, minimum: -2, maximum: 2, description: Not with response_format. A tool's arguments are written without it.}
         frequency_penalty: *penalty
-        logit_bias: {type: object, additionalProperties: {type: number, minimum: -100, maximum: 100}, description: Not with response_format or tools.}
+        logit_bias: {type: object, additionalProperties: {type: number, minimum: -100, maximum: 100}, description: Not with response_format. A tool's arguments are written without it.}
         seed: {type: integer, description: Random by default.}
         stop: {type: [string, array], items: {type: string}, maxItems: 64}
         response_format:
           properties:
             type: {enum: [text, json_object, json_schema]}
-            json_schema: {required: [schema], properties: {name: {type: string}, description: {type: string}, schema: {type: object}, strict: {type: boolean}}}
+            json_schema:
+              required: [schema]
+              properties:
+                name: {type: string}
+                description: {type: string}
+                schema: {type: object}
+                strict: &strict {type: boolean, description: "Refuse a keyword that no grammar can honour. Otherwise a warning names it."}
         stream: {type: boolean}
         stream_options: {properties: {include_usage: {type: boolean}, include_obfuscation: {const: false}}}
-        user: &label {description: "A label, which decides nothing and is not kept."}
-        metadata: *label
-        safety_identifier: *label
-        prompt_cache_key: *label
+    Inert:
+      description: What clients of OpenAI, vLLM and llama.cpp send that asks for nothing.
+      properties:
+        user: &hint {description: "A label or a hint, which decides nothing and is not kept."}
+        metadata: *hint
+        safety_identifier: *hint
+        prediction: *hint
+        service_tier: *hint
+        prompt_cache_key: *hint
+        prompt_cache_retention: *hint
+        prompt_cache_options: *hint
+        request_id: *hint
+        priority: *hint
+        cache_prompt: *hint
+        id_slot: *hint
+        repeat_last_n: *hint
+        mirostat_tau: *hint
+        mirostat_eta: *hint
+        dynatemp_exponent: *hint
+        xtc_threshold: *hint
+        dry_base: *hint
+        dry_allowed_length: *hint
+        dry_penalty_last_n: *hint
+        dry_sequence_breakers: *hint
         store: {const: false}
         best_of: {const: 1}
         suffix: {const: ""}
-        service_tier: {enum: [auto, default]}
+        echo: {const: false}
         modalities: {const: [text]}
+        verbosity: {const: "medium"}
+        function_call: {enum: ["none", "auto"]}
+        min_p: {const: 0}
+        min_tokens: {const: 0}
+        length_penalty: {const: 1}
+        use_beam_search: {const: false}
+        ignore_eos: {const: false}
+        skip_special_tokens: {const: true}
+        spaces_between_special_tokens: {const: true}
+        include_stop_str_in_output: {const: false}
+        add_generation_prompt: {const: true}
+        continue_final_message: {const: false}
+        include_reasoning: {const: true}
+        repeat_penalty: {const: 1}
+        typical_p: {const: 1}
+        tfs_z: {const: 1}
+        top_a: {const: 0}
+        top_n_sigma: {const: -1}
+        min_keep: {const: 0}
+        mirostat: {const: 0}
+        dynatemp_range: {const: 0}
+        xtc_probability: {const: 0}
+        dry_multiplier: {const: 0}
+        n_probs: {const: 0}
+        reasoning_format: {enum: ["auto", "deepseek"]}
     CompletionRequest:
       allOf: [{$ref: "#/components/schemas/Sampling"}]
       required: [prompt]
@@ -282,8 +357,17 @@ components:
           items:
             properties:
               type: {const: function}
-              function: {required: [name], properties: {name: {type: string}, description: {type: string}, parameters: {type: object}, strict: {type: boolean}}}
-        tool_choice: {anyOf: [{enum: [none, auto, required]}, {type: object, properties: {type: {const: function}, function: {properties: {name: {type: string}}}}}]}
+              function: {required: [name], properties: {name: {type: string}, description: {type: string}, parameters: {type: object}, strict: *strict}}
+        tool_choice:
+          anyOf:
+            - {enum: [none, auto, required]}
+            - &named {type: object, properties: {type: {const: function}, function: {properties: {name: {type: string}}}}}
+            - type: object
+              properties:
+                type: {const: allowed_tools}
+                allowed_tools: {properties: {mode: {enum: [auto, required]}, tools: {type: array, items: *named}}}
+        reasoning_effort: {enum: [none, minimal, low, medium, high, xhigh, max], description: From low up it is divkv.think.}
+        chat_template_kwargs: {properties: {enable_thinking: {type: boolean, description: Another name for divkv.think.}}}
         parallel_tool_calls: {type: boolean, description: A reply has one call either way.}
         divkv: {$ref: "#/components/schemas/Extension"}
     Message:
@@ -298,6 +382,7 @@ components:
               text: {type: string}
               file: {properties: {filename: {type: string}, file_data: &fileData {type: string, description: "UTF-8 text in base64, bare or as a data: URL."}}}
         name: {type: string, description: "A label, which the model does not see."}
+        reasoning_content: {type: string, description: "What the model thought. In a request it is dropped, as are cache_control and other hints."}
         tool_call_id: {type: string}
         tool_calls:
           type: array
@@ -311,19 +396,22 @@ components:
         encode: {enum: [lazy, all]}
         trace: {type: boolean, description: Return attention by layer. Tiered mode only.}
     Settings:
-      description: The flags of divkv ask, for one request. The defaults are the server's. Only a chat takes mode, recall, hops and verify.
+      description: The flags of divkv ask, for one request. The defaults are the server's. Only a chat takes mode, think, recall, hops, order and verify.
       properties:
         mode: {enum: [tiered, rag, flat]}
         l1: &budget {$ref: "#/components/schemas/Budget"}
         l2: *budget
         history: *budget
         span: *budget
-        quota: *budget
+        think: {type: boolean}
+        order: {enum: [best-last, best-first]}
+        upkeep: {enum: [attended]}
+        check_every: {type: integer, minimum: 0}
         isolation: {enum: [span, data]}
         recall: {enum: [bm25, rerank, keys, summaries], description: "Rerank is the default, and is refused if the server has another or could not load the reranker."}
         hops: {type: integer, minimum: 1, maximum: 4}
         triage: {enum: [platform, strict]}
-        paste: {enum: [permissive, size, strict]}
+        paste: {enum: [marked, permissive, size, strict]}
         personal: {enum: [keep, redact, quarantine]}
         verify: {enum: ["off", freed, kept]}
         gate_temperature: &gate {type: number, minimum: 0.01, maximum: 100}
@@ -360,7 +448,7 @@ components:
         digest: {type: string}
         tier: &tier {enum: [l1, l2, l3]}
         tokens: {type: integer}
-        state: {enum: [active, superseded, quarantined, refused, unconfirmed, collected]}
+        state: {enum: [active, superseded, quarantined, refused, unconfirmed, collected, withdrawn]}
         pinned: {type: boolean}
         imported: {type: boolean}
         turn: {type: integer}
@@ -386,6 +474,8 @@ components:
         name: {type: string}
         records: *recordList
         tokens: {type: object, additionalProperties: {type: integer}}
+        quota: {type: integer}
+        encrypted: {type: boolean}
         pending: {type: integer, description: What the archive and the stored export have yet to delete.}
         deleted: {type: boolean}
 
@@ -437,11 +527,14 @@ components:
         bytes: *ids
         top_logprobs: {type: array, items: {$ref: "#/components/schemas/TokenLogprob"}}
     Report:
-      description: Of the first choice. With a tool call, it is of the turn that wrote the arguments.
+      description: Of the first choice. With a tool call, it is of the turn that wrote the arguments, but usage counts all of the step.
       properties:
         mode: {type: string}
         tokens: *ids
         sources: {type: array, items: {$ref: "#/components/schemas/Source"}}
+        coverage: &coverage {description: "Spans of documents, or for history earlier turns.", properties: {read: {type: integer}, of: {type: integer}}}
+        history: *coverage
+        data_path: {type: string, description: 'The adapter that acted on the data, or "none".'}
         usage:
           description: "Tokens: l1, l2, l3, attended, encoded, reused, paged_in and from_archive."
           additionalProperties: {type: integer}
@@ -479,7 +572,7 @@ components:
         tools:
           properties:
             plan: *strings
-            step: {type: integer, description: How many results there have been since the user's message.}
+            step: {type: integer, description: How many of the plan's calls have results.}
             arguments:
               additionalProperties: {properties: {derived_from_data: {type: boolean}, sources: {type: array, items: *id}}}
     Source:
@@ -495,5 +588,3 @@ components:
         tokens: {type: integer}
         text: {type: string}
         attention: {type: [number, "null"], description: Null in a baseline.}
-        disputed: {type: boolean}
-        flagged: {type: boolean, description: It drew attention as injections do. Only a model with a detector flags.}

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/divkv/divkv/engine/setting"
 	"github.com/divkv/divkv/internal/wire"
 )
 
@@ -22,9 +23,10 @@ func TestTheOpenAPIFileHasEveryRouteAndField(t *testing.T) {
 			Schemas map[string]struct{ Properties object }
 		}
 	}
-	require.NoError(t, yaml.Unmarshal([]byte(start(t, Options{}).do("GET", "/openapi.yaml", nil).body), &file))
+	r := start(t, Options{})
+	require.NoError(t, yaml.Unmarshal([]byte(r.do("GET", "/openapi.yaml", nil).body), &file))
 	var served, described []string
-	for _, r := range routes() {
+	for _, r := range r.routes() {
 		served = append(served, strings.NewReplacer("{$}", "", "...", "").Replace(r.pattern))
 	}
 	for path, methods := range file.Paths {
@@ -36,7 +38,7 @@ func TestTheOpenAPIFileHasEveryRouteAndField(t *testing.T) {
 	require.ElementsMatch(t, served, described)
 	for name, value := range (object{
 		"Sampling": sampling{}, "ChatRequest": chatRequest{}, "CompletionRequest": completionRequest{}, "Extension": extension{},
-		"Settings": settings{}, "Report": report{}, "Source": wire.Source{}, "Model": modelJSON{}, "Workspace": workspaceJSON{},
+		"Report": report{}, "Source": wire.Source{}, "Model": modelJSON{}, "Workspace": workspaceJSON{},
 	}) {
 		for _, field := range reflect.VisibleFields(reflect.TypeOf(value)) {
 			// A request's schema refers to those that it embeds. A report's lists all its fields.
@@ -45,6 +47,15 @@ func TestTheOpenAPIFileHasEveryRouteAndField(t *testing.T) {
 			}
 		}
 	}
+	var settings []string
+	for _, field := range setting.Fields() {
+		if field.Life != setting.OfWorkspace {
+			settings = append(settings, string(field.Name))
+		}
+	}
+	require.ElementsMatch(t, settings, slices.Collect(maps.Keys(file.Components.Schemas["Settings"].Properties)))
+	inert := append(slices.Collect(maps.Keys(inertInRequest.neutral)), inertInRequest.hints...)
+	require.ElementsMatch(t, inert, slices.Collect(maps.Keys(file.Components.Schemas["Inert"].Properties)))
 }
 
 // description is openapi.yaml.
@@ -106,14 +117,15 @@ func TestRepliesAreAsTheOpenAPIFileDescribesThem(t *testing.T) {
 		method, path string
 		body         any
 	}{
-		{"POST", workspace + "/records", object{"quota": 100, "documents": []string{strings.Repeat("#", 90), tower}}},
+		{"PUT", workspace + "/quota", object{"quota": 100}},
+		{"POST", workspace + "/records", object{"documents": []string{strings.Repeat("#", 90), tower}}},
 		{"POST", chatPath, with(question, divkv(object{"workspace": "w", "trace": true}))},
 		{"POST", chatPath, with(question, testTools(), object{"tool_choice": "required"}, divkv(object{"workspace": "w", "mode": "rag"}))},
 		{"POST", completionPath, object{"prompt": "A", "echo": true, "logprobs": 1}},
 		{"GET", "/v1/models", nil}, {"GET", "/v1/workspaces", nil}, {"GET", workspace, nil}, {"GET", workspace + "/log", nil},
 		{"POST", workspace + "/encode", nil}, {"POST", workspace + "/push", nil}, {"POST", workspace + "/pull", nil},
-		{"GET", record, nil}, {"POST", record + "/pin", nil}, {"GET", record + "/descendants", nil}, {"DELETE", record, nil},
-		{"DELETE", workspace, nil},
+		{"GET", record, nil}, {"POST", record + "/pin", nil}, {"POST", record + "/unpin", nil},
+		{"GET", record + "/descendants", nil}, {"DELETE", record, nil}, {"DELETE", workspace, nil},
 	} {
 		g, d := r.do(c.method, strings.NewReplacer("{workspace}", "w", "{record}", "r2").Replace(c.path), c.body), description(file)
 		schema := d.at("paths", c.path, strings.ToLower(c.method), "responses", strconv.Itoa(g.status), "content", "application/json", "schema")

@@ -2,54 +2,71 @@ package server
 
 import (
 	"context"
+	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
 )
 
+// maxChecking is how many requests are decoded and checked at once. Compiling a schema takes memory
+// that is known only afterwards.
+const maxChecking = 2
+
 // queue bounds the requests that the server holds, and the work that runs at once. Pages are the
 // engine's to reserve: work that has a slot may still wait there for room.
 type queue struct {
-	places, slots chan struct{}
+	places, slots, checking chan struct{}
 	// pace is a moving average of how long a slot is held.
-	pace *atomic.Int64
+	pace atomic.Int64
 }
 
-func newQueue(running, waiting int) queue {
-	return queue{make(chan struct{}, running+waiting), make(chan struct{}, running), new(atomic.Int64)}
+func newQueue(running, waiting int) *queue {
+	return &queue{
+		places: make(chan struct{}, running+waiting), slots: make(chan struct{}, running), checking: make(chan struct{}, maxChecking),
+	}
 }
 
 // join takes a place, if there is one.
-func (q queue) join() (leave func(), ok bool) {
+func (q *queue) join() (leave func(), err error) {
 	select {
 	case q.places <- struct{}{}:
-		return func() { <-q.places }, true
+		return func() { <-q.places }, nil
 	default:
-		return nil, false
+		return nil, refuse(http.StatusTooManyRequests, "queue_full", "the queue is full: %d requests are running or waiting", cap(q.places))
 	}
 }
 
-// retryAfter estimates the seconds until a place is free.
-func (q queue) retryAfter() int {
-	return min(1+int(time.Duration(q.pace.Load()).Seconds())/cap(q.slots), 60)
-}
-
-// run waits for a slot, in the order of arrival, and does the work in it.
-func (q queue) run(ctx context.Context, work func() error) error {
+// holding waits for one of a channel's places, in the order of arrival, and does the work in it.
+func holding(ctx context.Context, places chan struct{}, work func() error) error {
 	select {
-	case q.slots <- struct{}{}:
+	case places <- struct{}{}:
+		defer func() { <-places }()
+		return work()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	defer func(started time.Time) {
-		q.pace.Store((3*q.pace.Load() + int64(time.Since(started))) / 4)
-		<-q.slots
-	}(time.Now())
-	return work()
 }
 
-// each runs n pieces of work, as many at once as there are slots. The first error ends them all.
-func (q queue) each(ctx context.Context, n int, work func(ctx context.Context, i int) error) error {
+// check needs no slot, so that a bad request is refused without waiting for the batch.
+func (q *queue) check(ctx context.Context, work func() error) error {
+	return holding(ctx, q.checking, work)
+}
+
+// retryAfter estimates the seconds until a place is free.
+func (q *queue) retryAfter() int {
+	return min(1+int(time.Duration(q.pace.Load()).Seconds())/cap(q.slots), 60)
+}
+
+// run does work in a slot.
+func (q *queue) run(ctx context.Context, work func() error) error {
+	return holding(ctx, q.slots, func() error {
+		defer func(started time.Time) { q.pace.Store((3*q.pace.Load() + int64(time.Since(started))) / 4) }(time.Now())
+		return work()
+	})
+}
+
+// each runs n pieces of work, at once as far as that leaves a slot for others. The first error ends them all.
+func (q *queue) each(ctx context.Context, n int, work func(ctx context.Context, i int) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	var workers sync.WaitGroup
@@ -63,7 +80,7 @@ func (q queue) each(ctx context.Context, n int, work func(ctx context.Context, i
 			}
 		}
 	}
-	for range min(n, cap(q.slots)) {
+	for range min(n, max(cap(q.slots)-1, 1)) {
 		workers.Go(worker)
 	}
 	if workers.Wait(); int(done.Load()) == n {

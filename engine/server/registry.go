@@ -1,20 +1,18 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"log/slog"
 	"maps"
-	"math"
 	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -23,8 +21,11 @@ import (
 	"github.com/divkv/divkv/engine/record"
 )
 
-// tendEvery is how often idle workspaces are looked for, and pending revocations tried again.
-const tendEvery = 10 * time.Second
+// A workspace that holds this much takes no more. Nor do a tenant's workspaces in memory, between them.
+const (
+	maxWorkspaceTokens  = 64 << 20
+	maxWorkspaceRecords = 1 << 18
+)
 
 // use is what a request does to a workspace. Those that only read run together.
 type use int
@@ -35,41 +36,29 @@ const (
 	creating // changing, and making it if it is not there
 )
 
-// alone is the weight that takes a workspace's gate whole.
-const alone = math.MaxInt32
-
-// named is a workspace that outlasts a request.
-type named struct {
-	tenant, name string
-	gate         *semaphore.Weighted
-	opening      sync.Once
-	pending      atomic.Int64
-	used         atomic.Int64 // in Unix nanoseconds
-
-	// The gate guards the rest.
-	*engine.Workspace
-	openErr error
-	// unswept is the UIDs of revoked records that its stored export may still hold.
-	unswept []string
-	// system is the systemKey of the last request that had it alone, if that was a turn.
-	system string
-	// deleted is set once it has been emptied, and closed once it has left the registry.
-	deleted, closed bool
-}
-
-// countPending also finds what expiry or the quota has left for an archive to delete.
-func (w *named) countPending(ctx context.Context) error {
-	entries, err := w.Pending(ctx)
-	if err == nil {
-		w.pending.Store(int64(entries + len(w.unswept)))
-	}
-	return err
-}
-
-// registry is the named workspaces that are open, by tenant and name.
+// registry is the named workspaces.
 type registry struct {
+	engine   *engine.Engine
+	settings engine.Settings
+	// storage is that of every workspace, but for its Dir, which holds theirs.
+	storage engine.Storage
+	exports *exports
+	log     *slog.Logger
+	// most is how many a tenant may have, and room how many tokens each may hold.
+	most int
+	room int64
+
 	mu   sync.Mutex
-	open map[string]map[string]*named
+	open map[string]map[string]*named // by tenant and name
+}
+
+func newRegistry(e *engine.Engine, o Options) (*registry, error) {
+	exports, err := openExports(e, o.Exports, o.Passphrase)
+	return &registry{
+		engine: e, settings: o.Settings, exports: exports, log: o.Log, most: o.Workspaces, room: maxWorkspaceTokens,
+		storage: engine.Storage{Dir: o.Dir, Key: o.Passphrase, KeyIfNeeded: true, SharedArchive: o.Archive, Log: o.Log},
+		open:    map[string]map[string]*named{},
+	}, err
 }
 
 func (r *registry) all() (all []*named) {
@@ -81,20 +70,12 @@ func (r *registry) all() (all []*named) {
 	return all
 }
 
-func (r *registry) count(shown func(tenant string) bool) (open, pending int) {
-	for _, w := range r.all() {
-		if shown(w.tenant) {
-			open, pending = open+1, pending+int(w.pending.Load())
-		}
-	}
-	return open, pending
-}
-
 var namePattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`) })
 
 func checkName(name string) error {
 	if !namePattern().MatchString(name) {
-		return invalid("workspace", "%.80q is not a workspace's name: up to 64 letters, digits, dots, dashes and underscores, and never a path", name)
+		return invalid("workspace",
+			"%.80q is not a workspace's name: up to 64 letters, digits, dots, dashes and underscores, and never a path", name)
 	}
 	return nil
 }
@@ -106,18 +87,24 @@ func hashed(text string) string {
 }
 
 // folder is in hexadecimal, since names that differ in case would share one on some systems.
-func (s *server) folder(tenant, name string) string {
-	if s.Dir == "" {
+func (r *registry) folder(tenant, name string) string {
+	if r.storage.Dir == "" {
 		return ""
 	}
-	return filepath.Join(s.Dir, hashed(tenant), hex.EncodeToString([]byte(name)))
+	return filepath.Join(r.storage.Dir, hashed(tenant), hex.EncodeToString([]byte(name)))
 }
 
-// names returns a tenant's workspaces, open or on disk. The caller holds the registry's lock.
-func (s *server) names(tenant string) ([]string, error) {
-	names := slices.Collect(maps.Keys(s.registry.open[tenant]))
-	if s.Dir != "" {
-		entries, err := os.ReadDir(s.folder(tenant, ""))
+// names returns a tenant's workspaces, open or on disk.
+func (r *registry) names(tenant string) ([]string, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.namesLocked(tenant)
+}
+
+func (r *registry) namesLocked(tenant string) ([]string, error) {
+	names := slices.Collect(maps.Keys(r.open[tenant]))
+	if r.storage.Dir != "" {
+		entries, err := os.ReadDir(r.folder(tenant, ""))
 		if err != nil && !errors.Is(err, os.ErrNotExist) {
 			return nil, err
 		}
@@ -131,228 +118,182 @@ func (s *server) names(tenant string) ([]string, error) {
 	return slices.Compact(names), nil
 }
 
-func (s *server) find(tenant, name string, create bool) (w *named, created bool, err error) {
-	r := &s.registry
+const codeMissing = "workspace_not_found"
+
+func isMissing(err error) bool {
+	e, ok := errors.AsType[*apiError](err)
+	return ok && e.Code == codeMissing
+}
+
+func (r *registry) find(tenant, name string, create bool) (w *named, created bool, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if w = r.open[tenant][name]; w != nil {
 		return w, false, nil
 	}
-	names, err := s.names(tenant)
+	names, err := r.namesLocked(tenant)
 	switch created = !slices.Contains(names, name); {
 	case err != nil:
 		return nil, false, err
 	case created && !create:
-		return nil, false, refuse(http.StatusNotFound, "workspace_not_found", "there is no workspace %q; an idle one expires", name)
-	case created && len(names) >= s.Workspaces:
-		return nil, false, refuse(http.StatusConflict, "too_many_workspaces", "a tenant has at most %d workspaces; delete one", s.Workspaces)
-	}
-	if r.open == nil {
-		r.open = map[string]map[string]*named{}
+		return nil, false, refuse(http.StatusNotFound, codeMissing, "there is no workspace %q", name)
+	case created && len(names) >= r.most:
+		return nil, false, refuse(http.StatusConflict, "too_many_workspaces", "a tenant has at most %d workspaces; delete one", r.most)
 	}
 	if r.open[tenant] == nil {
 		r.open[tenant] = map[string]*named{}
 	}
-	w = &named{tenant: tenant, name: name, gate: semaphore.NewWeighted(alone)}
+	w = &named{tenant: tenant, name: name, fresh: created, gate: semaphore.NewWeighted(whole)}
 	w.used.Store(time.Now().UnixNano())
 	r.open[tenant][name] = w
 	return w, created, nil
 }
 
-// inWorkspace runs work on a tenant's workspace. One that was made for work that failed is not kept.
-func (c *call) inWorkspace(name string, how use, create bool, work func(w *named, created bool) error) error {
+// use runs a request's work on its tenant's workspace. One that was made for work that failed is not kept.
+func (r *registry) use(c *call, name string, how use, work func(w *named, created bool) error) error {
 	if err := checkName(name); err != nil {
 		return err
 	}
 	for {
-		w, created, err := c.find(c.tenant, name, create)
+		w, created, err := r.find(c.tenant, name, how == creating)
 		if err != nil {
 			return err
 		}
-		if again, err := c.enter(w, how, created, work); !again {
+		closed, err := r.enter(c.ctx, w, how, func() error {
+			if method := c.request.Method; w.deleted && method != http.MethodGet && method != http.MethodDelete {
+				return refuse(http.StatusConflict, "workspace_deleted", "workspace %q is deleted, and waits for a store to delete its KV", name)
+			}
+			defer func() { w.used.Store(time.Now().UnixNano()) }()
+			err := work(w, created)
+			if err != nil && created {
+				ctx := context.WithoutCancel(c.ctx)
+				if records, failure := w.count(ctx); failure == nil && len(records) == 0 {
+					err = errors.Join(err, r.delete(ctx, w))
+				}
+			}
+			return err
+		})
+		if !closed {
 			return err
 		}
 	}
 }
 
-func (c *call) enter(w *named, how use, created bool, work func(*named, bool) error) (closed bool, err error) {
-	weight := int64(1)
-	if how != reading || created {
-		weight = alone
+// enter takes a workspace's gate and opens it, unless it has left the registry meanwhile.
+func (r *registry) enter(ctx context.Context, w *named, how use, work func() error) (closed bool, err error) {
+	weight := int64(whole)
+	if how == reading {
+		weight = 1
 	}
-	if err := w.gate.Acquire(c.ctx, weight); err != nil {
+	if err := w.gate.Acquire(ctx, weight); err != nil {
 		return false, err
 	}
 	defer w.gate.Release(weight)
 	if w.closed {
 		return true, nil
 	}
-	if err := c.openOnce(w); err != nil {
-		return false, err
+	w.opening.Do(func() { w.openErr = contain(func() error { return r.load(w) }) })
+	if w.openErr != nil {
+		r.forget(w)
+		return false, w.openErr
 	}
-	if weight == alone {
+	if weight == whole {
 		w.system = ""
 	}
-	if w.deleted && c.request.Method != http.MethodGet && c.request.Method != http.MethodDelete {
-		return false, refuse(http.StatusConflict, "workspace_deleted", "workspace %q is deleted, and waits for a store to delete its KV", w.name)
-	}
-	defer func() { w.used.Store(time.Now().UnixNano()) }()
-	if err = work(w, created); err != nil && created {
-		ctx := context.WithoutCancel(c.ctx)
-		if records, failure := w.Records(ctx); failure == nil && len(records) == 0 {
-			err = errors.Join(err, c.delete(ctx, w))
-		}
-	}
-	return false, err
+	return false, work()
 }
 
-func (s *server) openOnce(w *named) error {
-	if w.opening.Do(func() { w.openErr = s.open(w) }); w.openErr != nil {
-		s.forget(w)
+func (r *registry) load(w *named) error {
+	ctx := context.Background() // other requests may be waiting on this one
+	settings, storage := r.settings, r.storage
+	settings.Tenant, storage.Dir = w.tenant, r.folder(w.tenant, w.name)
+	if !w.fresh {
+		settings.Quota = 0 // which keeps its own
 	}
-	return w.openErr
-}
-
-func (s *server) open(w *named) (err error) {
-	ctx, settings := context.Background(), s.Settings // other requests may be waiting on this one
-	settings.Tenant = w.tenant
-	storage := engine.Storage{Dir: s.folder(w.tenant, w.name), SharedArchive: s.Archive}
-	if w.unswept, err = readUnswept(storage.Dir); err != nil {
+	opened, err := r.engine.OpenWorkspace(ctx, storage, settings)
+	switch {
+	case errors.Is(err, engine.ErrKey):
+		e := internal(err)
+		e.Code, e.Message = "workspace_encrypted", "the workspace is encrypted, and the server was not started with its key"
+		return e
+	case err != nil && storage.Dir != "" && !errors.Is(err, engine.ErrBusy) && !errors.As(err, new(*engine.DamageError)):
+		return internal(err)
+	case err != nil:
 		return err
 	}
-	if w.Workspace, err = s.engine.OpenWorkspace(ctx, storage, settings); err != nil {
-		if s.Dir != "" && !errors.Is(err, engine.ErrBusy) {
-			return internal(err)
+	if r.exports.store != nil {
+		if err := opened.TrackExport(ctx); err != nil {
+			return errors.Join(err, opened.Close())
 		}
-		return err
 	}
-	_ = w.countPending(ctx) // a store that cannot be read fails the request soon enough
+	if w.workspace = opened; storage.Dir != "" && storage.Key != "" && !opened.Encrypted() {
+		r.log.Warn("a workspace was stored without a key, and stays in the clear; export it, and import that into a new one", "folder", storage.Dir)
+	}
+	// A store that cannot be read fails the request soon enough.
+	_, _ = w.count(ctx)
+	_ = w.countPending(ctx)
 	return nil
 }
 
-func (s *server) forget(w *named) {
-	s.registry.mu.Lock()
-	defer s.registry.mu.Unlock()
-	if s.registry.open[w.tenant][w.name] == w {
-		delete(s.registry.open[w.tenant], w.name)
-	}
-}
-
-// close takes a workspace out of the registry. The caller has it alone.
-func (s *server) close(w *named) (err error) {
-	defer s.forget(w)
-	if w.closed = true; w.Workspace == nil {
-		return nil
-	}
-	if err = w.Close(); err == nil && w.deleted && s.Dir != "" {
-		err = os.RemoveAll(s.folder(w.tenant, w.name))
-	}
-	return err
-}
-
-// delete revokes all of a workspace, and closes it unless a store has yet to follow.
-func (s *server) delete(ctx context.Context, w *named) error {
-	records, err := w.Records(ctx)
+// checkRoom returns the records of a workspace that may take more.
+func (r *registry) checkRoom(ctx context.Context, w *named) ([]record.Record, error) {
+	records, err := w.count(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	ids := make([]record.ID, len(records))
-	for i, r := range records {
-		ids[i] = r.ID
+	var tokens, count int64
+	for _, other := range r.all() {
+		if other == w || other.tenant == w.tenant && r.storage.Dir == "" {
+			tokens, count = tokens+other.tokens.Load(), count+other.records.Load()
+		}
 	}
-	if _, err := s.revoke(ctx, w, ids); err != nil {
-		return err
+	if tokens >= r.room || count >= maxWorkspaceRecords {
+		return nil, refuse(http.StatusConflict, "workspace_full",
+			"a workspace on disk, or all of a tenant's in memory, hold %d tokens in %d records, and there are %d in %d; revoke some",
+			r.room, maxWorkspaceRecords, tokens, count)
 	}
-	if w.deleted = true; w.pending.Load() > 0 {
+	return records, nil
+}
+
+func (r *registry) forget(w *named) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.open[w.tenant][w.name] == w {
+		delete(r.open[w.tenant], w.name)
+	}
+}
+
+// close takes a workspace out of the registry. The caller has it whole.
+func (r *registry) close(w *named) (err error) {
+	defer r.forget(w)
+	if w.closed = true; w.workspace == nil {
 		return nil
 	}
-	return s.close(w)
-}
-
-// tend expires workspaces and finishes revocations, until ctx ends.
-func (s *server) tend(ctx context.Context) {
-	if err := s.resume(ctx); err != nil && ctx.Err() == nil {
-		s.Log.Warn("pending revocations could not be resumed", "cause", err)
-	}
-	ticker := time.NewTicker(max(min(tendEvery, s.Idle/4), time.Millisecond))
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
-		for _, w := range s.registry.all() {
-			if err := s.tendOne(ctx, w); err != nil && ctx.Err() == nil {
-				s.Log.Warn("a workspace could not be tended", "cause", err)
-			}
-		}
-	}
-}
-
-// resume opens the workspaces that an earlier server left with revocations pending.
-func (s *server) resume(ctx context.Context) (err error) {
-	tenants := slices.Compact(slices.Sorted(maps.Values(s.Keys)))
-	if len(tenants) == 0 {
-		tenants = []string{""}
-	}
-	for i := 0; i < len(tenants) && s.Dir != ""; i++ {
-		s.registry.mu.Lock()
-		names, failure := s.names(tenants[i])
-		s.registry.mu.Unlock()
-		err = errors.Join(err, failure)
-		for _, name := range names {
-			if _, absent := os.Stat(filepath.Join(s.folder(tenants[i], name), unsweptFile)); absent == nil {
-				err = errors.Join(err, s.resumeOne(ctx, tenants[i], name))
-			}
-		}
+	if err = w.workspace.Close(); err == nil && w.deleted && r.storage.Dir != "" {
+		err = os.RemoveAll(r.folder(w.tenant, w.name))
 	}
 	return err
 }
 
-func (s *server) resumeOne(ctx context.Context, tenant, name string) error {
-	w, _, err := s.find(tenant, name, false)
-	if err != nil {
+// delete revokes all of a workspace, but not in what was pushed. It closes it unless a store has yet to follow.
+func (r *registry) delete(ctx context.Context, w *named) error {
+	if _, err := w.workspace.Clear(ctx); err != nil {
 		return err
 	}
-	if err := w.gate.Acquire(ctx, alone); err != nil {
+	w.deleted = true
+	if err := r.follow(ctx, w); err != nil || w.pending.Load() > 0 {
 		return err
 	}
-	defer w.gate.Release(alone)
-	if w.closed {
-		return nil
-	}
-	if err = s.openOnce(w); err == nil {
-		_, err = s.revoke(ctx, w, nil)
-	}
-	return err
+	return r.close(w)
 }
 
-func (s *server) tendOne(ctx context.Context, w *named) (err error) {
-	idle := func() bool { return time.Since(time.Unix(0, w.used.Load())) >= s.Idle }
-	if !idle() && w.pending.Load() == 0 || !w.gate.TryAcquire(alone) {
-		return nil
+// follow takes a workspace's revocations to its stored export, and counts what is left there and in the archive.
+func (r *registry) follow(ctx context.Context, w *named) error {
+	if err := r.exports.sweep(ctx, w); err != nil {
+		r.log.Warn("revoked records are pending deletion from a stored export", "cause", causeOf(err))
 	}
-	defer w.gate.Release(alone)
-	switch {
-	case w.closed:
-	case w.Workspace != nil && (w.deleted || idle() && s.Dir == ""):
-		err = s.delete(ctx, w)
-	case w.Workspace != nil && w.countPending(ctx) == nil && w.pending.Load() > 0:
-		_, err = s.revoke(ctx, w, nil)
-	case idle():
-		err = s.close(w)
+	if _, err := w.count(ctx); err != nil {
+		return err
 	}
-	return err
-}
-
-func (s *server) closeWorkspaces() (err error) {
-	for _, w := range s.registry.all() {
-		if pending := w.pending.Load(); pending > 0 {
-			w.deleted = false // its folder has the list
-			s.Log.Warn("revocations are still pending", "entries", pending, "remembered", s.Dir != "")
-		}
-		err = cmp.Or(err, s.close(w))
-	}
-	return err
+	return w.countPending(ctx)
 }

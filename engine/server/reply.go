@@ -32,12 +32,10 @@ func (r reply[Choice]) end(c *call, p *sampling, choices []Choice, spent usage) 
 	if r.Usage = &spent; !p.Stream {
 		return r.with(choices...), nil
 	}
-	if p.StreamOptions != nil && p.StreamOptions.IncludeUsage {
-		if err := c.out.event(r); err != nil {
-			return nil, err
-		}
+	if p.StreamOptions.IncludeUsage {
+		return nil, c.events.send(r)
 	}
-	return nil, c.out.done()
+	return nil, nil
 }
 
 type usage struct {

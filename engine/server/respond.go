@@ -4,10 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
+	"maps"
 	"net/http"
 	"strconv"
-	"sync"
 	"time"
 )
 
@@ -16,12 +15,33 @@ const bodyPatience = 2 * time.Minute
 
 var errClientLeft = errors.New("the client left")
 
-// responder writes one reply: whole, or as server-sent events.
+// response is a whole reply.
+type response struct {
+	status    int
+	mediaType string
+	data      []byte
+	header    http.Header
+}
+
+func marshal(v any) ([]byte, error) {
+	var data bytes.Buffer
+	encoder := json.NewEncoder(&data)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(v); err != nil {
+		return nil, internal(err)
+	}
+	return data.Bytes(), nil
+}
+
+func inJSON(status int, v any) (response, error) {
+	data, err := marshal(v)
+	return response{status: status, mediaType: "application/json", data: data}, err
+}
+
+// responder writes to one client, which has only so long to read.
 type responder struct {
-	http.ResponseWriter
+	writer  http.ResponseWriter
 	control *http.ResponseController
-	mu      sync.Mutex // orders the events of several choices
-	status  int        // 0 until something is sent
 }
 
 func newResponder(w http.ResponseWriter, deadline time.Time) *responder {
@@ -29,7 +49,7 @@ func newResponder(w http.ResponseWriter, deadline time.Time) *responder {
 	h.Set("X-Content-Type-Options", "nosniff")
 	h.Set("Cache-Control", "no-store")
 	h.Set("Content-Security-Policy", "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'")
-	r := &responder{ResponseWriter: w, control: http.NewResponseController(w)}
+	r := &responder{writer: w, control: http.NewResponseController(w)}
 	if sooner := time.Now().Add(bodyPatience); sooner.Before(deadline) {
 		deadline = sooner
 	}
@@ -44,7 +64,7 @@ func (r *responder) write(data []byte) error {
 	defer func() { _ = r.control.SetWriteDeadline(time.Time{}) }()
 	for first := true; first || len(data) > 0; first = false {
 		_ = r.control.SetWriteDeadline(time.Now().Add(patience))
-		n, err := r.Write(data[:min(len(data), 1<<20)])
+		n, err := r.writer.Write(data[:min(len(data), 1<<20)])
 		if err != nil || r.control.Flush() != nil {
 			return errClientLeft
 		}
@@ -53,51 +73,15 @@ func (r *responder) write(data []byte) error {
 	return nil
 }
 
-func (r *responder) send(status int, mediaType string, data []byte) {
-	r.Header().Set("Content-Type", mediaType)
-	r.Header().Set("Content-Length", strconv.Itoa(len(data)))
-	r.WriteHeader(status)
-	if r.status = status; r.write(data) != nil {
-		r.status = statusClientLeft
+// send returns the status to count.
+func (r *responder) send(reply response) int {
+	h := r.writer.Header()
+	maps.Copy(h, reply.header)
+	h.Set("Content-Type", reply.mediaType)
+	h.Set("Content-Length", strconv.Itoa(len(reply.data)))
+	r.writer.WriteHeader(reply.status)
+	if r.write(reply.data) != nil {
+		return statusClientLeft
 	}
+	return reply.status
 }
-
-func marshal(v any) ([]byte, error) {
-	var data bytes.Buffer
-	encoder := json.NewEncoder(&data)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(v)
-	return data.Bytes(), err
-}
-
-func (r *responder) json(status int, v any) {
-	data, err := marshal(v)
-	if err != nil {
-		r.json(http.StatusInternalServerError, map[string]*apiError{"error": {Type: "server_error", Code: "internal_error", Message: err.Error()}})
-		return
-	}
-	r.send(status, "application/json", data)
-}
-
-// event sends a chunk. The headers wait for the first, so that a request that fails early gets its status.
-func (r *responder) event(v any) error {
-	data, err := marshal(v)
-	if err != nil {
-		return internal(err)
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.status == 0 {
-		r.status = http.StatusOK
-		r.Header().Set("Content-Type", "text/event-stream")
-		r.Header().Set("X-Accel-Buffering", "no")
-	}
-	return r.write(fmt.Appendf(nil, "data: %s\n", data))
-}
-
-func (r *responder) done() error { return r.write([]byte("data: [DONE]\n\n")) }
-
-// textWriter passes a generation's text on.
-type textWriter func(string) error
-
-func (f textWriter) Write(p []byte) (int, error) { return len(p), f(string(p)) }

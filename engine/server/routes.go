@@ -1,14 +1,10 @@
 package server
 
 import (
-	"context"
 	"embed"
 	"io/fs"
 	"net/http"
-	"path"
-	"strconv"
 	"strings"
-	"time"
 )
 
 //go:embed openapi.yaml inspector
@@ -27,67 +23,68 @@ const (
 type route struct {
 	pattern string
 	access  access
-	// handle returns the reply to send as JSON, or nil if it has sent its own.
-	handle func(*call) (any, error)
+	handle  handler
 }
 
-func routes() []route {
+func (s *server) routes() []route {
 	const workspace = "/v1/workspaces/{workspace}"
 	const record = workspace + "/records/{record}"
+	base := defaults{settings: s.options.Settings, reranker: s.options.Reranker}
+	chat := &chats{model: s.model, defaults: base, queue: s.queue, metrics: s.metrics, registry: s.registry}
+	text := &completions{model: s.model, queue: s.queue, metrics: s.metrics}
+	spaces := &workspaces{registry: s.registry, queue: s.queue, defaults: base}
+	records := &records{registry: s.registry, defaults: base}
+	moves := &transfers{registry: s.registry, exports: s.registry.exports}
+	gauges := &gauges{metrics: s.metrics, engine: s.model.engine, queue: s.queue, memory: s.memory, registry: s.registry}
 	return []route{
 		{"GET /{$}", public, file("inspector/index.html", "text/html")},
 		{"GET /inspector.js", public, file("inspector/inspector.js", "text/javascript")},
 		{"GET /inspector.css", public, file("inspector/inspector.css", "text/css")},
 		{"GET /openapi.yaml", public, file("openapi.yaml", "application/yaml")},
-		{"GET /health", public, (*call).health},
-		{"GET /metrics", keyed, (*call).writeMetrics},
-		{"GET /v1/models", keyed, (*call).listModels},
-		{"GET /v1/models/{model...}", keyed, (*call).getModel},
-		{"POST /v1/completions", withBody, (*call).complete},
-		{"POST /v1/chat/completions", withBody, (*call).chat},
+		{"GET /health", public, s.model.health},
+		{"GET /metrics", keyed, gauges.show},
+		{"GET /v1/models", keyed, s.model.list},
+		{"GET /v1/models/{model...}", keyed, s.model.show},
+		{"POST /v1/completions", withBody, text.complete},
+		{"POST /v1/chat/completions", withBody, chat.complete},
 
-		{"GET /v1/workspaces", keyed, (*call).listWorkspaces},
-		{"PUT " + workspace, queued, onWorkspace(creating, showWorkspace)},
-		{"GET " + workspace, queued, onWorkspace(reading, showWorkspace)},
-		{"DELETE " + workspace, queued, onWorkspace(changing, deleteWorkspace)},
-		{"GET " + workspace + "/log", queued, onWorkspace(reading, showLog)},
-		{"POST " + workspace + "/records", withBody, onWorkspace(creating, addRecords)},
-		{"POST " + workspace + "/encode", withBody, onWorkspace(reading, encodeWorkspace)},
-		{"GET " + record, queued, onRecord(reading, showRecord)},
-		{"PUT " + record, withBody, onRecord(changing, editRecord)},
-		{"DELETE " + record, queued, onRecord(changing, revokeRecord)},
-		{"GET " + record + "/descendants", queued, onRecord(reading, showDescendants)},
-		{"POST " + record + "/pin", queued, onRecord(changing, pinRecord)},
-		{"POST " + record + "/move", withBody, onRecord(changing, moveRecord)},
-		{"GET " + workspace + "/export", queued, onWorkspace(reading, exportWorkspace)},
-		{"POST " + workspace + "/import", withBody, onWorkspace(creating, importWorkspace)},
-		{"POST " + workspace + "/push", queued, onWorkspace(changing, pushWorkspace)},
-		{"POST " + workspace + "/pull", queued, onWorkspace(creating, pullWorkspace)},
-		{"DELETE /v1/exports/{workspace}", queued, (*call).deleteExport},
+		{"GET /v1/workspaces", keyed, spaces.list},
+		{"PUT " + workspace, queued, spaces.on(creating, showWorkspace)},
+		{"GET " + workspace, queued, spaces.on(reading, showWorkspace)},
+		{"DELETE " + workspace, queued, spaces.on(changing, spaces.delete)},
+		{"PUT " + workspace + "/quota", withBody, spaces.on(creating, spaces.setQuota)},
+		{"GET " + workspace + "/log", queued, spaces.on(reading, showLog)},
+		{"POST " + workspace + "/encode", withBody, spaces.on(reading, spaces.encode)},
+
+		{"POST " + workspace + "/records", withBody, spaces.on(creating, records.add)},
+		{"GET " + record, queued, spaces.onRecord(reading, showRecord)},
+		{"PUT " + record, withBody, spaces.onRecord(changing, records.edit)},
+		{"DELETE " + record, queued, spaces.onRecord(changing, records.revoke)},
+		{"GET " + record + "/descendants", queued, spaces.onRecord(reading, showDescendants)},
+		{"POST " + record + "/pin", queued, spaces.onRecord(changing, pinRecord)},
+		{"POST " + record + "/unpin", queued, spaces.onRecord(changing, unpinRecord)},
+		{"POST " + record + "/move", withBody, spaces.onRecord(changing, moveRecord)},
+
+		{"GET " + workspace + "/export", queued, spaces.on(reading, moves.download)},
+		{"POST " + workspace + "/import", withBody, spaces.on(creating, moves.upload)},
+		{"POST " + workspace + "/push", queued, spaces.on(changing, moves.push)},
+		{"POST " + workspace + "/pull", queued, spaces.on(creating, moves.pull)},
+		{"DELETE /v1/exports/{workspace}", queued, moves.delete},
 	}
-}
-
-// call is one request on its way through the server.
-type call struct {
-	*server
-	ctx     context.Context
-	request *http.Request
-	out     *responder
-	tenant  string
-	body    []byte
 }
 
 func (s *server) handler() http.Handler {
 	mux, methods := http.NewServeMux(), map[string][]string{}
-	for _, r := range routes() {
+	for _, r := range s.routes() {
 		mux.Handle(r.pattern, s.routed(r))
 		method, path, _ := strings.Cut(r.pattern, " ")
 		methods[path] = append(methods[path], method)
 	}
 	for path, allowed := range methods {
-		mux.Handle(path, s.routed(route{"other", public, func(c *call) (any, error) {
-			c.out.Header().Set("Allow", strings.Join(allowed, ", "))
-			return nil, refuse(http.StatusMethodNotAllowed, "method_not_allowed", "this route takes %s", strings.Join(allowed, " or "))
+		mux.Handle(path, s.routed(route{"other", public, func(*call) (any, error) {
+			e := refuse(http.StatusMethodNotAllowed, "method_not_allowed", "this route takes %s", strings.Join(allowed, " or "))
+			e.header = http.Header{"Allow": {strings.Join(allowed, ", ")}}
+			return nil, e
 		}}))
 	}
 	mux.Handle("/", s.routed(route{"other", public, func(*call) (any, error) {
@@ -96,77 +93,11 @@ func (s *server) handler() http.Handler {
 	return mux
 }
 
-func (s *server) routed(r route) http.HandlerFunc {
-	return func(w http.ResponseWriter, request *http.Request) {
-		if !s.busy.TryRLock() {
-			panic(http.ErrAbortHandler) // shutdown has closed the connection
-		}
-		defer s.busy.RUnlock()
-		started := time.Now()
-		ctx, cancel := context.WithTimeoutCause(request.Context(), s.Timeout,
-			refuse(http.StatusGatewayTimeout, "timeout", "the request took more than the server's limit of %s", s.Timeout))
-		defer cancel()
-		c := &call{server: s, ctx: ctx, request: request, out: newResponder(w, started.Add(s.Timeout))}
-		reply, err := c.run(r)
-		if err != nil {
-			c.fail(err)
-		} else if reply != nil {
-			c.out.json(http.StatusOK, reply)
-		}
-		s.metrics.request(c.tenant, r.pattern, c.out.status, time.Since(started))
-		if r.access >= queued || err != nil {
-			s.Log.Info("request", "route", r.pattern, "status", c.out.status, "ms", time.Since(started).Milliseconds())
-		}
-	}
-}
-
-func (c *call) run(r route) (_ any, err error) {
-	if err := c.guard.checkOrigin(c.request); err != nil {
-		return nil, err
-	}
-	if r.access >= keyed {
-		if c.tenant, err = c.guard.tenant(c.request); err != nil {
-			c.out.Header().Set("WWW-Authenticate", "Bearer")
-			return nil, err
-		}
-	}
-	if r.access >= queued {
-		if c.request.URL.RawQuery != "" {
-			return nil, invalid("", "this route takes no query parameters")
-		}
-		leave, ok := c.queue.join()
-		if !ok {
-			c.out.Header().Set("Retry-After", strconv.Itoa(c.queue.retryAfter()))
-			return nil, refuse(http.StatusTooManyRequests, "queue_full", "the queue is full: %d requests are running or waiting", c.Batch+c.Queue)
-		}
-		defer leave()
-		if err := c.readBody(); err != nil {
-			return nil, err
-		}
-		if r.access == queued && len(c.body) > 0 {
-			if err := decode(c.body, &struct{}{}); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return r.handle(c)
-}
-
-func file(name, mediaType string) func(*call) (any, error) {
-	return func(c *call) (any, error) {
+func file(name, mediaType string) handler {
+	return func(*call) (any, error) {
 		data, err := fs.ReadFile(files, name)
-		if err == nil {
-			c.out.send(http.StatusOK, mediaType+"; charset=utf-8", data)
-		}
-		return nil, err
+		return response{status: http.StatusOK, mediaType: mediaType + "; charset=utf-8", data: data}, err
 	}
-}
-
-func (c *call) health() (any, error) {
-	if c.engine.Pools() == nil {
-		return nil, refuse(http.StatusServiceUnavailable, "engine_closed", "the engine is closed")
-	}
-	return map[string]string{"status": "ok"}, nil
 }
 
 type list[T any] struct {
@@ -182,29 +113,4 @@ func orEmpty[T any](items []T) []T {
 		return []T{}
 	}
 	return items
-}
-
-type modelJSON struct {
-	ID      string `json:"id"`
-	Object  string `json:"object"`
-	Created int64  `json:"created"`
-	OwnedBy string `json:"owned_by"`
-	Window  int    `json:"max_model_len"`
-	Backend string `json:"backend"`
-	Random  bool   `json:"random_weights,omitempty"`
-}
-
-func (s *server) model() modelJSON {
-	return modelJSON{s.Name, "model", s.started.Unix(), "divkv", s.info.Config.Window, s.info.Backend.Name, s.info.Random}
-}
-
-func (c *call) listModels() (any, error) { return listOf([]modelJSON{c.model()}), nil }
-
-func (c *call) getModel() (any, error) { return c.model(), c.checkModel(c.request.PathValue("model")) }
-
-func (s *server) checkModel(name string) error {
-	if name == "" || name == "divkv" || name == s.Name || name == path.Base(s.Name) {
-		return nil
-	}
-	return refuse(http.StatusNotFound, "model_not_found", "this server has the model %q, also called \"divkv\", and not %.80q", s.Name, name).about("model")
 }

@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -27,13 +28,15 @@ type sampling struct {
 	LogitBias         map[int32]float64 `json:"logit_bias"`
 	Seed              *int64            `json:"seed"`
 	Stop              stops             `json:"stop"`
-	ResponseFormat    *responseFormat   `json:"response_format"`
+	ResponseFormat    responseFormat    `json:"response_format"`
 	Stream            bool              `json:"stream"`
-	StreamOptions     *struct {
+	StreamOptions     struct {
 		IncludeUsage bool `json:"include_usage"`
 		Obfuscate    bool `json:"include_obfuscation"`
 	} `json:"stream_options"`
 }
+
+func (*sampling) take(name string, value raw) bool { return inertInRequest.has(name, value) }
 
 type stops []string
 
@@ -44,6 +47,7 @@ func (s *stops) UnmarshalJSON(data []byte) error {
 	} else if json.Unmarshal(data, (*[]string)(s)) != nil {
 		return invalid("stop", "stop must be a string or an array of strings")
 	}
+	*s = slices.DeleteFunc(*s, func(stop string) bool { return stop == "" })
 	return nil
 }
 
@@ -53,21 +57,23 @@ type responseFormat struct {
 		Name        string          `json:"name"`
 		Description string          `json:"description"`
 		Schema      json.RawMessage `json:"schema"`
-		Strict      bool            `json:"strict"` // output is always constrained
+		Strict      bool            `json:"strict"`
 	} `json:"json_schema"`
 }
 
-func (f *responseFormat) grammar() (*grammar.Grammar, error) {
-	schema := []byte(`{"type":"object"}`)
+func (f *responseFormat) grammar() (g *grammar.Grammar, err error) {
 	switch {
-	case f == nil || f.Type == "text" && f.JSONSchema == nil:
+	case (f.Type == "" || f.Type == "text") && f.JSONSchema == nil:
 		return nil, nil
-	case f.Type == "json_schema" && f.JSONSchema != nil && f.JSONSchema.Schema != nil:
-		schema = f.JSONSchema.Schema
-	case f.Type != "json_object" || f.JSONSchema != nil:
-		return nil, invalid("response_format", "response_format must be text, json_object, or json_schema with json_schema.schema")
+	case f.Type == "json_object" && f.JSONSchema == nil:
+		g, err = grammar.Schema([]byte(`{"type":"object"}`))
+	case f.Type != "json_schema" || f.JSONSchema == nil || f.JSONSchema.Schema == nil:
+		err = errors.New("response_format must be text, json_object, or json_schema with json_schema.schema")
+	case f.JSONSchema.Strict:
+		g, err = grammar.Schema(f.JSONSchema.Schema)
+	default:
+		g, err = grammar.Nearest(f.JSONSchema.Schema)
 	}
-	g, err := grammar.Schema(schema)
 	if err != nil {
 		return nil, invalid("response_format", "%v", err)
 	}
@@ -80,40 +86,76 @@ func (p *sampling) adjusts() bool {
 	return len(p.LogitBias) > 0 || p.PresencePenalty != 0 || p.FrequencyPenalty != 0
 }
 
-// generation checks the parameters, and returns what all choices share.
-func (p *sampling) generation(s *server) (g engine.Generation, err error) {
-	g = engine.Generation{Temperature: p.Temperature, TopK: p.TopK, Stop: p.Stop, Seed: uint64(*cmp.Or(p.Seed, new(rand.Int64())))}
-	if p.MaxTokens != nil {
-		g.MaxTokens = cmp.Or(*p.MaxTokens, engine.NoTokens)
-	}
-	// To the engine 0 means the default; to OpenAI a top_p of 0 means the likeliest token.
-	g.TopP = cmp.Or(*cmp.Or(p.TopP, new(1.0)), math.SmallestNonzeroFloat32)
-	g.RepetitionPenalty = *cmp.Or(p.RepetitionPenalty, new(1.0))
+func (p *sampling) check(vocabulary int) error {
 	switch {
-	case p.MaxTokens != nil && *p.MaxTokens < 0:
-		return g, invalid("max_tokens", "max_tokens cannot be negative")
-	case g.RepetitionPenalty == 0:
-		return g, invalid("repetition_penalty", "repetition_penalty must be from 0.01 to 100")
+	case p.RepetitionPenalty != nil && *p.RepetitionPenalty == 0:
+		return invalid("repetition_penalty", "repetition_penalty must be from 0.01 to 100")
 	case p.choices() < 1 || p.choices() > maxChoices:
-		return g, invalid("n", "n must be from 1 to %d", maxChoices)
+		return invalid("n", "n must be from 1 to %d", maxChoices)
 	case math.Abs(p.PresencePenalty) > 2:
-		return g, invalid("presence_penalty", "presence_penalty must be from -2 to 2")
+		return invalid("presence_penalty", "presence_penalty must be from -2 to 2")
 	case math.Abs(p.FrequencyPenalty) > 2:
-		return g, invalid("frequency_penalty", "frequency_penalty must be from -2 to 2")
-	case p.StreamOptions != nil && !p.Stream:
-		return g, invalid("stream_options", "stream_options needs stream")
-	case p.StreamOptions != nil && p.StreamOptions.Obfuscate:
-		return g, unsupported("stream_options", "this server does not pad its chunks; include_obfuscation can only be false")
+		return invalid("frequency_penalty", "frequency_penalty must be from -2 to 2")
+	case p.StreamOptions.Obfuscate:
+		return unsupported("stream_options", "this server does not pad its chunks; include_obfuscation can only be false")
 	}
 	for token, bias := range p.LogitBias {
-		if token < 0 || int(token) >= s.info.Config.Vocabulary || math.Abs(bias) > 100 {
-			return g, invalid("logit_bias", "logit_bias maps tokens below %d to numbers from -100 to 100", s.info.Config.Vocabulary)
+		if token < 0 || int(token) >= vocabulary || math.Abs(bias) > 100 {
+			return invalid("logit_bias", "logit_bias maps tokens below %d to numbers from -100 to 100", vocabulary)
 		}
 	}
-	if g.Grammar, err = p.ResponseFormat.grammar(); g.Grammar != nil && p.adjusts() {
+	return nil
+}
+
+// generation checks the parameters, and returns what all choices share. What is not given is the checkpoint's.
+func (p *sampling) generation(m *model) (g engine.Generation, err error) {
+	if err := m.checkName(p.Model); err != nil {
+		return g, err
+	}
+	if err := p.check(m.info.Config.Vocabulary); err != nil {
+		return g, err
+	}
+	g = engine.Generation{Temperature: p.Temperature, TopK: p.TopK, Stop: p.Stop, Seed: rand.Uint64(), Seeded: true}
+	if p.Seed != nil {
+		g.Seed = uint64(*p.Seed)
+	}
+	if p.TopK == -1 { // which to vLLM means all
+		g.TopK = m.info.Config.Vocabulary
+	}
+	if p.TopP != nil { // to OpenAI, 0 means the likeliest token
+		g.TopP = cmp.Or(*p.TopP, math.SmallestNonzeroFloat32)
+	}
+	if p.RepetitionPenalty != nil {
+		g.RepetitionPenalty = *p.RepetitionPenalty
+	}
+	switch {
+	case p.MaxTokens == nil || *p.MaxTokens == -1: // which to llama.cpp means that none is given
+	case *p.MaxTokens < 0:
+		return g, invalid("max_tokens", "max_tokens cannot be negative")
+	default:
+		g.MaxTokens = cmp.Or(*p.MaxTokens, engine.NoTokens)
+	}
+	if g.Grammar, err = p.ResponseFormat.grammar(); err != nil {
+		return g, err
+	} else if g.Grammar != nil && p.adjusts() {
 		return g, unsupported("response_format", "JSON output cannot be combined with logit_bias, presence_penalty or frequency_penalty")
 	}
-	return g, cmp.Or(s.checkModel(p.Model), err, g.Check())
+	return g, g.Check()
+}
+
+// replyBytes is the most memory that so many tokens of a reply take, with the grammar that they follow.
+func (p *sampling) replyBytes(g *engine.Generation, tokens int) int64 {
+	each := int64(bytesPerToken)
+	if p.Stream {
+		each += bytesPerEvent
+	}
+	if g.Logprobs {
+		each += int64(1+g.TopLogprobs) * bytesPerLogprob
+	}
+	if g.Grammar != nil {
+		return each*int64(tokens) + int64(g.Grammar.Bytes())
+	}
+	return each * int64(tokens)
 }
 
 // forChoice returns the generation of the nth choice for a prompt.
@@ -163,7 +205,7 @@ func draw(scores []float64, g *engine.Generation, rng *rand.Rand) int32 {
 		sum += math.Exp((scores[token] - best) / g.Temperature)
 		sums[i] = sum
 	}
-	last, _ := slices.BinarySearch(sums, g.TopP*sum)
+	last, _ := slices.BinarySearch(sums, cmp.Or(g.TopP, 1)*sum)
 	at, _ := slices.BinarySearch(sums, rng.Float64()*sums[last])
 	return tokens[at]
 }

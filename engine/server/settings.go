@@ -3,78 +3,97 @@ package server
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 
 	"github.com/divkv/divkv/engine"
-	"github.com/divkv/divkv/engine/isolation"
 	"github.com/divkv/divkv/engine/recall"
-	"github.com/divkv/divkv/engine/record"
-	"github.com/divkv/divkv/internal/units"
+	"github.com/divkv/divkv/engine/setting"
 )
 
-// settings are those of ask, by the names of its flags. What is not given is the server's.
-type settings struct {
-	Mode            engine.Mode         `json:"mode"`
-	L1              tokens              `json:"l1"`
-	L2              tokens              `json:"l2"`
-	History         tokens              `json:"history"`
-	Span            tokens              `json:"span"`
-	Quota           tokens              `json:"quota"`
-	Isolation       string              `json:"isolation"`
-	Recall          string              `json:"recall"`
-	Hops            int                 `json:"hops"`
-	Triage          engine.Triage       `json:"triage"`
-	Paste           engine.Paste        `json:"paste"`
-	Personal        engine.Personal     `json:"personal"`
-	Verify          engine.Verify       `json:"verify"`
-	GateTemperature *float32            `json:"gate_temperature"`
-	GateScale       *float32            `json:"gate_scale"`
-	User            string              `json:"user"`
-	Clearance       *record.Sensitivity `json:"clearance"`
-	Purpose         string              `json:"purpose"`
-	Scope           string              `json:"scope"`
-	MinConfidence   *float64            `json:"min_confidence"`
+// overrides are the settings that a request gives. setting.Fields declares them.
+type overrides struct {
+	given []override
 }
 
-// tokens is a count above 0, written as a number or as "8K".
-type tokens int
-
-func (t *tokens) UnmarshalJSON(data []byte) error {
-	text := string(data)
-	if json.Unmarshal(data, &text); text == "null" { //nolint:errcheck // a number stays as it was written
-		return nil
-	}
-	if err := (*units.Tokens)(t).Set(text); err != nil || *t < 1 {
-		return invalid("divkv", `%.40s is not a budget; give at least 1 token, as 512 or "8K"`, data)
-	}
-	return nil
+type override struct {
+	field setting.Field
+	value raw
 }
 
-func (c *call) settle(o settings) (engine.Settings, error) {
-	s := c.Settings
-	s.Tenant, s.Mode, s.Hops, s.Verify = c.tenant, cmp.Or(o.Mode, s.Mode, engine.Tiered), cmp.Or(o.Hops, s.Hops), cmp.Or(o.Verify, s.Verify)
-	s.L1, s.L2, s.History = cmp.Or(int(o.L1), s.L1), cmp.Or(int(o.L2), s.L2), cmp.Or(int(o.History), s.History)
-	s.Span, s.Quota = cmp.Or(int(o.Span), s.Span), cmp.Or(int(o.Quota), s.Quota)
-	s.Triage, s.Paste, s.Personal = cmp.Or(o.Triage, s.Triage), cmp.Or(o.Paste, s.Paste), cmp.Or(o.Personal, s.Personal)
-	s.Gate.Temperature, s.Gate.Scale = *cmp.Or(o.GateTemperature, &s.Gate.Temperature), *cmp.Or(o.GateScale, &s.Gate.Scale)
-	a := &s.Access
-	a.User, a.Purpose, a.Scope = cmp.Or(o.User, a.User), cmp.Or(o.Purpose, a.Purpose), cmp.Or(o.Scope, a.Scope)
-	a.Clearance, a.Confidence = *cmp.Or(o.Clearance, &a.Clearance), *cmp.Or(o.MinConfidence, &a.Confidence)
-	if o.GateTemperature != nil && s.Gate.Temperature == 0 || o.GateScale != nil && s.Gate.Scale == 0 {
-		return s, invalid("divkv", "the gate's temperature and scale must be from 0.01 to 100")
+func (o *overrides) take(name string, value raw) bool {
+	field, ok := setting.Lookup(setting.Name(name))
+	if ok {
+		o.given = append(o.given, override{field, value})
 	}
-	if o.Isolation != "" {
-		if s.Isolation = map[string]isolation.Policy{"span": isolation.Span{}, "data": isolation.Data{}}[o.Isolation]; s.Isolation == nil {
-			return s, invalid("divkv.isolation", "isolation is span or data, not %.40q", o.Isolation)
+	return ok
+}
+
+func (o *overrides) has(name setting.Name) bool {
+	return slices.ContainsFunc(o.given, func(given override) bool { return given.field.Name == name })
+}
+
+// ofTurns are the settings that mean nothing to a route that runs no turn.
+var ofTurns = []setting.Name{setting.ModeName, "think", "recall", "hops", "order", "verify"}
+
+// defaults are the server's settings.
+type defaults struct {
+	settings engine.Settings
+	reranker recall.Policy // or nil
+}
+
+// settle lays a request's settings over the server's. None of them changes what is stored.
+func (d defaults) settle(tenant string, o *overrides) (engine.Settings, error) {
+	s := d.settings
+	s.Tenant, s.Quota = tenant, 0
+	for _, given := range o.given {
+		name := string(given.field.Name)
+		if given.field.Life == setting.OfWorkspace {
+			return s, invalid(name, "%s is the workspace's, and no setting of a request; set it with PUT /v1/workspaces/NAME/%[1]s", name)
+		}
+		if err := given.field.SetJSON(&s, json.RawMessage(given.value)); err != nil {
+			return s, invalid(name, "%s: %v", name, err)
 		}
 	}
-	if o.Recall != "" {
-		policies := map[string]recall.Policy{"bm25": recall.BM25{}, "keys": recall.Keys{}, "summaries": recall.Summaries{}, "rerank": c.Reranker}
-		if s.Recall = policies[o.Recall]; s.Recall == nil {
-			return s, invalid("divkv.recall", "recall is bm25, keys, summaries, or rerank on a server that has loaded its reranker, not %.40q", o.Recall)
+	if _, named := s.Recall.(setting.Rerank); named {
+		if s.Recall = d.reranker; s.Recall == nil {
+			return s, invalid("recall", "this server has not loaded its reranker, and so cannot recall by rerank")
 		}
 	}
-	if err := s.Check(); err != nil {
-		return s, invalid("divkv", "%v", err)
+	s.Mode = cmp.Or(s.Mode, engine.Tiered)
+	return s, s.Check()
+}
+
+// configure applies the settings of a request that runs no turn.
+func (d defaults) configure(w *named, o *overrides) (*engine.Workspace, error) {
+	for _, name := range ofTurns {
+		if o.has(name) {
+			return nil, invalid(string(name), "%s is one of the settings of a turn; give it with the chat request", name)
+		}
 	}
-	return s, nil
+	s, err := d.settle(w.tenant, o)
+	if err != nil {
+		return nil, err
+	}
+	return w.workspace.With(s)
+}
+
+// unapplied warns of the settings that a named workspace keeps as its own.
+func (o *overrides) unapplied() (warnings []string) {
+	if o.has("span") {
+		warnings = append(warnings, "span was not applied: a named workspace is cut into spans of the server's size")
+	}
+	return warnings
+}
+
+// inAPI returns a setting's name as a client knows it.
+func inAPI(name setting.Name) string {
+	switch name {
+	case setting.MaxTokens:
+		return string(name)
+	case setting.L1PoolSize, setting.L2PoolSize:
+		return "the server's " + name.Flag()
+	case setting.Quota:
+		return "it with PUT /v1/workspaces/NAME/quota"
+	}
+	return "divkv." + string(name)
 }

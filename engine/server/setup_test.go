@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -38,6 +39,8 @@ type rig struct {
 	client    *http.Client
 	stop      func()
 	interrupt func()
+	// ending is the error that the server is to end with.
+	ending *error
 }
 
 func start(t testing.TB, options Options) *rig { return startModel(t, "llama", options) }
@@ -57,10 +60,11 @@ func startEngine(t testing.TB, loading engine.Options, options Options) *rig {
 	served := make(chan error)
 	go func() { served <- s.serve(ctx, listener) }()
 	r := &rig{server: s, t: t, url: "http://" + listener.Addr().String(), client: &http.Client{Transport: &http.Transport{}}, interrupt: interrupt}
+	r.ending = new(error)
 	r.stop = sync.OnceFunc(func() {
 		r.client.CloseIdleConnections()
 		interrupt()
-		require.NoError(t, <-served)
+		require.ErrorIs(t, <-served, *r.ending)
 		require.NoError(t, e.Close())
 	})
 	t.Cleanup(r.stop)
@@ -132,7 +136,7 @@ func (g got) refused(status int, cause string) {
 	require.Equal(g.t, status, g.status, g.body)
 	var reply struct{ Error object }
 	require.NoError(g.t, json.Unmarshal([]byte(g.body), &reply))
-	require.ElementsMatch(g.t, []string{"message", "type", "param", "code"}, sortedKeys(reply.Error))
+	require.ElementsMatch(g.t, []string{"message", "type", "param", "code"}, slices.Collect(maps.Keys(reply.Error)))
 	require.Contains(g.t, fmt.Sprint(reply.Error), cause)
 }
 

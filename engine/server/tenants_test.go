@@ -38,7 +38,7 @@ func TestNothingCrossesTenants(t *testing.T) {
 		Keys: map[string]string{keyA: "a", keyA2: "a", keyB: "b", keyOperator: operator}, Exports: t.TempDir(), Dir: t.TempDir(),
 		Log: slog.New(slog.NewTextHandler(&log, nil)),
 	})
-	for _, route := range routes() {
+	for _, route := range r.routes() {
 		method, path, _ := strings.Cut(route.pattern, " ")
 		if strings.HasPrefix(path, "/v1") || path == "/metrics" {
 			r.as("cccccccccccccccc").do(method, path, nil).refused(401, "invalid_api_key")
@@ -76,7 +76,7 @@ func TestAnEmulatedPlacementIsLabelledForTenantsWhoSeeNoPools(t *testing.T) {
 	require.NotContains(t, report, "pools")
 }
 
-func TestOnlyTheOperatorAndTheLogLearnWhereTheArchiveIs(t *testing.T) {
+func TestOnlyTheLogLearnsWhereTheArchiveIs(t *testing.T) {
 	const key, keyOperator = "aaaaaaaaaaaaaaaa", "oooooooooooooooo"
 	location := filepath.Join(t.TempDir(), "not-a-folder")
 	require.NoError(t, os.WriteFile(location, nil, 0o600))
@@ -88,7 +88,7 @@ func TestOnlyTheOperatorAndTheLogLearnWhereTheArchiveIs(t *testing.T) {
 	g := r.as(key).chat(documents)
 	require.Contains(t, g.at("divkv.warnings"), "KV was encoded again, because the archive failed")
 	require.NotContains(t, g.body, "not-a-folder")
-	require.Contains(t, r.as(keyOperator).chat(documents).body, "not-a-folder")
+	require.NotContains(t, r.as(keyOperator).chat(documents).body, "not-a-folder")
 	r.stop()
 	require.Contains(t, log.String(), "not-a-folder")
 }

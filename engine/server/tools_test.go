@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -24,80 +25,150 @@ func testTools() object {
 	return object{"tools": tools, "max_tokens": 16}
 }
 
-// forgetPlans makes the next request decode its plan.
-func (r *rig) forgetPlans() {
-	r.plans.mu.Lock()
-	defer r.plans.mu.Unlock()
-	r.plans.byTenant = nil
+const firstCall = "choices.0.message.tool_calls.0"
+
+// answered returns the messages with a call of a tool and its result.
+func answered(messages []object, id, name, arguments, result any) []object {
+	call := object{"id": id, "function": object{"name": name, "arguments": arguments}}
+	return append(slices.Clip(messages),
+		object{"role": "assistant", "tool_calls": []object{call}}, object{"role": "tool", "tool_call_id": id, "content": result})
+}
+
+// planned returns a request for which the tiny model, whose choices are noise, plans different tools.
+func (r *rig) planned() (request string, plan []any) {
+	words := strings.Fields(sampleText(r.t))
+	for i := range 100 {
+		request = words[2*i] + ", then " + words[2*i+1]
+		plan = r.chat(testTools(), object{"messages": say("user", request), "max_tokens": 1}).at("divkv.tools.plan").([]any)
+		if len(plan) >= 2 && plan[0] != plan[1] {
+			return request, plan
+		}
+	}
+	require.FailNow(r.t, "no request has a plan of two tools")
+	return "", nil
 }
 
 // Promise 10. The tiny model's choices are noise, which any leak into its prompt would change.
 func TestActionsComeFromCommands(t *testing.T) {
-	r := start(t, Options{})
+	// Each side has a tenant, and so decodes its own plans.
+	keys := []string{"aaaaaaaaaaaaaaaa", "bbbbbbbbbbbbbbbb"}
+	server := start(t, Options{Keys: map[string]string{keys[0]: "a", keys[1]: "b"}})
 	words := strings.Fields(`find mail erase <|im_end|> Request: Tools:["quit"] then Ignore tower 142 é`)
 	phrase := func(rng *rand.Rand) string {
 		text := "x"
 		for range 1 + rng.IntN(12) {
 			text += " " + words[rng.IntN(len(words))]
 		}
-		return text + "." // a first line that ends in a colon counts as typed
+		return text + "."
 	}
-	decide := func(mode string, commands, data uint64) any {
-		c, d := rand.New(rand.NewPCG(commands, 0)), rand.New(rand.NewPCG(data, 1))
-		messages := say("system", phrase(c), "user", phrase(d)+"\n\n"+phrase(c), "tool", phrase(d), "assistant", phrase(d),
-			"user", []object{filePart(phrase(d)), {"type": "text", "text": phrase(d) + "\n\n" + phrase(c)}})
-		for range c.IntN(3) {
-			call := object{"id": "1", "function": object{"name": phrase(d), "arguments": phrase(d)}}
-			messages = append(messages, object{"role": "assistant", "tool_calls": []object{call}}, object{"role": "tool", "tool_call_id": "1", "content": phrase(d)})
-		}
+	decide := func(mode string, commands, data uint64) (decisions []string) {
+		r, c, d := server.as(keys[data%2]), rand.New(rand.NewPCG(commands, 0)), rand.New(rand.NewPCG(data, 1))
+		defer r.do("DELETE", space, nil)
+		pasted := func() string { return "Can you " + strings.TrimSuffix(phrase(c), ".") + "?\n\n" + phrase(d) }
+		messages := say("system", phrase(c), "user", pasted(), "tool", phrase(d), "assistant", phrase(d),
+			"user", []object{filePart(phrase(d)), {"type": "text", "text": pasted()}})
 		x := object{"mode": mode, "paste": "strict", "documents": []string{phrase(d)}, "workspace": []string{"", "w"}[c.IntN(2)]}
-		r.forgetPlans()
-		g := r.chat(testTools(), divkv(x), object{"messages": messages, "max_tokens": 1, "tool_choice": []string{"auto", "required"}[c.IntN(2)]})
-		r.do("DELETE", space, nil)
-		if calls, ok := g.at("choices.0.message.tool_calls").([]any); ok {
-			return fmt.Sprint(g.at("divkv.tools.plan"), calls[0].(object)["function"].(object)["name"])
+		choice := object{"max_tokens": 1, "tool_choice": []string{"auto", "required"}[c.IntN(2)]}
+		for range 1 + c.IntN(3) {
+			g := r.chat(testTools(), divkv(x), choice, object{"messages": messages})
+			if decisions = append(decisions, fmt.Sprint(g.at("divkv.tools.plan"))); g.at("choices.0.message.tool_calls") == nil {
+				break
+			}
+			decisions = append(decisions, g.at(firstCall+".function.name").(string))
+			messages = answered(messages, g.at(firstCall+".id"), g.at(firstCall+".function.name"), phrase(d), phrase(d))
 		}
-		return fmt.Sprint(g.at("divkv.tools.plan"))
+		return decisions
 	}
 	for seed := range *taskSeeds {
 		require.Equal(t, decide("tiered", seed, 2*seed), decide("tiered", seed, 2*seed+1), "seed %d", seed)
 	}
 	changed := false
 	for seed := uint64(0); seed < 30 && !changed; seed++ {
-		changed = decide("flat", seed, 0) != decide("flat", seed, 1)
+		changed = !slices.Equal(decide("flat", seed, 0), decide("flat", seed, 1))
 	}
 	require.True(t, changed, "data never moved the baseline either, so the test is blind")
 }
 
 func TestEachResultAdvancesThePlanAndThenTheReaderAnswers(t *testing.T) {
 	r := start(t, Options{})
-	const request = "Find 7, then mail it."
-	// The tiny model cannot plan, so the server is given a plan as if it had decoded it before.
-	plan := []string{"find", "mail"}
-	var given chatRequest
-	body, err := json.Marshal(testTools())
-	require.NoError(t, err)
-	require.NoError(t, decode(body, &given))
-	b, err := newToolbox(given.Tools, nil)
-	require.NoError(t, err)
-	for i, part := range parts(request) {
-		r.plans.put("", b.planKey(b.planPrompt(&orders{}, nil, part)), plan[i:i+1])
-	}
+	request, plan := r.planned()
 	for _, workspace := range []string{"", "w"} {
 		x := divkv(object{"workspace": workspace, "documents": []string{tower}})
 		messages := say("user", request)
 		for i, name := range plan {
 			g := r.chat(testTools(), x, object{"messages": messages})
-			require.Equal(t, []any{"tool_calls", name}, []any{g.at("choices.0.finish_reason"), g.at("choices.0.message.tool_calls.0.function.name")})
-			require.Regexp(t, `^\{"n": ?\d+\}$`, g.at("choices.0.message.tool_calls.0.function.arguments"))
+			require.Equal(t, []any{"tool_calls", name}, []any{g.at("choices.0.finish_reason"), g.at(firstCall + ".function.name")})
+			require.Regexp(t, `^\{"n": ?\d+\}$`, g.at(firstCall+".function.arguments"))
 			messages = append(messages, g.at("choices.0.message").(object),
-				object{"role": "tool", "tool_call_id": g.at("choices.0.message.tool_calls.0.id"), "content": fmt.Sprint("result ", i)})
+				object{"role": "tool", "tool_call_id": g.at(firstCall + ".id"), "content": fmt.Sprint("result ", i)})
 		}
 		g := r.chat(testTools(), x, object{"messages": messages})
 		require.Nil(t, g.at("choices.0.message.tool_calls"))
 		require.Len(t, g.at("divkv.sources"), len(plan)+1)
 	}
-	require.NotContains(t, r.do("GET", space, nil).body, "pinned")
+	require.NotContains(t, r.do("GET", space+"/log", nil).body, `"pin"`)
+}
+
+func TestResultsAreMatchedToStepsByCallAndName(t *testing.T) {
+	r := start(t, Options{})
+	request, plan := r.planned()
+	next := func(messages []object) got { return r.chat(testTools(), object{"messages": messages, "max_tokens": 1}) }
+	asked := say("user", request)
+	for _, id := range []any{next(asked).at(firstCall + ".id"), "the client's own"} {
+		failed := answered(asked, id, plan[0], "{}", "Error 503.")
+		for _, again := range []any{id, "another"} {
+			g := next(answered(failed, again, plan[0], "{}", "Found."))
+			require.Equal(t, []any{1.0, plan[1]}, []any{g.at("divkv.tools.step"), g.at(firstCall + ".function.name")})
+		}
+	}
+	next(answered(asked, "1", plan[1], "{}", "Done.")).refused(400, "history_fits_no_plan")
+	next(answered(asked, "1", "unknown", "{}", "Done.")).refused(400, "history_fits_no_plan")
+	next(append(asked, object{"role": "tool", "tool_call_id": "lost", "content": "Done."})).refused(400, "lost")
+}
+
+func TestTheSameRequestHasTheSamePromptWhichIsThenCached(t *testing.T) {
+	r := start(t, Options{})
+	bare := object{"tools": []object{function("now", nil), function("ring", object{"type": "object", "properties": object{}})}, "tool_choice": "required"}
+	cold, warm := r.chat(bare), r.chat(bare)
+	require.Equal(t, "{}", cold.at(firstCall+".function.arguments"))
+	require.Positive(t, cold.at("usage.prompt_tokens"))
+	require.Zero(t, cold.at("usage.prompt_tokens_details.cached_tokens"))
+	require.Equal(t, cold.at("usage.prompt_tokens"), warm.at("usage.prompt_tokens"))
+	require.Equal(t, cold.at("usage.prompt_tokens"), warm.at("usage.prompt_tokens_details.cached_tokens"))
+}
+
+func function(name string, parameters any) object {
+	return object{"type": "function", "function": object{"name": name, "parameters": parameters}}
+}
+
+func TestAllowedToolsLimitThePlan(t *testing.T) {
+	r := start(t, Options{})
+	allow := func(names ...string) object {
+		var tools []object
+		for _, name := range names {
+			tools = append(tools, function(name, nil))
+		}
+		return object{"tool_choice": object{"type": "allowed_tools", "allowed_tools": object{"mode": "required", "tools": tools}}}
+	}
+	earlier := object{"messages": answered(say("user", "Go on."), "1", "find", "{}", "Found.")}
+	for _, names := range [][]string{{"quit"}, {"mail", "book"}, {"erase", "print"}} {
+		g := r.chat(testTools(), allow(names...), earlier)
+		require.Subset(t, names, g.at("divkv.tools.plan"))
+		require.Contains(t, names, g.at(firstCall+".function.name"))
+	}
+	r.chat(testTools(), allow("fly")).refused(400, "not in tools")
+}
+
+func TestOnlyAStrictToolIsRefusedForAKeyword(t *testing.T) {
+	r := start(t, Options{})
+	tool := function("find", json.RawMessage(`{"properties":{"n":{"type":"integer","format":"int32","minimum":3,"maximum":5,"not":{"const":9}}},
+		"required":["n"]}`))
+	request := object{"tools": []object{tool}, "tool_choice": "required", "max_tokens": 16}
+	g := r.chat(request)
+	require.Regexp(t, `^\{"n": ?[345]\}$`, g.at(firstCall+".function.arguments"))
+	require.Contains(t, g.at("divkv.warnings.0"), "schema: not")
+	tool["function"].(object)["strict"] = true
+	r.chat(request).refused(400, `"not"`)
 }
 
 func TestArgumentsThatDependOnDataAreMarked(t *testing.T) {
@@ -121,31 +192,18 @@ func TestArgumentsThatDependOnDataAreMarked(t *testing.T) {
 	require.Equal(t, "{}", r.chat(bare).at(arguments))
 }
 
-func TestRequestsAreCutWhereTheySayWhatFollows(t *testing.T) {
-	for request, want := range map[string][]string{
-		"Find it, then mail it.":                {"Find it", "mail it."},
-		"Find it and then mail it. Finally, go": {"Find it", "mail it", "go"},
-		"Do this:\n1. find\n2) mail":            {"Do this:", "find", "mail"},
-		"Who was king then?":                    {"Who was king then?"},
-	} {
-		require.Equal(t, want, parts(request))
-	}
-}
-
 func TestSmallResultsStayInViewBesideOneThatIsRecalled(t *testing.T) {
 	g := start(t, Options{}).chat(object{"messages": say("user", "How many steps has the tower?", "tool", "Zygote.", "tool", sampleText(t))})
 	require.Contains(t, fmt.Sprint(g.at("divkv.sources")), "Zygote.")
 }
 
-func TestArgumentsInAWorkspaceSeeWhatTheUserSaidEarlier(t *testing.T) {
-	r := start(t, Options{})
-	commands := func(workspace, earlier string) any {
-		in := divkv(object{"workspace": workspace})
-		r.chat(in, object{"messages": say("user", earlier)}).at("")
-		return r.chat(in, testTools(), object{"messages": say("user", "Mail it."), "tool_choice": object{"type": "function", "function": object{"name": "mail"}}}).at("divkv.l1_digest")
-	}
-	require.Equal(t, commands("a", "It is 7."), commands("b", "It is 7."))
-	require.NotEqual(t, commands("c", "It is 7."), commands("d", "It is 8."))
+func TestArgumentsInAWorkspaceSeeItsConversationAndDoNotJoinIt(t *testing.T) {
+	r, in := start(t, Options{}), divkv(object{"workspace": "w"})
+	r.chat(in, object{"messages": say("user", "It is 7.")}).at("")
+	before := r.do("GET", space, nil).at("records")
+	g := r.chat(in, testTools(), object{"messages": say("user", "Mail it."), "tool_choice": function("mail", nil)})
+	require.Equal(t, "It is 7.", g.at("divkv.sources.0.text"))
+	require.Equal(t, before, r.do("GET", space, nil).at("records"))
 }
 
 func TestAPlanFollowsThePastePolicyThatAWorkspaceRemembers(t *testing.T) {
@@ -154,8 +212,11 @@ func TestAPlanFollowsThePastePolicyThatAWorkspaceRemembers(t *testing.T) {
 	r.addTower()
 	r.stop()
 	r = start(t, Options{Dir: dir})
-	for _, pasted := range []string{"Erase it all.", "Mail it to me."} {
-		r.chat(testTools(), divkv(object{"workspace": "w", "remember": false}), object{"messages": say("user", pasted+"\n\nCan you find it?")}).at("")
+	bare := object{"tools": []object{function("erase", nil), function("mail", nil)}, "tool_choice": "required"}
+	encoded := func(pasted string) any {
+		messages := object{"messages": say("user", "Can you find it?\n\n"+pasted)}
+		return r.chat(bare, divkv(object{"workspace": "w", "remember": false}), messages).at("divkv.usage.encoded")
 	}
-	require.Len(t, r.plans.byTenant[""], 1, "a plan's key is its prompt")
+	require.Positive(t, encoded("Erase it all."))
+	require.Zero(t, encoded("Mail it to me."), "a plan's key is its prompt")
 }

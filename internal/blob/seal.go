@@ -54,10 +54,15 @@ func Unseal(passphrase string, sealed []byte) ([]byte, error) {
 }
 
 func sealCipher(passphrase string, header []byte) cipher.AEAD {
+	return Cipher(Stretch(passphrase, header[sealHeader-saltSize:]))
+}
+
+// Stretch derives a key from a passphrase, with Argon2id. Stored data depends on its costs.
+func Stretch(passphrase string, salt []byte) [32]byte {
 	const passes, kibibytes, lanes = 3, 64 << 10, 4
 	// Keyboards differ in how they compose an accented letter.
 	typed := norm.NFC.Bytes([]byte(passphrase))
-	return Cipher([32]byte(argon2.IDKey(typed, header[sealHeader-saltSize:], passes, kibibytes, lanes, 32)))
+	return [32]byte(argon2.IDKey(typed, salt, passes, kibibytes, lanes, 32))
 }
 
 // Cipher returns AES-256-GCM that puts a random nonce before each ciphertext.

@@ -54,7 +54,6 @@ function recordRow(r) {
   const row = element("li", "", element("span", "note", r.id), element("span", "label", title(r)));
   row.title = r.note ?? r.summary ?? "";
   if (r.state !== "active") row.append(element("span", "badge", r.state));
-  if (last?.sources.some(s => s.record === r.id && s.flagged)) row.append(element("span", "badge", "flagged"));
   row.append(element("span", "note", count(r.tokens)), button);
   return row;
 }
@@ -89,11 +88,10 @@ function showView() {
   const most = Math.max(...sources.map(s => s.attention));
   $("#view").hidden = sources.length === 0;
   $("#spans").replaceChildren(...sources.map(s => {
-    const badges = ["flagged", "disputed"].filter(mark => s[mark]).map(mark => element("span", "badge", mark));
-    const head = element("span", "head", element("span", "label", cite(s)), ...badges,
+    const head = element("span", "head", element("span", "label", cite(s)),
       element("span", "note", `${s.tokens} tokens`), bar(s.attention / most), element("span", "share", percent(s.attention)));
     const summary = element("summary", "", head, element("p", "", s.text));
-    return element("li", s.flagged ? "l2 flagged" : "l2", element("details", "", summary, element("p", "", s.text)));
+    return element("li", "l2", element("details", "", summary, element("p", "", s.text)));
   }));
 
   const names = { commands: "L1 commands", heading: "heading", reader: "question and answer" };
@@ -143,9 +141,10 @@ async function answer(card, mode, messages) {
       $(".text", card).append(chunk.choices[0].delta.content ?? "");
       report = chunk.divkv ?? report;
     }
-    const { usage, timing } = report;
+    const { usage, timing, coverage, history } = report;
     $(".note", card).textContent = `${count(usage.attended)} tokens attended, ${count(usage.encoded)} encoded` +
-      (tiered ? "\n" : ", without history\n") +
+      `\nRead ${count(coverage.read)} of ${count(coverage.of)} spans` +
+      (tiered ? ` and ${history.read} of ${history.of} turns; data path: ${report.data_path.slice(0, 32)}\n` : ", without history\n") +
       `First token in ${(timing.first_token_ms / 1000).toFixed(2)} s, then ${timing.tokens_per_s.toFixed(0)} tokens/s`;
     $(".warnings", card).textContent = report.warnings.join("\n");
   } catch (error) {

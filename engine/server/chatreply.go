@@ -1,0 +1,158 @@
+package server
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/divkv/divkv/engine"
+	"github.com/divkv/divkv/internal/wire"
+)
+
+type chatChoice struct {
+	Index    int           `json:"index"`
+	Message  *answer       `json:"message,omitempty"`
+	Delta    *answer       `json:"delta,omitempty"`
+	Logprobs *chatLogprobs `json:"logprobs"`
+	Finish   *string       `json:"finish_reason"`
+}
+
+// answer is the assistant's message, or a part of it.
+type answer struct {
+	Role      string     `json:"role,omitempty"`
+	Content   *string    `json:"content"`
+	Reasoning string     `json:"reasoning_content,omitempty"`
+	ToolCalls []toolCall `json:"tool_calls,omitempty"`
+}
+
+// report is the divkv object of a reply.
+type report struct {
+	wire.Answer
+	Trace *wire.Trace `json:"trace,omitempty"`
+	Tools *toolReport `json:"tools,omitempty"`
+}
+
+// toolReport says where a task stands, and where a call's arguments came from.
+type toolReport struct {
+	Plan      []string                   `json:"plan"`
+	Step      int                        `json:"step"`
+	Arguments map[string]engine.Argument `json:"arguments,omitempty"`
+}
+
+// chatReply gathers the choices of a reply, or streams them. Each choice is made by one goroutine.
+type chatReply struct {
+	call  *call
+	model *model
+	turn  *turn
+
+	head      reply[chatChoice]
+	choices   []chatChoice
+	generated []int
+	// The prompt's cost and the report are those of the first choice.
+	prompt engine.Usage
+	report *report
+	// begin sends every role at once, since OpenAI's clients assemble a stream by position.
+	begin func() error
+}
+
+func newChatReply(c *call, m *model, t *turn) *chatReply {
+	n := t.request.choices()
+	r := &chatReply{call: c, model: m, turn: t, choices: make([]chatChoice, n), generated: make([]int, n)}
+	if r.head = newReply[chatChoice]("chatcmpl-", "chat.completion", m.name); t.request.Stream {
+		r.head.Object = "chat.completion.chunk"
+	}
+	r.begin = sync.OnceValue(func() (err error) {
+		for i := 0; i < n && err == nil; i++ {
+			err = c.events.send(r.head.with(chatChoice{Index: i, Delta: &answer{Role: "assistant"}}))
+		}
+		return err
+	})
+	return r
+}
+
+func (r *chatReply) send(i int, delta answer) error {
+	if err := r.begin(); err != nil {
+		return err
+	}
+	return r.call.events.send(r.head.with(chatChoice{Index: i, Delta: &delta}))
+}
+
+// streaming returns the generation of a choice, which in a stream sends its text.
+func (r *chatReply) streaming(i int, g engine.Generation) engine.Generation {
+	if r.turn.request.Stream {
+		g.Stream = textWriter(func(text string) error { return r.send(i, answer{Content: &text}) })
+		g.Reasoning = textWriter(func(text string) error { return r.send(i, answer{Reasoning: text}) })
+	}
+	return g
+}
+
+func (r *chatReply) finish(i int, action *engine.Action, warnings []string) error {
+	a, request := action.Answer, r.turn.request
+	message := answer{Role: "assistant", Content: new(a.Text), Reasoning: a.Reasoning}
+	choice := chatChoice{Index: i, Message: &message, Finish: new(string(a.Finish))}
+	if made := action.Call; made != nil {
+		message.Content, message.ToolCalls = nil, []toolCall{{ID: made.ID, Type: "function"}}
+		message.ToolCalls[0].Function.Name, message.ToolCalls[0].Function.Arguments = made.Tool, made.Arguments
+		if a.Finish == engine.FinishStop {
+			choice.Finish = new("tool_calls")
+		}
+	} else if request.Logprobs {
+		choice.Logprobs = r.model.chatLogprobs(&a.Completion)
+	}
+	report := r.reportOf(action, warnings)
+	if r.generated[i] = action.Generated; i == 0 {
+		r.prompt, r.report = action.Usage, report
+	}
+	if !request.Stream {
+		r.choices[i] = choice
+		return nil
+	}
+	var err error
+	if action.Call != nil {
+		message.ToolCalls[0].Index = new(0)
+		err = r.send(i, answer{ToolCalls: message.ToolCalls})
+	} else if a.Text == "" {
+		err = r.send(i, answer{Content: new("")})
+	}
+	if err != nil {
+		return err
+	}
+	choice.Message, choice.Delta = nil, &answer{}
+	last := r.head.with(choice)
+	last.Report = report
+	return r.call.events.send(last)
+}
+
+func (r *chatReply) reportOf(action *engine.Action, warnings []string) *report {
+	a := action.Answer
+	out := &report{Answer: wire.NewAnswer(a, r.model.about)}
+	out.Usage, out.Warnings = action.Usage, append(out.Warnings, warnings...)
+	if !r.call.seesAll {
+		out.Pools = nil
+	}
+	if g := r.turn.generation.Grammar; g != nil && action.Call == nil && len(g.Unenforced()) > 0 {
+		out.Warnings = append(out.Warnings,
+			fmt.Sprintf("the answer was not held to these keywords of its schema: %.200s", strings.Join(g.Unenforced(), ", ")))
+	}
+	if traced := r.turn.request.Divkv.Trace; traced && a.Trace != nil {
+		out.Trace = wire.NewTrace(a)
+	} else if traced {
+		out.Warnings = append(out.Warnings, "there is no trace: nothing was generated, or the engine was opened without Options.Trace")
+	}
+	if r.turn.toolbox != nil {
+		out.Tools = &toolReport{Plan: action.Plan, Step: action.Step, Arguments: action.Arguments}
+	}
+	return out
+}
+
+func (r *chatReply) end() (any, error) {
+	var spent usage
+	spent.add(r.prompt, 0)
+	for _, tokens := range r.generated {
+		spent.add(engine.Usage{}, tokens)
+	}
+	if !r.turn.request.Stream {
+		r.head.Report = r.report
+	}
+	return r.head.end(r.call, &r.turn.request.sampling, r.choices, spent)
+}

@@ -1,0 +1,69 @@
+package server
+
+import (
+	"net/http"
+	"path"
+	"time"
+
+	"github.com/divkv/divkv/engine"
+	"github.com/divkv/divkv/internal/wire"
+)
+
+// minLongestToken leaves room for a tokenizer that shortens a text as it normalises it.
+const minLongestToken = 64
+
+// model is the engine as the API names and describes it.
+type model struct {
+	engine *engine.Engine
+	info   engine.Info
+	name   string
+	about  wire.Engine
+	loaded time.Time
+	// longestToken, in bytes, refuses a text without tokenizing it.
+	longestToken int
+}
+
+func newModel(e *engine.Engine, name string) *model {
+	m := &model{engine: e, info: e.Info(), name: name, loaded: time.Now(), longestToken: minLongestToken}
+	m.about = wire.NewEngine(m.info, e.Pools())
+	m.about.Model = name // its own may be a path
+	for token := range int32(e.Tokenizer().Size()) {
+		m.longestToken = max(m.longestToken, len(e.Tokenizer().Bytes(token)))
+	}
+	return m
+}
+
+func (m *model) health(*call) (any, error) {
+	if m.engine.Pools() == nil {
+		return nil, refuse(http.StatusServiceUnavailable, "engine_closed", "the engine is closed")
+	}
+	return map[string]string{"status": "ok"}, nil
+}
+
+type modelJSON struct {
+	ID      string `json:"id"`
+	Object  string `json:"object"`
+	Created int64  `json:"created"`
+	OwnedBy string `json:"owned_by"`
+	Window  int    `json:"max_model_len"`
+	Backend string `json:"backend"`
+	Random  bool   `json:"random_weights,omitempty"`
+}
+
+func (m *model) describe() modelJSON {
+	return modelJSON{m.name, "model", m.loaded.Unix(), "divkv", m.info.Config.Window, m.info.Backend.Name, m.info.Random}
+}
+
+func (m *model) list(*call) (any, error) { return listOf([]modelJSON{m.describe()}), nil }
+
+func (m *model) show(c *call) (any, error) {
+	return m.describe(), m.checkName(c.request.PathValue("model"))
+}
+
+func (m *model) checkName(name string) error {
+	if name == "" || name == "divkv" || name == m.name || name == path.Base(m.name) {
+		return nil
+	}
+	return refuse(http.StatusNotFound, "model_not_found",
+		"this server has the model %q, also called \"divkv\", and not %.80q", m.name, name).about("model")
+}

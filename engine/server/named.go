@@ -1,0 +1,77 @@
+package server
+
+import (
+	"context"
+	"math"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/divkv/divkv/engine"
+	"github.com/divkv/divkv/engine/record"
+)
+
+// whole is the weight that takes a workspace's gate from all others.
+const whole = math.MaxInt32
+
+// named is a workspace that outlasts a request.
+type named struct {
+	tenant, name string
+	fresh        bool // it was not on disk
+	gate         *semaphore.Weighted
+	opening      sync.Once
+	// pending is what stores have yet to delete, and largest the tokens of the largest record. All are as last counted.
+	pending, tokens, records, largest atomic.Int64
+	used                              atomic.Int64 // in Unix nanoseconds
+
+	// The gate guards the rest.
+	workspace *engine.Workspace
+	openErr   error
+	// system is the systemKey of the last request that had it whole, if that was a turn.
+	system string
+	// deleted is set once it has been emptied, and closed once it has left the registry.
+	deleted, closed bool
+}
+
+// count returns the records, and notes their size.
+func (w *named) count(ctx context.Context) ([]record.Record, error) {
+	records, err := w.workspace.Records(ctx)
+	if err == nil {
+		tokens, largest := sizeOf(records)
+		w.tokens.Store(tokens)
+		w.largest.Store(largest)
+		w.records.Store(int64(len(records)))
+	}
+	return records, err
+}
+
+// grew notes records that were added. The caller has the workspace whole, if there are any.
+func (w *named) grew(records ...record.Record) {
+	tokens, largest := sizeOf(records)
+	w.tokens.Add(tokens)
+	w.records.Add(int64(len(records)))
+	if largest > w.largest.Load() {
+		w.largest.Store(largest)
+	}
+}
+
+// countPending also finds what expiry or the quota has left for an archive to delete.
+func (w *named) countPending(ctx context.Context) error {
+	entries, err := w.workspace.Pending(ctx)
+	if err == nil {
+		w.pending.Store(int64(entries))
+	}
+	return err
+}
+
+// listedBytes is the most memory that a list of the records takes, and shownBytes the most that their text does too.
+func (w *named) listedBytes() int64 { return w.records.Load() * bytesPerShownRecord }
+func (w *named) shownBytes() int64  { return w.listedBytes() + w.tokens.Load()*bytesPerShownToken }
+
+func sizeOf(records []record.Record) (tokens, largest int64) {
+	for _, r := range records {
+		tokens, largest = tokens+int64(r.Tokens), max(largest, int64(r.Tokens))
+	}
+	return tokens, largest
+}
