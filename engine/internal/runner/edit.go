@@ -41,7 +41,8 @@ func loadEditor(b kernels.Backend, a *datapath.Adapter, dim int) (_ *editor, err
 			return nil, err
 		}
 		l.down = []kernels.Weight{down}
-		if l.up, err = b.Load(kernels.Tensor{Type: kernels.F32, Rows: dim, Cols: a.Rank, Data: kernels.Bytes(layer.Up)}, layer.Shift); err != nil {
+		up := kernels.Tensor{Type: kernels.F32, Rows: dim, Cols: a.Rank, Data: kernels.Bytes(layer.Up)}
+		if l.up, err = b.Load(up, layer.Shift); err != nil {
 			return nil, err
 		}
 		if l.gate, err = kernels.Upload(b, layer.Gate); err != nil {

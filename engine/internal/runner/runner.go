@@ -22,7 +22,8 @@ const (
 	prefillSequences = 32
 )
 
-var errNaN = errors.New("the model computed NaN: its weights may be damaged, so download it again, or its keys too large for f16, so try --kv f32")
+var errNaN = errors.New("the model computed NaN: its weights may be damaged, so download it again, " +
+	"or its keys too large for f16, so try --kv f32")
 
 // Config sizes a runner.
 type Config struct {

@@ -46,22 +46,22 @@ type Target struct {
 	Shares []float32
 }
 
-// ErrTooLong is the error for tokens that are more than MaxRows or the model's window.
+// ErrTooLong is the error for tokens that are more than maxRows or the model's window.
 var ErrTooLong = errors.New("the example is too long")
 
 // Check reports why an example cannot be run.
 func (m *Model) Check(e *Example) error {
-	if len(e.Spans) == 0 || len(e.Spans) > maxSpans || len(e.Readers) == 0 || len(e.Readers) > MaxReaders ||
+	if len(e.Spans) == 0 || len(e.Spans) > maxSpans || len(e.Readers) == 0 || len(e.Readers) > maxReaders ||
 		slices.ContainsFunc(e.Spans, func(s []int32) bool { return len(s) == 0 }) ||
 		slices.ContainsFunc(e.Readers, func(r Reader) bool { return len(r.Tokens) == 0 || len(r.Answer) == 0 }) {
-		return fmt.Errorf("an example has 1 to %d spans and 1 to %d readers, and none is empty", maxSpans, MaxReaders)
+		return fmt.Errorf("an example has 1 to %d spans and 1 to %d readers, and none is empty", maxSpans, maxReaders)
 	}
 	data, rows, longest := len(slices.Concat(e.Spans...)), e.Rows(), 0
 	for _, r := range e.Readers {
 		longest = max(longest, r.rows())
 	}
-	if positions := max(len(e.Opening.tokens), len(e.Frame.tokens)) + data + longest; rows > MaxRows || positions > m.Positions() {
-		return fmt.Errorf("%w: it has %d rows of %d, and needs %d positions of %d", ErrTooLong, rows, MaxRows, positions, m.Positions())
+	if positions := max(len(e.Opening.tokens), len(e.Frame.tokens)) + data + longest; rows > maxRows || positions > m.Positions() {
+		return fmt.Errorf("%w: it has %d rows of %d, and needs %d positions of %d", ErrTooLong, rows, maxRows, positions, m.Positions())
 	}
 	return nil
 }

@@ -16,10 +16,10 @@ import (
 )
 
 const (
-	// MaxRows bounds the spans, readers and answers of one example, and a prompt of Continue.
-	MaxRows = 1280
-	// MaxReaders bounds the readers of one example, and the prompts of one Continue.
-	MaxReaders = 8
+	// maxRows bounds the spans, readers and answers of one example, and a prompt of Continue.
+	maxRows = 1280
+	// maxReaders bounds the readers of one example, and the prompts of one Continue.
+	maxReaders = 8
 	// maxPrefixPages bounds all prefixes together.
 	maxPrefixPages = 128
 )
@@ -86,7 +86,7 @@ func Load(ctx context.Context, checkpoint *models.Checkpoint, o Options) (_ *Mod
 		}
 		m.workers = append(m.workers, w)
 	}
-	options := models.Options{Weights: o.Weights, Rows: MaxRows, LogitRows: MaxReaders, Positions: m.limits.Positions}
+	options := models.Options{Weights: o.Weights, Rows: maxRows, LogitRows: maxReaders, Positions: m.limits.Positions}
 	if m.network, err = models.Load(ctx, checkpoint, m.backend, options); err != nil {
 		return nil, err
 	}

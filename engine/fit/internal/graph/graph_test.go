@@ -159,7 +159,7 @@ func TestRunRefusesWhatItCannotDoAndCarriesOn(t *testing.T) {
 	want := total(t, m, e)
 
 	long, empty := *e, *e
-	long.Spans, empty.Spans = [][]int32{make([]int32, MaxRows)}, [][]int32{nil}
+	long.Spans, empty.Spans = [][]int32{make([]int32, maxRows)}, [][]int32{nil}
 	_, err := m.Run(t.Context(), &long)
 	require.ErrorIs(t, err, ErrTooLong)
 	_, err = m.Run(t.Context(), &empty)

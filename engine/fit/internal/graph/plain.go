@@ -27,15 +27,15 @@ type Prefix struct {
 }
 
 func (m *Model) prepare() (err error) {
-	c, pages := m.config, maxPrefixPages+MaxReaders*kernels.PagesFor(MaxRows)
+	c, pages := m.config, maxPrefixPages+maxReaders*kernels.PagesFor(maxRows)
 	pool := kernels.Pool{Layout: kernels.Layout{Layers: c.Layers, KVHeads: c.KVHeads, HeadDim: c.HeadDim, Type: kernels.F32}}
 	if pool.Buffer, err = m.backend.Alloc(pages * pool.Layout.PageBytes()); err != nil {
 		return err
 	}
-	const sequences = maxSpans + 2*MaxReaders
+	const sequences = maxSpans + 2*maxReaders
 	m.limits = kernels.Limits{
-		Rows: MaxRows, DecodeRows: MaxReaders, Sequences: sequences, Runs: sequences, Pages: 2 * pages,
-		Positions: min(c.Window, 2*MaxRows), Heads: c.Heads, Vocabulary: c.Vocabulary, Pools: []kernels.Pool{pool},
+		Rows: maxRows, DecodeRows: maxReaders, Sequences: sequences, Runs: sequences, Pages: 2 * pages,
+		Positions: min(c.Window, 2*maxRows), Heads: c.Heads, Vocabulary: c.Vocabulary, Pools: []kernels.Pool{pool},
 	}
 	m.plain = plain{m: m}
 	return m.backend.Prepare(m.limits)
@@ -87,7 +87,7 @@ func (m *Model) Prefix(ctx context.Context, tokens []int32) (*Prefix, error) {
 		}
 	}
 	prefix := &Prefix{tokens: slices.Clone(tokens), pages: pageRange(p.usedPages, len(tokens))}
-	if len(tokens) > min(MaxRows, m.Positions()) || p.usedPages+len(prefix.pages) > maxPrefixPages {
+	if len(tokens) > min(maxRows, m.Positions()) || p.usedPages+len(prefix.pages) > maxPrefixPages {
 		return nil, fmt.Errorf("%w: its opening has %d tokens", ErrTooLong, len(tokens))
 	}
 	p.plan.Reset(kernels.Prefill)
@@ -108,24 +108,24 @@ type Prompt struct {
 	Limit  int
 }
 
-// Continue returns the greedy answers to at most MaxReaders prompts, each up to and with a stop
+// Continue returns the greedy answers to at most maxReaders prompts, each up to and with a stop
 // token. They are decoded together, and none depends on the others.
 func (m *Model) Continue(ctx context.Context, prefix *Prefix, prompts []Prompt, stop []int32) ([][]Target, error) {
 	p, offset := &m.plain, len(prefix.tokens)
 	// extend plans tokens that bring a prompt's run to that length.
 	extend := func(i int, tokens []int32, length int) {
 		p.plan.AddRun(kernels.Run{Len: offset}, prefix.pages)
-		p.plan.AddRun(kernels.Run{Len: length, Offset: offset}, pageRange(maxPrefixPages+i*kernels.PagesFor(MaxRows), length))
+		p.plan.AddRun(kernels.Run{Len: length, Offset: offset}, pageRange(maxPrefixPages+i*kernels.PagesFor(maxRows), length))
 		p.plan.AddSequence(tokens, kernels.NeutralGate)
 	}
 	answers, next, open := make([][]Target, len(prompts)), make([]int32, len(prompts)), make([]int, len(prompts))
 	p.plan.Reset(kernels.Prefill)
 	for i, prompt := range prompts {
 		last := len(prompt.Tokens) - 1
-		if need := last + prompt.Limit; need > min(MaxRows, m.Positions()-offset) {
+		if need := last + prompt.Limit; need > min(maxRows, m.Positions()-offset) {
 			return nil, fmt.Errorf("%w: a prompt and its answer need %d tokens", ErrTooLong, need)
 		}
-		if len(p.plan.Tokens)+last > MaxRows {
+		if len(p.plan.Tokens)+last > maxRows {
 			if _, err := p.step(ctx); err != nil {
 				return nil, err
 			}
