@@ -283,7 +283,7 @@ def check_templates(names: list[str], files: list[Path], scratch: Path) -> int:
         write_config(folder, "<s>", "</s>", path.read_text(encoding="utf-8"))
     for folder in scratch.iterdir():
         record_chats(folder)
-    tests = "ChatsEqual|ReadsAsTheTemplate|LongMessage"
+    tests = "ChatsEqual|ReadsAs|LongMessage"
     command = ["go", "test", "./tokenizer", "./engine/internal/prompt", "-run", tests]
     return subprocess.run([*command, "-templates", str(scratch)], cwd=ROOT, check=False).returncode
 
@@ -291,7 +291,10 @@ def check_templates(names: list[str], files: list[Path], scratch: Path) -> int:
 def speed(divkv: str, models: list[str | Path], file: Path, scratch: Path) -> None:
     """Print the least processor time of three runs; for divkv, less what one word takes."""
     os.environ["RAYON_NUM_THREADS"] = os.environ["GOMAXPROCS"] = "1"
-    text, word = file.read_bytes().decode("utf-8-sig"), scratch / "word.txt"
+    # One copy of a book is lost in the time that a large vocabulary takes to load.
+    text = file.read_bytes().decode("utf-8-sig") * 4
+    file, word = scratch / "copies.txt", scratch / "word.txt"
+    file.write_bytes(text.encode())
     word.write_bytes(b"a")
 
     def ours(model: str | Path, path: Path) -> float:
