@@ -135,7 +135,7 @@ func TestAHeldDocumentIsInViewForItsTurnAlone(t *testing.T) {
 	assert.NotContains(t, textsOf(w.ask("boat")), "42")
 }
 
-func TestAFileThatTheMessageNamesIsReadLastAndUnderItsName(t *testing.T) {
+func TestAFileThatTheMessageNamesIsReadUnderItsName(t *testing.T) {
 	for _, filler := range []int{0, 30} {
 		e := openSpied(t, engine.Options{})
 		w := e.desk(engine.Storage{}, engine.Settings{})
@@ -147,6 +147,7 @@ func TestAFileThatTheMessageNamesIsReadLastAndUnderItsName(t *testing.T) {
 		}
 		a := w.ask("What is in notice.txt?")
 		assert.Equal(t, "docs/notice.txt", a.Sources[len(a.Sources)-1].Name)
+		assert.NotContains(t, textsOf(a), "It has 8 letters.")
 		assert.Contains(t, e.Tokenizer().Decode(e.spy.take().prefilled), "File notice.txt:\nIt has 15 letters.")
 	}
 }

@@ -30,29 +30,45 @@ var levels = map[string]int{
 	"kernels/ref": 2, "kernels/cpu": 2, "kernels/kerneltest": 2, "cuda": 2, "kvcache": 2, "models": 2,
 	"engine/grammar": 2, "engine/trace": 2, "engine/internal/prose": 2, "engine/internal/contrast": 2, "engine/internal/personal": 2,
 	"engine/recall": 2, "engine/upkeep": 2, "engine/internal/datapath": 2, "engine/isolation": 2,
-	"engine/internal/store": 2, "engine/internal/triage": 2, "engine/internal/output": 2, "engine/internal/cut": 2,
+	"engine/internal/store": 2, "engine/internal/triage": 2, "engine/internal/cut": 2,
 
-	"engine/setting": 3, "engine/result": 3, "engine/internal/runner": 3, "engine/internal/prompt": 3, "engine/rerank": 3,
+	"engine/setting": 3, "engine/internal/runner": 3, "engine/internal/prompt": 3, "engine/rerank": 3,
 
-	"engine/internal/ledger": 3,
+	"engine/result": 4, "engine/internal/ledger": 4, "engine/internal/view": 4, "engine/internal/spill": 4,
 
-	"engine": 4,
+	"engine/internal/output": 5,
 
-	"engine/server": 5, "engine/fit": 5, "bench/cost": 5, "bench/eval": 5, "bench/sweep": 5, "internal/wire": 5,
+	"engine/internal/schedule": 6, "engine/internal/judge": 6,
 
-	"cmd/divkv": 6,
+	"engine/internal/turn": 7, "engine/internal/scene": 7, "engine/internal/tools": 7,
+
+	"engine": 8,
+
+	"engine/server": 9, "engine/fit": 9, "bench/cost": 9, "bench/eval": 9, "bench/sweep": 9, "internal/wire": 9,
+
+	"cmd/divkv": 10,
 }
 
 // sideways is the imports within a level, each with its reason.
 var sideways = map[[2]string]string{
-	{"engine/result", "engine/setting"}:          "an answer names its mode",
-	{"kernels/cpu", "kernels/ref"}:               "its self-check",
-	{"cuda", "kernels/ref"}:                      "its self-check",
-	{"engine/internal/store", "engine/recall"}:   "the store is the policies' Index",
-	{"engine/server", "internal/wire"}:           "the JSON that it shares with the command line",
-	{"engine/internal/ledger", "engine/setting"}: "a workspace remembers its settings",
-	{"bench/cost", "bench/sweep"}:                "experiments run over it",
-	{"bench/eval", "bench/sweep"}:                "experiments run over it",
+	{"kernels/cpu", "kernels/ref"}:             "its self-check",
+	{"cuda", "kernels/ref"}:                    "its self-check",
+	{"engine/internal/store", "engine/recall"}: "the store is the policies' Index",
+	{"engine/server", "internal/wire"}:         "the JSON that it shares with the command line",
+	{"bench/cost", "bench/sweep"}:              "experiments run over it",
+	{"bench/eval", "bench/sweep"}:              "experiments run over it",
+}
+
+// strangers is what each of the engine's parts knows nothing of, though it lies below it.
+var strangers = map[string][]string{
+	"engine/internal/view":     {"engine/internal/store", "kvcache", "models", "engine/internal/runner"},
+	"engine/internal/schedule": {"tokenizer", "engine/internal/store", "engine/internal/ledger"},
+	"engine/internal/output":   {"kvcache", "engine/internal/runner"},
+	"engine/internal/spill":    {"engine/internal/store", "engine/record", "tokenizer"},
+	"engine/internal/ledger":   {"engine/internal/runner", "kvcache", "models"},
+	"engine/internal/judge":    {"engine/internal/store", "engine/internal/ledger", "kvcache"},
+	"engine/internal/turn":     {"engine/internal/store"},
+	"engine":                   {"engine/internal/store"},
 }
 
 // leafImports is all that a package in the top-level internal/ may import, beside others there,
@@ -103,7 +119,7 @@ func mayImport(from, to string) bool {
 	if a == b {
 		return to != a || a != "engine" // the engine's parts lie below it
 	}
-	return levels[b] < levels[a] || sideways[[2]string{a, b}] != ""
+	return levels[b] < levels[a] && !slices.Contains(strangers[a], b) || sideways[[2]string{a, b}] != ""
 }
 
 func TestPackagesImportOnlyFromLowerLevels(t *testing.T) {
@@ -126,6 +142,7 @@ func TestTheOrderRefusesImportsUpwardsAndSideways(t *testing.T) {
 		{"kvcache", "models"}, {"kvcache/place", "cuda"}, {"kernels", "kernels/ref"}, {"tokenizer", "kernels"},
 		{"engine/recall", "engine/internal/store"}, {"engine/internal/runner", "engine"}, {"engine/internal/new", "engine"},
 		{"engine/fit", "engine/server"}, {"internal/hub", "models"},
+		{"engine/internal/view", "kvcache"}, {"engine/internal/judge", "engine/internal/ledger"},
 	} {
 		assert.False(t, mayImport(pair[0], pair[1]), pair)
 	}

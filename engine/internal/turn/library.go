@@ -94,9 +94,11 @@ type search struct {
 	promote bool
 }
 
-// recall returns the spans of L3 that a turn reads, in their order: all of them if they fit.
+// recall returns the spans of L3 that a turn reads, in their order: all of them if they fit. A message
+// that names files gets those, and of the others only what matches it: given all, a small model quotes
+// one file's text as another's.
 func (l *library) recall(ctx context.Context, s search) ([]view.Span, error) {
-	if s.cold.Tokens <= s.room.Tokens && s.cold.Spans <= s.room.Parts {
+	if len(l.named) == 0 && s.cold.Tokens <= s.room.Tokens && s.cold.Spans <= s.room.Parts {
 		stored, err := l.documents.Sample(ctx, math.MaxInt)
 		if err != nil {
 			return nil, err
@@ -119,11 +121,11 @@ func (l *library) recall(ctx context.Context, s search) ([]view.Span, error) {
 	return append(best, named...), err
 }
 
-// order puts last, of a view that holds every document, those that the message is about. Spans have not
-// seen the history, so the "she" of a follow-up would otherwise fall on any of them.
+// order puts last, of a view that holds every document, those that a follow-up is about. Spans have not
+// seen the history, so a "she" would otherwise fall on any of them.
 func (l *library) order(ctx context.Context, all []view.Span, s search) ([]view.Span, error) {
-	if len(l.named) > 0 || !s.followsUp {
-		return view.BestDocumentsLast(all, l.named), nil
+	if !s.followsUp {
+		return all, nil
 	}
 	ranked, err := l.rank(ctx, s.queries, len(all))
 	if l.sampled {
