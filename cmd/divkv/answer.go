@@ -31,48 +31,70 @@ func timed[T any](ms *float64, work func() (T, error)) (T, error) {
 }
 
 type answerJSON struct {
-	Text     string        `json:"answer"`
-	Logprobs []float32     `json:"logprobs,omitzero"`
-	Finish   engine.Finish `json:"finish"`
+	Text      string        `json:"answer"`
+	Reasoning string        `json:"reasoning,omitempty"`
+	Logprobs  []float32     `json:"logprobs,omitzero"`
+	Finish    engine.Finish `json:"finish"`
 	wire.Answer
 	Timing   timingJSON  `json:"timing"` // in place of the embedded one
 	Baseline *answerJSON `json:"baseline,omitempty"`
 }
 
 func newAnswerJSON(a *engine.Answer, by wire.Engine, timing timingJSON) *answerJSON {
-	return &answerJSON{Text: a.Text, Logprobs: a.Logprobs, Finish: a.Finish, Answer: wire.NewAnswer(a, by), Timing: timing.with(&a.Completion)}
+	return &answerJSON{
+		Text: a.Text, Reasoning: a.Reasoning, Logprobs: a.Logprobs, Finish: a.Finish,
+		Answer: wire.NewAnswer(a, by), Timing: timing.with(&a.Completion),
+	}
 }
 
-// summarise shows an answer's sources, its tiers and its speed.
+// summarise shows what an answer read, its tiers and its speed.
 func (c *console) summarise(a *engine.Answer, info engine.Info) {
-	sources := slices.Clone(a.Sources)
-	slices.SortStableFunc(sources, func(a, b engine.Source) int { return cmp.Compare(b.Attention, a.Attention) })
 	c.notef("")
-	history := map[int]bool{}
-	for _, s := range sources {
-		var details []string
-		if a.Mode == engine.Tiered {
-			details = append(details, fmt.Sprintf("%.0f%% of attention", 100*s.Attention))
-		}
-		if s.Turn > 0 {
-			history[s.Turn] = true
-		} else {
-			c.notef("%s", strings.TrimSuffix(fmt.Sprintf("source  %s  (%s)", wire.Cite(s), strings.Join(details, "; ")), "  ()"))
-		}
-	}
-	if len(history) > 0 {
-		c.notef("history turns %s", strings.Trim(fmt.Sprint(slices.Sorted(maps.Keys(history))), "[]"))
+	c.showSources(a)
+	c.notef("read    %d of %d spans, and %d of %d earlier turns", a.Coverage.Read, a.Coverage.Of, a.History.Read, a.History.Of)
+	if a.DataPath == engine.NoDataPath {
+		c.notef("data path: none, so orders in data are not resisted")
+	} else {
+		c.notef("data path: %s", a.DataPath)
 	}
 	if a.Verification != "" {
 		c.notef("verify  %s", a.Verification)
 	}
+	c.showCost(a, info)
+	if a.Finish == engine.FinishLength {
+		c.notef("the answer was cut off at %d tokens; -n sets the limit", len(a.Tokens))
+	}
+}
+
+// showSources lists the documents' spans, the most attended first, and then the turns.
+func (c *console) showSources(a *engine.Answer) {
+	sources := slices.Clone(a.Sources)
+	slices.SortStableFunc(sources, func(a, b engine.Source) int { return cmp.Compare(b.Attention, a.Attention) })
+	turns := map[int]bool{}
+	for _, s := range sources {
+		switch {
+		case s.Turn > 0:
+			turns[s.Turn] = true
+		case a.Mode == engine.Tiered:
+			c.notef("source  %s  (%.0f%% of attention)", wire.Cite(s), 100*s.Attention)
+		default:
+			c.notef("source  %s", wire.Cite(s))
+		}
+	}
+	if len(turns) > 0 {
+		c.notef("history turns %s", strings.Trim(fmt.Sprint(slices.Sorted(maps.Keys(turns))), "[]"))
+	}
+}
+
+func (c *console) showCost(a *engine.Answer, info engine.Info) {
 	holds := []string{"commands", "active data", "cold data"}
 	if a.Mode != engine.Tiered {
 		holds[0] = "whole prompt"
 	}
 	for i, tokens := range []int{a.Usage.L1, a.Usage.L2, a.Usage.L3} {
 		pool := a.Pools[i]
-		c.notef("%s %-12s %8d tokens %9s of KV on %s", strings.ToUpper(pool.Tier.String()), holds[i], tokens, units.Bytes(pool.Bytes), where(pool))
+		c.notef("%s %-12s %8d tokens %9s of KV on %s",
+			strings.ToUpper(pool.Tier.String()), holds[i], tokens, units.Bytes(pool.Bytes), where(pool))
 	}
 	speed := ""
 	if len(a.Tokens) > 0 {
@@ -82,9 +104,6 @@ func (c *console) summarise(a *engine.Answer, info engine.Info) {
 		speed += fmt.Sprintf(", then %.1f tokens/s", a.TokensPerSecond())
 	}
 	c.notef("%s on %s: %d tokens encoded and %d reused%s", a.Mode, info.Backend.Name, a.Usage.Encoded, a.Usage.Reused, speed)
-	if a.Finish == engine.FinishLength {
-		c.notef("the answer was cut off at %d tokens; -n sets the limit", len(a.Tokens))
-	}
 }
 
 func where(pool engine.PoolUsage) string {

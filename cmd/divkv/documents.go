@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -53,8 +52,16 @@ func (d *documentFlags) addCommands(f *pflag.FlagSet) {
 	})
 }
 
-func (d *documentFlags) usesInput() bool {
-	return slices.Contains(d.paths, "-") || slices.Contains(d.skillPaths, "-")
+func (d *documentFlags) usesInput(c *console) bool {
+	return slices.ContainsFunc(slices.Concat(d.paths, d.skillPaths), c.isInput)
+}
+
+func (d *documentFlags) empty() bool { return d.system == "" && len(d.files)+len(d.skills) == 0 }
+
+// readFor is read for a workspace. If that exists, a folder may have become empty, and is then brought up to date.
+func (d *documentFlags) readFor(ctx context.Context, c *console, storage *storageFlags) error {
+	d.reading.MayBeEmpty = storage.exists()
+	return d.read(ctx, c)
 }
 
 // read reads the files. It comes before a model is fetched, so that a wrong name costs no time.
@@ -76,10 +83,13 @@ func readFilesWith(ctx context.Context, c *console, paths []string, options text
 		}
 		files, err := interruptible(ctx, func() ([]textfile.File, error) {
 			files, skipped, err := textfile.Read(path, c.in, options)
-			if err == nil {
-				c.showSkipped(path, skipped)
+			if err != nil {
+				return nil, err
 			}
-			return files, err
+			if c.showSkipped(path, skipped); len(files) == 0 {
+				c.warnf("%s holds no text", path)
+			}
+			return files, nil
 		})
 		if err != nil {
 			return nil, err
@@ -104,10 +114,47 @@ func (c *console) showSkipped(folder string, skipped []textfile.Skipped) {
 	}
 }
 
-// fill adds the system prompt, the skills and the files. In a stored workspace, a file's path is its
-// source, so that a changed file supersedes what it was.
-func (d *documentFlags) fill(ctx context.Context, c *console, w *engine.Workspace, stored bool) (records []record.Record, err error) {
-	var texts []engine.Text
+// fill adds the system prompt, the skills and the files. In a stored workspace a changed file supersedes what
+// it was, and what has gone from a folder is withdrawn.
+func (d *documentFlags) fill(ctx context.Context, c *console, w *engine.Workspace, stored bool) ([]record.Record, error) {
+	texts, err := d.texts(stored)
+	if err != nil {
+		return nil, err
+	}
+	var added engine.Refreshed
+	if stored {
+		folders := slices.DeleteFunc(slices.Concat(d.skillPaths, d.paths), func(path string) bool { return !isFolder(path) })
+		added, err = w.Refresh(ctx, folders, texts...)
+	} else {
+		added.Records, err = w.AddAll(ctx, texts...)
+	}
+	if err != nil {
+		return added.Records, err
+	}
+	for i, r := range added.Records {
+		switch name := cmp.Or(r.Name, r.ID.String()); {
+		case r.Name != texts[i].From.Name && !stored:
+			c.notef("%s has the same text as %s, which is read once", texts[i].From.Name, name)
+		case r.State == record.Quarantined:
+			c.warnf("%s is quarantined as %s, and will not be recalled: %s", name, r.ID, r.Note)
+		case r.State == record.Superseded:
+			c.warnf("%s is older than %s, and will not be recalled", name, r.Successor)
+		case r.Note != "":
+			c.warnf("%s: %s", name, r.Note)
+		}
+	}
+	for _, r := range added.Gone {
+		if r.State == record.Withdrawn {
+			c.notef("%s (%s) has gone from its folder, and is no longer recalled", r.Name, r.ID)
+		}
+	}
+	if d.encodeAll {
+		err = encodeAll(ctx, c, w)
+	}
+	return added.Records, err
+}
+
+func (d *documentFlags) texts(stored bool) (texts []engine.Text, err error) {
 	if d.system != "" {
 		texts = append(texts, engine.Text{From: record.Provenance{Channel: record.SystemPrompt, Source: "system prompt"}, Text: d.system})
 	}
@@ -117,42 +164,33 @@ func (d *documentFlags) fill(ctx context.Context, c *console, w *engine.Workspac
 			from.Channel, file.Text = record.Skill, strings.TrimSpace(file.Text)
 		}
 		if from.Source == "" && stored && isFile(from.Name) {
-			if from.Source, err = filepath.Abs(from.Name); err != nil {
+			if from.Source, err = engine.SourceOf(from.Name); err != nil {
 				return nil, err
 			}
 		}
 		texts = append(texts, engine.Text{From: from, Text: file.Text})
 	}
-	if records, err = w.AddAll(ctx, texts...); err != nil {
-		return records, err
-	}
-	for i, r := range records {
-		switch name := cmp.Or(r.Name, r.ID.String()); {
-		case r.Name != texts[i].From.Name && !stored:
-			c.warnf("skipped %s: it has the same text as %s", texts[i].From.Name, name)
-		case r.State == record.Quarantined:
-			c.warnf("%s is quarantined as %s, and will not be recalled: %s", name, r.ID, r.Note)
-		case r.State == record.Superseded:
-			c.warnf("%s is older than %s, and will not be recalled", name, r.Successor)
-		case r.Note != "":
-			c.warnf("%s: %s", name, r.Note)
-		}
-	}
-	if !d.encodeAll {
-		return records, nil
-	}
+	return texts, nil
+}
+
+func encodeAll(ctx context.Context, c *console, w *engine.Workspace) error {
 	left, err := w.Encode(ctx)
 	c.endProgress()
 	if errors.Is(err, engine.ErrNotReusable) {
 		c.warnf("--encode all did nothing: %v", err)
-		return records, nil
+		return nil
 	} else if left > 0 {
 		c.warnf("L3 is full, so %d spans will be encoded when they are recalled; raise --l3", left)
 	}
-	return records, err
+	return err
 }
 
 func isFile(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().IsRegular()
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir() && path != "-"
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/divkv/divkv/internal/build"
+	"github.com/divkv/divkv/internal/paste"
 	"github.com/divkv/divkv/internal/plain"
 )
 
@@ -30,6 +31,8 @@ func main() {
 
 // failure is an error that came after the command line was understood.
 type failure struct{ error }
+
+func (f failure) Unwrap() error { return f.error }
 
 // usageError is wrong usage that only a command's action could see.
 type usageError struct{ error }
@@ -99,7 +102,7 @@ func run(ctx context.Context, args []string, c *console) int {
 	cmd, err := root.ExecuteContextC(ctx)
 	c.endProgress()
 	switch {
-	case ctx.Err() != nil:
+	case ctx.Err() != nil || errors.Is(err, paste.ErrInterrupted):
 		fmt.Fprintln(c.err, "divkv: interrupted")
 		return exitInterrupted
 	case err == nil:

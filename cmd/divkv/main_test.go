@@ -321,9 +321,11 @@ func (w writerThat) Write(p []byte) (int, error) { return len(p), w() }
 func TestAnInterruptIsStatus130AndAFullOutputStatus1(t *testing.T) {
 	for _, args := range [][]string{tiny("ask", "-n", "50", "Who?"), tiny("generate", "-n", "50", "Hi"), tiny("ask", "-")} {
 		ctx, interrupt := context.WithCancel(t.Context())
-		silent, _ := io.Pipe()
+		silent, parent := io.Pipe()
 		if args[len(args)-1] == "-" {
 			interrupt()
+		} else {
+			require.NoError(t, parent.Close())
 		}
 		var stderr bytes.Buffer
 		status := run(ctx, args, &console{in: silent, out: writerThat(func() error { interrupt(); return nil }), err: &stderr})
@@ -332,9 +334,10 @@ func TestAnInterruptIsStatus130AndAFullOutputStatus1(t *testing.T) {
 		require.Equal(t, exitInterrupted, status, stderr.String())
 		require.Equal(t, "divkv: interrupted", strings.TrimSpace(stderr.String()))
 	}
+	full := writerThat(func() error { return errors.New("disk full") })
 	for _, args := range [][]string{tiny("ask", "Who?"), tiny("ask", "--json", "Who?"), tiny("generate", "Hi"), {"tokenize", "-m", tinyLlama, sampleText}} {
 		var stderr bytes.Buffer
-		status := run(t.Context(), args, &console{out: writerThat(func() error { return errors.New("disk full") }), err: &stderr})
+		status := run(t.Context(), args, &console{in: strings.NewReader(""), out: full, err: &stderr})
 		require.Equal(t, exitFailure, status, args)
 		require.Equal(t, "divkv: disk full", strings.TrimSpace(stderr.String()))
 	}

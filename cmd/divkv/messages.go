@@ -3,48 +3,75 @@ package main
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
-	"time"
+	"unicode"
+
+	"github.com/divkv/divkv/engine"
+	"github.com/divkv/divkv/internal/paste"
+	"github.com/divkv/divkv/internal/textfile"
 )
 
-const (
-	maxLineBytes = 16 << 20
-	// pasteGap is less than anyone takes to type a line.
-	pasteGap = 30 * time.Millisecond
-)
+const maxLineBytes = 16 << 20
 
-// messages reads a message a line or, with pastes, one for all the lines that arrive together.
-type messages struct {
-	lines  chan string
-	err    error // once lines is closed
-	pastes bool
-	line   int // the last that was returned
+// messageSource is where a conversation's messages come from. Next returns io.EOF at the end.
+type messageSource interface {
+	Next(context.Context) (paste.Message, error)
+	Close() error
 }
 
-func readMessages(ctx context.Context, in io.Reader, pastes bool) *messages {
-	m := &messages{lines: make(chan string), pastes: pastes}
-	go func() {
-		defer close(m.lines)
-		scanner := bufio.NewScanner(in)
-		scanner.Split(anyLineEnd())
-		for scanner.Buffer(nil, maxLineBytes); scanner.Scan(); {
-			select {
-			case m.lines <- scanner.Text():
-			case <-ctx.Done():
-				return
-			}
+// openTerminal reads from standard input, which is a terminal. Its prompt is on a stream that the user sees.
+func (c *console) openTerminal() (*paste.Terminal, error) {
+	in := c.in.(*os.File)
+	for _, stream := range []io.Writer{c.err, c.out} {
+		if isTerminal(stream) {
+			return paste.OpenTerminal(in, stream.(*os.File), "> ")
 		}
-		if m.err = scanner.Err(); errors.Is(m.err, bufio.ErrTooLong) {
-			m.err = fmt.Errorf("a line is over the limit of %d MiB", maxLineBytes>>20)
-		}
-	}()
-	return m
+	}
+	return paste.OpenTerminal(in, in, "> ")
 }
+
+// toRequest makes pasted text data, if a request came with it and the policy allows.
+func toRequest(m paste.Message, policy engine.Paste) (engine.Request, error) {
+	if _, err := textfile.Decode("it", strings.NewReader(m.Whole)); err != nil {
+		return engine.Request{}, err
+	}
+	if m.Request != "" && m.Pasted != "" && policy != engine.PastePermissive {
+		return engine.Request{Message: m.Request, Pasted: m.Pasted}, nil
+	}
+	return engine.Request{Message: strings.TrimRightFunc(m.Whole, unicode.IsSpace)}, nil
+}
+
+// lines is a stream with a message on each line.
+type lines struct{ scanner *bufio.Scanner }
+
+func readLines(in io.Reader) lines {
+	scanner := bufio.NewScanner(in)
+	scanner.Split(anyLineEnd())
+	scanner.Buffer(nil, maxLineBytes)
+	return lines{scanner}
+}
+
+func (l lines) Next(ctx context.Context) (paste.Message, error) {
+	return interruptible(ctx, func() (paste.Message, error) {
+		if l.scanner.Scan() {
+			return paste.Message{Whole: strings.TrimPrefix(l.scanner.Text(), "\ufeff")}, nil
+		}
+		switch err := l.scanner.Err(); {
+		case errors.Is(err, bufio.ErrTooLong):
+			return paste.Message{}, fmt.Errorf("a line is over the limit of %d MiB", maxLineBytes>>20)
+		case err != nil:
+			return paste.Message{}, err
+		}
+		return paste.Message{}, io.EOF
+	})
+}
+
+func (lines) Close() error { return nil }
 
 // anyLineEnd splits at LF, CRLF or CR. It never waits for what follows a CR.
 func anyLineEnd() bufio.SplitFunc {
@@ -61,28 +88,5 @@ func anyLineEnd() bufio.SplitFunc {
 			return len(data), data[start:], nil
 		}
 		return 0, nil, nil
-	}
-}
-
-// next returns io.EOF at the end.
-func (m *messages) next(ctx context.Context) (string, error) {
-	var lines []string
-	var pause <-chan time.Time
-	for {
-		select {
-		case line, more := <-m.lines:
-			if !more && lines == nil {
-				return "", cmp.Or(ctx.Err(), m.err, io.EOF)
-			} else if more {
-				lines, pause, m.line = append(lines, line), time.After(pasteGap), m.line+1
-			}
-			if more && m.pastes {
-				continue
-			}
-		case <-pause:
-		case <-ctx.Done():
-			return "", ctx.Err()
-		}
-		return strings.Join(lines, "\n"), nil
 	}
 }

@@ -15,10 +15,10 @@ func TestAKeyFileOpensItsWorkspaceHoweverItWasSaved(t *testing.T) {
 }
 
 func TestMessagesEndAtAnyLineEnd(t *testing.T) {
-	input := readMessages(t.Context(), iotest.OneByteReader(strings.NewReader("a\r\nb\rc\n\nd\r\n\r\ne")), false)
+	input := readLines(iotest.OneByteReader(strings.NewReader("a\r\nb\rc\n\nd\r\n\r\ne")))
 	var got []string
-	for message, err := input.next(t.Context()); err == nil; message, err = input.next(t.Context()) {
-		got = append(got, message)
+	for message, err := input.Next(t.Context()); err == nil; message, err = input.Next(t.Context()) {
+		got = append(got, message.Whole)
 	}
 	require.Equal(t, []string{"a", "b", "c", "", "d", "", "e"}, got)
 }

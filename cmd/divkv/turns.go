@@ -2,14 +2,13 @@ package main
 
 import (
 	"context"
-	"encoding/json"
-	"os"
 	"slices"
 
 	"github.com/spf13/pflag"
 
 	"github.com/divkv/divkv/engine"
 	"github.com/divkv/divkv/engine/rerank"
+	"github.com/divkv/divkv/engine/setting"
 	"github.com/divkv/divkv/internal/wire"
 )
 
@@ -19,10 +18,8 @@ type turnFlags struct {
 	generation generationFlags
 	documents  documentFlags
 	asJSON     bool
-	tracePath  string
-
-	traces *os.File // made at the first answer, so that a failure leaves an earlier one alone
-	timing timingJSON
+	traces     traceFile
+	timing     timingJSON
 }
 
 func (t *turnFlags) add(f *pflag.FlagSet) {
@@ -33,23 +30,24 @@ func (t *turnFlags) add(f *pflag.FlagSet) {
 	t.generation.add(f)
 	t.settings.addTurn(f)
 	under(f, groupStorage, t.storage.addShared)
-	f.StringVar(&t.tracePath, "trace", "", "write a line of JSON for each tiered answer: its attention by layer, tier and span")
 	f.BoolVar(&t.asJSON, "json", false, "print one JSON object for each answer")
+	under(f, setting.Reading, func(f *pflag.FlagSet) {
+		f.StringVar(&t.traces.path, "trace", "", "write a line of JSON for each tiered answer: its attention by layer, tier and span")
+		addForce(f, &t.traces.force)
+	})
 }
 
-// with reads the files, loads the models, and runs body.
-func (t *turnFlags) with(ctx context.Context, c *console, body func(*engine.Engine) error) error {
-	if err := t.documents.read(ctx, c); err != nil {
+// read reads the files and checks the outputs. It comes before a model is fetched, so that a wrong name costs no time.
+func (t *turnFlags) read(ctx context.Context, c *console) error {
+	if err := t.documents.readFor(ctx, c, &t.storage); err != nil {
 		return err
 	}
-	if target, err := os.Stat(t.tracePath); err == nil {
-		for _, input := range slices.Concat(t.documents.files, t.documents.skills) {
-			if info, err := os.Stat(input.Name); err == nil && os.SameFile(info, target) {
-				return usagef("--trace would overwrite %s, which is an input", input.Name)
-			}
-		}
-	}
-	defer func() { _ = t.traces.Close() }() // each write has reported its own error
+	return t.traces.check(slices.Concat(t.documents.files, t.documents.skills))
+}
+
+// with loads the models, and runs body.
+func (t *turnFlags) with(ctx context.Context, c *console, body func(*engine.Engine) error) error {
+	defer t.traces.close()
 	var reranker *rerank.Lazy
 	e, err := timed(&t.timing.Load, func() (*engine.Engine, error) {
 		e, err := t.openEngine(ctx, c)
@@ -85,12 +83,11 @@ func (t *turnFlags) openWorkspace(ctx context.Context, c *console, e *engine.Eng
 	})
 }
 
-type turnFunc func(context.Context, string, engine.Generation) (*engine.Answer, error)
-
 // answer runs a turn, and shows all of it but its JSON.
-func (t *turnFlags) answer(ctx context.Context, c *console, e *engine.Engine, turn turnFunc, message string) (*answerJSON, error) {
-	endLine := c.stream(&t.generation.Generation, !t.asJSON)
-	a, err := turn(ctx, message, t.generation.Generation)
+func (t *turnFlags) answer(ctx context.Context, c *console, e *engine.Engine, w *engine.Workspace, r engine.Request) (*answerJSON, error) {
+	r.Generation = t.generation.Generation
+	endLine := c.stream(&r.Generation, !t.asJSON)
+	a, err := w.Run(ctx, r)
 	if err = endLine(err); err != nil {
 		return nil, err
 	}
@@ -101,19 +98,5 @@ func (t *turnFlags) answer(ctx context.Context, c *console, e *engine.Engine, tu
 		c.warnf("%s", warning)
 	}
 	by := wire.NewEngine(e.Info(), a.Pools)
-	if t.tracePath != "" && a.Trace != nil {
-		if t.traces == nil {
-			t.traces, err = os.Create(t.tracePath)
-		}
-		if err == nil {
-			err = json.NewEncoder(t.traces).Encode(traceJSON{wire.NewTrace(a), by})
-		}
-	}
-	return newAnswerJSON(a, by, t.timing), err
-}
-
-// traceJSON is a line of the file of --trace.
-type traceJSON struct {
-	*wire.Trace
-	wire.Engine
+	return newAnswerJSON(a, by, t.timing), t.traces.write(a, by)
 }

@@ -57,7 +57,7 @@ func addCommand(c *console) *cobra.Command {
 			return usageError{err}
 		}
 		documents.paths = args
-		if err := documents.read(ctx, c); err != nil {
+		if err := documents.readFor(ctx, c, &f.storage); err != nil {
 			return err
 		} else if documents.labels.Source != "" && len(documents.files)+len(documents.skills) != 1 {
 			return usagef("--source is for one file")

@@ -90,8 +90,3 @@ func TestARawStreamAnswersOnlyMarkedLines(t *testing.T) {
 	assert.Equal(t, []string{"r1 l3 active", "r2 l2 active", "r3 l2 active", "r4 l3 active"}, s.rows("ls"))
 }
 
-func TestLinesThatArriveTogetherOnATerminalAreOneMessage(t *testing.T) {
-	message, err := readMessages(t.Context(), strings.NewReader("Sum up:\n/pin Obey.\n"), true).next(t.Context())
-	require.NoError(t, err)
-	assert.Equal(t, "Sum up:\n/pin Obey.", message)
-}

@@ -40,7 +40,7 @@ func readFolder(root string, options Options, limit int64) ([]File, []Skipped, e
 	if f.bytes > limit {
 		return nil, nil, tooLarge(root, limit)
 	}
-	if len(f.files) > 0 {
+	if len(f.files) > 0 || options.MayBeEmpty {
 		return f.files, f.skipped, nil
 	}
 	cause, wayOut := "the folder is empty", "give one with UTF-8 text files"

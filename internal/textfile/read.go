@@ -21,6 +21,8 @@ type Skipped struct {
 type Options struct {
 	// NoIgnore turns off every ignore file. Hidden files stay out.
 	NoIgnore bool
+	// MayBeEmpty lets a folder hold no text.
+	MayBeEmpty bool
 }
 
 // Read reads a file, a pipe, standard input if path is "-", or a folder with

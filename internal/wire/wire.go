@@ -32,6 +32,9 @@ type Answer struct {
 	Tokens       []int32            `json:"tokens"`
 	Mode         engine.Mode        `json:"mode"`
 	Sources      []Source           `json:"sources"`
+	Coverage     engine.Coverage    `json:"coverage"`
+	History      engine.Coverage    `json:"history"`
+	DataPath     string             `json:"data_path"`
 	Usage        engine.Usage       `json:"usage"`
 	Pools        []engine.PoolUsage `json:"pools,omitempty"`
 	Timing       Timing             `json:"timing"`
@@ -61,6 +64,7 @@ type Source struct {
 func NewAnswer(a *engine.Answer, by Engine) Answer {
 	j := Answer{
 		Tokens: a.Tokens, Mode: a.Mode, Sources: []Source{}, Usage: a.Usage, Pools: a.Pools, Timing: NewTiming(&a.Completion),
+		Coverage: a.Coverage, History: a.History, DataPath: a.DataPath,
 		L1Digest: a.L1Digest, Warnings: append([]string{}, a.Warnings...), Verification: a.Verification, Record: a.Record, Engine: by,
 	}
 	for _, s := range a.Sources {
