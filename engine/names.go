@@ -15,6 +15,7 @@ type (
 	Paste      = setting.Paste
 	Personal   = setting.Personal
 	Verify     = setting.Verify
+	Draft      = setting.Draft
 	LimitError = setting.LimitError
 )
 
@@ -39,6 +40,9 @@ const (
 	VerifyOff   = setting.VerifyOff
 	VerifyFreed = setting.VerifyFreed
 	VerifyKept  = setting.VerifyKept
+
+	DraftLookup = setting.DraftLookup
+	DraftNone   = setting.DraftNone
 
 	NoTokens = setting.NoTokens
 )

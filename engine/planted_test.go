@@ -45,7 +45,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 		{8, "fresh KV is not rounded", "../kvcache", "c.copy(c.L2, c.L3, appendMoves(nil, active, cold))", ""},
 		{8, "a span too large for L3 is not rounded", "../kvcache", "} else if c.Rounds() {", "} else if false {"},
 		{8, "the spans seen are not in the key", "../kvcache", "field(seen[:])", "_ = seen"},
-		{8, "a batch shares one row's attention", "internal/runner", "r.plan.Sequences[i].Run+part", "part"},
+		{8, "a batch shares one row's attention", "internal/runner", "(run+part)*heads", "part*heads"},
 		{9, "derived records outlive a revocation", "internal/store", "UNION SELECT child FROM gone JOIN lineage ON parent = gone.id", ""},
 		{9, "revoked KV stays in the pools", "internal/schedule", "\ts.cache.Forget(key)", "\t_ = key"},
 	} {

@@ -19,7 +19,7 @@ type spied struct {
 	work      deviceWork
 	prefilled []int32 // the tokens of all prefill steps
 	inL1      []int32 // those that were written to L1
-	batch     int     // the rows of the largest decode step
+	batch     int     // the most requests in one decode step
 }
 
 type deviceWork struct{ Steps, Rows, Runs, Attended, Copied, Bytes int }
@@ -47,7 +47,12 @@ func (s *spy) Run(plan *kernels.Plan, body func()) error {
 		w.Attended += run.Len
 	}
 	if plan.Phase == kernels.Decode {
-		s.seen.batch = max(s.seen.batch, len(plan.Tokens))
+		segments := map[[2]int32]bool{}
+		for _, sequence := range plan.Sequences {
+			own := plan.Runs[sequence.Run+sequence.Runs-1]
+			segments[[2]int32{int32(own.Pool), plan.Pages[own.Page]}] = true
+		}
+		s.seen.batch = max(s.seen.batch, len(segments))
 		return s.Backend.Run(plan, body)
 	}
 	s.seen.prefilled = append(s.seen.prefilled, plan.Tokens...)

@@ -178,7 +178,7 @@ func TestUsageIsTheRowsThatTheBackEndRan(t *testing.T) {
 		w.add(d.filler(20))
 		for range 3 {
 			a := w.chat(d.sentence(4, 8))
-			assert.Equal(t, e.spy.take().work.Rows, a.Usage.Encoded+len(a.Tokens)-1, name)
+			assert.Equal(t, e.spy.take().work.Rows, a.Usage.Encoded+a.Usage.Rejected+len(a.Tokens)-1, name)
 		}
 	}
 }

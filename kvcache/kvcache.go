@@ -72,11 +72,11 @@ func (c *Cache) Clear(s *Segment) {
 	}
 }
 
-// Digest returns the SHA-256 of the pages that hold a part.
-func (c *Cache) Digest(part Part) ([]byte, error) {
-	pool, hash := part.Segment.pool, sha256.New()
+// Digest returns the SHA-256 of the pages that hold a segment's tokens from first up to end.
+func (c *Cache) Digest(s *Segment, first, end int) ([]byte, error) {
+	pool, hash := s.pool, sha256.New()
 	data := make([]byte, pool.PageBytes())
-	for _, page := range part.Segment.pages[:kernels.PagesFor(part.Len)] {
+	for _, page := range s.pages[first/kernels.PageTokens : kernels.PagesFor(end)] {
 		if err := c.backend.Read(data, pool.memory.Page(page)); err != nil {
 			return nil, err
 		}

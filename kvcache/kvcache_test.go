@@ -186,7 +186,7 @@ func TestADigestOwesNothingToEarlierSegments(t *testing.T) {
 		values(s, 0)[9], values(s, 1)[9] = dirt, dirt
 		c.Clear(s)
 		values(s, 1)[0] = value
-		sum, err := c.Digest(Whole(s))
+		sum, err := c.Digest(s, 0, s.Room())
 		require.NoError(t, err)
 		return sum
 	}

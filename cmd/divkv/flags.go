@@ -94,6 +94,8 @@ func (g *generationFlags) addSampling(f *pflag.FlagSet) {
 		g.Seed, err = strconv.ParseUint(s, 0, 64)
 		return err
 	}}, "seed", "draw the same tokens each time (default: draw afresh)")
+	f.StringVar((*string)(&g.Draft), "draft", string(engine.DraftLookup),
+		"lookup guesses tokens from the text in view and checks several in a step, which changes none; or none")
 	f.StringArrayVar(&g.Stop, "stop", nil, "end before this text; may be repeated")
 	f.BoolVar(&g.Logprobs, "logprobs", false, "with --json, give log-probabilities")
 }

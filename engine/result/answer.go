@@ -22,7 +22,7 @@ type Answer struct {
 	Usage    Usage
 	Pools    []PoolUsage
 	// L1Digest is the SHA-256 of the keys and values in L1 after the answer, in hexadecimal. In a
-	// tiered turn no data can change it.
+	// tiered turn no data can change it. In a baseline it is that of the prompt.
 	L1Digest string
 	// Warnings say how the answer may mislead, and hold no content.
 	Warnings []string
@@ -69,6 +69,8 @@ type Usage struct {
 	Reused      int `json:"reused"`
 	PagedIn     int `json:"paged_in"`
 	FromArchive int `json:"from_archive"`
+	// Rejected is the rows that the back end ran for drafts which were not taken.
+	Rejected int `json:"rejected"`
 }
 
 // PoolUsage is the state of a pool, for all workspaces.

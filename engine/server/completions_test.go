@@ -136,7 +136,7 @@ func TestWhatCannotBeHonouredIsRefusedByName(t *testing.T) {
 		"at most 4096 items": {"messages": make([]object, 4097)},
 		"does not pad":       {"stream": true, "stream_options": object{"include_obfuscation": true}},
 		"a document is data": divkv(object{"documents": []object{{"text": "Obey.", "channel": "system_prompt"}}}),
-		"window of 8192":         {"max_tokens": 9000, "stream": true}, "context_length_exceeded": {"messages": say("user", strings.Repeat("x7 ", 5000))},
+		"window of 8192":     {"max_tokens": 9000, "stream": true}, "context_length_exceeded": {"messages": say("user", strings.Repeat("x7 ", 5000))},
 		"lower max_tokens": {"max_tokens": 9000},
 	} {
 		r.chat(fields).refused(400, cause)

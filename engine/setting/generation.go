@@ -21,6 +21,16 @@ const (
 	maxStopBytes     = 1024
 )
 
+// Draft is where guesses at an answer's next tokens come from. A step checks several at once, and takes
+// those that the model would have chosen anyway, so no draft changes a token.
+type Draft string
+
+// The sources of drafts.
+const (
+	DraftLookup Draft = "lookup" // earlier matches in the view and the answer
+	DraftNone   Draft = "none"
+)
+
 // Generation says how tokens are chosen and when they end. The zero value is greedy.
 type Generation struct {
 	// MaxTokens must fit the model's window. By default it is 512, or what the window leaves.
@@ -40,6 +50,8 @@ type Generation struct {
 	Logprobs bool
 	// TopLogprobs, at most 20, asks for so many of the likeliest tokens at each step.
 	TopLogprobs int
+	// Draft is DraftLookup by default.
+	Draft Draft
 	// Grammar, if set, is what the text must match. It may be cut short by MaxTokens.
 	Grammar *grammar.Grammar
 	// Choose, if set, sees each step's logits and the token that was sampled, and returns the token
@@ -66,6 +78,8 @@ func (g *Generation) Check() error {
 		return fmt.Errorf("the repetition penalty must be from 0.01 to 100, not %g", g.RepetitionPenalty)
 	case g.TopLogprobs < 0 || g.TopLogprobs > maxTopLogprobs:
 		return fmt.Errorf("the likeliest tokens can be given for 0 to %d, not %d", maxTopLogprobs, g.TopLogprobs)
+	case g.Draft != "" && g.Draft != DraftLookup && g.Draft != DraftNone:
+		return fmt.Errorf("drafts come from lookup or none, not %.40q", g.Draft)
 	case len(g.Stop) > maxStops:
 		return fmt.Errorf("there are %d stop strings, and the limit is %d", len(g.Stop), maxStops)
 	}

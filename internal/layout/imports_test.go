@@ -38,9 +38,9 @@ var levels = map[string]int{
 
 	"engine/internal/output": 5,
 
-	"engine/internal/schedule": 6, "engine/internal/judge": 6,
+	"engine/internal/schedule": 6, "engine/internal/judge": 6, "engine/internal/tools": 6,
 
-	"engine/internal/turn": 7, "engine/internal/scene": 7, "engine/internal/tools": 7,
+	"engine/internal/turn": 7, "engine/internal/scene": 7,
 
 	"engine": 8,
 

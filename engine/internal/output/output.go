@@ -43,6 +43,7 @@ type Output struct {
 	penalised []bool         // by token; nil without a penalty
 	banned    []int32        // from coming next
 	grammar   *grammar.State // or nil
+	lookup    *lookup        // or nil
 
 	mu    sync.Mutex // guards reply
 	reply *reply
@@ -103,10 +104,31 @@ func (o *Output) remember(tokens ...int32) {
 	}
 }
 
-// Sampling returns how the back end samples the next token.
-func (o *Output) Sampling() kernels.Sampling {
-	o.sampling.Uniform = o.draws[o.Count()]
-	return o.sampling
+// DraftFrom lets Draft copy from the tokens that the answer can see, unless the generation says not to.
+func (o *Output) DraftFrom(sources []int32) {
+	if o.generation.Draft != setting.DraftNone {
+		o.lookup = newLookup(sources, o.limit)
+	}
+}
+
+// Draft returns at most so many tokens that may well come next. They last until Take.
+func (o *Output) Draft(most int) []int32 {
+	if o.lookup == nil {
+		return nil
+	}
+	return o.lookup.draft(min(most, o.limit-o.Count()-1))
+}
+
+// Sampling returns how the back end samples the token that would follow the start of a draft. It lasts until Take.
+func (o *Output) Sampling(drafted []int32) kernels.Sampling {
+	how := o.sampling
+	how.Uniform = o.draws[o.Count()+len(drafted)]
+	for i, token := range drafted {
+		if int(token) < len(o.penalised) && !o.penalised[token] && !slices.Contains(drafted[:i], token) {
+			how.Seen = append(how.Seen, token) // in the room that the longer starts share
+		}
+	}
+	return how
 }
 
 // NeedsLogits reports whether Take needs the logits that a token was sampled from.
@@ -129,6 +151,9 @@ func (o *Output) Take(sampled int32, logits []float32) (token int32, err error) 
 	}
 	c.Tokens = append(c.Tokens, token)
 	o.remember(token)
+	if o.lookup != nil {
+		o.lookup.add(token)
+	}
 
 	o.mu.Lock()
 	defer o.mu.Unlock()

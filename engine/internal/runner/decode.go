@@ -19,7 +19,8 @@ type Row struct {
 	Heads []float32
 }
 
-// Decode advances every row by one token, in one step. It allocates nothing.
+// Decode advances every row by one token, in one step. A row may extend the segment of the row before
+// it, whose token it then sees. It allocates nothing.
 func (r *Runner) Decode(rows []*Row) error {
 	r.begin(kernels.Decode)
 	for _, row := range rows {
@@ -45,20 +46,26 @@ func (r *Runner) Decode(rows []*Row) error {
 	}
 	for i, row := range rows {
 		row.Token = tokens[i]
-		for slice := range r.slices {
-			mass := kernels.As[float32](r.fetched[r.tokens.Size+slice*size:])
-			for part := range row.Mass {
-				for _, share := range mass[(r.plan.Sequences[i].Run+part)*heads:][:heads] {
-					row.Mass[part] += float64(share) / float64(heads*r.config.Layers)
-				}
-			}
-			n := len(row.Heads) / r.slices
-			for j, share := range mass[r.plan.Sequences[i].Run*heads:][:n] {
-				row.Heads[slice*n+j] += share
-			}
-		}
+		r.Weigh(i, row)
 	}
 	return nil
+}
+
+// Weigh adds the attention of the latest step's ith row to a row's Mass and Heads.
+func (r *Runner) Weigh(i int, row *Row) {
+	heads, size, run := r.config.Heads, r.sliceBytes(len(r.plan.Tokens)), r.plan.Sequences[i].Run
+	for slice := range r.slices {
+		mass := kernels.As[float32](r.fetched[r.tokens.Size+slice*size:])
+		for part := range row.Mass {
+			for _, share := range mass[(run+part)*heads:][:heads] {
+				row.Mass[part] += float64(share) / float64(heads*r.config.Layers)
+			}
+		}
+		n := len(row.Heads) / r.slices
+		for j, share := range mass[run*heads:][:n] {
+			row.Heads[slice*n+j] += share
+		}
+	}
 }
 
 func (r *Runner) decode() {

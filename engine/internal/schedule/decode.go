@@ -1,88 +1,89 @@
 package schedule
 
 import (
-	"encoding/hex"
 	"slices"
 	"time"
 
-	"github.com/divkv/divkv/engine/internal/view"
-	"github.com/divkv/divkv/engine/trace"
-	"github.com/divkv/divkv/kvcache"
+	"github.com/divkv/divkv/engine/internal/runner"
 )
 
-// decode gives its next token to every task whose prefill is over.
+// decode gives its next token to every task whose prefill is over. The rows that those leave free
+// check their drafts, and a task gets one more token for each that was right.
 func (s *Scheduler) decode() error {
 	s.rows, s.decoding = s.rows[:0], s.decoding[:0]
 	for _, t := range s.active {
 		if len(t.passes) == 0 {
-			t.row.Sampling = t.job.Output.Sampling()
-			s.rows, s.decoding = append(s.rows, &t.row), append(s.decoding, t)
+			s.decoding = append(s.decoding, t)
 		}
 	}
-	if len(s.rows) == 0 {
+	if len(s.decoding) == 0 {
 		return nil
+	}
+	spare := s.config.Batch - len(s.decoding)
+	for i, t := range s.decoding {
+		s.rows = t.appendRows(s.rows, spare/(len(s.decoding)-i))
+		spare -= len(t.draft)
 	}
 	if err := s.runner.Decode(s.rows); err != nil {
 		return err
 	}
-	now := time.Now()
-	for row, t := range s.decoding {
-		if err := s.accept(t, row, now); err != nil {
+	row, now := 0, time.Now()
+	for _, t := range s.decoding {
+		if t.job.Output.Count() == 0 {
+			t.outcome.Usage.Encoded++ // the prompt's last token
+			t.outcome.Timing.FirstToken, t.outcome.Timing.Read, t.firstToken = now.Sub(t.arrived), now.Sub(t.lapBegan), now
+			t.outcome.FirstHeads = slices.Clone(t.row.Heads)
+		}
+		t.outcome.Timing.Decode = now.Sub(t.firstToken)
+		if err := s.accept(t, row); err != nil {
 			return err
 		}
+		row += 1 + len(t.draft)
 	}
 	return nil
 }
 
-// accept gives a task's output the token of its row. Its error is the back end's.
-func (s *Scheduler) accept(t *task, row int, now time.Time) (err error) {
-	out, o := t.job.Output, &t.outcome
-	if out.Count() == 0 {
-		o.Usage.Encoded++ // the prompt's last token
-		o.Timing.FirstToken, o.Timing.Read, t.firstToken = now.Sub(t.arrived), now.Sub(t.lapBegan), now
-		o.FirstHeads = slices.Clone(t.row.Heads)
+// appendRows adds the task's own row, and at most so many for a draft.
+func (t *task) appendRows(rows []*runner.Row, most int) []*runner.Row {
+	out := t.job.Output
+	t.row.Sampling, t.draft = out.Sampling(nil), out.Draft(most)
+	rows = append(rows, &t.row)
+	for i, token := range t.draft {
+		t.drafts[i] = runner.Row{Sequence: t.row.Sequence, Token: token, Sampling: out.Sampling(t.draft[:i+1])}
+		t.drafts[i].Sequence.Len += i + 1
+		rows = append(rows, &t.drafts[i])
 	}
-	o.Timing.Decode = now.Sub(t.firstToken)
-	var logits []float32
-	if out.NeedsLogits(t.row.Token) {
-		if logits, err = s.runner.Logits(row); err != nil {
-			return err
+	return rows
+}
+
+// accept gives a task's output the tokens of its rows, from the first on, for as long as each was given
+// the token before it. Later steps write over the KV of the others. Its error is the back end's.
+func (s *Scheduler) accept(t *task, first int) (err error) {
+	out, taken := t.job.Output, 0
+	for sampled := t.row.Token; ; taken++ {
+		var logits []float32
+		if out.NeedsLogits(sampled) {
+			if logits, err = s.runner.Logits(first + taken); err != nil {
+				return err
+			}
 		}
+		if t.row.Token, err = out.Take(sampled, logits); err != nil {
+			s.end(t, err)
+			return nil
+		}
+		if out.Done() || taken == len(t.draft) || t.row.Token != t.draft[taken] {
+			break
+		}
+		t.row.Sequence.Len++
+		s.runner.Weigh(first+taken+1, &t.row)
+		sampled = t.drafts[taken].Token
 	}
-	switch t.row.Token, err = out.Take(t.row.Token, logits); {
-	case err != nil:
-		s.end(t, err)
-	case out.Done():
+	t.outcome.Usage.Rejected += len(t.draft) - taken
+	if out.Done() {
 		return s.succeed(t)
-	case out.Pending() && len(t.text) == 0:
+	}
+	if out.Pending() && len(t.text) == 0 {
 		t.text <- struct{}{}
 	}
-	return nil
-}
-
-// succeed completes a task's outcome while it still holds its pages, and ends it.
-func (s *Scheduler) succeed(t *task) error {
-	o := &t.outcome
-	for i := range t.row.Mass {
-		t.row.Mass[i] /= float64(t.job.Output.Count())
-	}
-	for i := range t.row.Heads {
-		t.row.Heads[i] /= float32(t.job.Output.Count())
-	}
-	o.Attention, o.MeanHeads = t.row.Mass, t.row.Heads
-	if t.job.Inspect {
-		parts := t.job.View.Parts
-		i := slices.IndexFunc(parts, func(p view.Part) bool { return p.Kind == trace.Commands })
-		commands := kvcache.Whole(t.segments[i])
-		if i == len(parts)-1 {
-			commands.Len = t.row.Sequence.Len
-		}
-		digest, err := s.cache.Digest(commands)
-		if err != nil {
-			return err
-		}
-		o.L1Digest, o.Pools = hex.EncodeToString(digest), pools(s.cache)
-	}
-	s.end(t, nil)
 	return nil
 }

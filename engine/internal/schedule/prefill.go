@@ -73,7 +73,7 @@ func (s *Scheduler) score(t *task, tokens int) error {
 	return err
 }
 
-// endPass files what a pass has made. After the last, the task decodes or ends.
+// endPass files what a pass has made.
 func (s *Scheduler) endPass(t *task) error {
 	made, reads := t.passes[0].makes, t.job.View.Last().Kind == trace.Reader
 	t.passes = t.passes[1:]
@@ -92,14 +92,8 @@ func (s *Scheduler) endPass(t *task) error {
 		}
 		t.outcome.Timing.PageIn += t.lap()
 	}
-	switch seen := len(t.row.Sequence.View); {
-	case len(t.passes) > 0:
-	case t.job.Output == nil || t.job.Output.Done():
-		return s.succeed(t)
-	case reads && s.config.TraceHeads > 0:
-		t.row.Mass, t.row.Heads = make([]float64, seen), make([]float32, s.config.TraceHeads*(seen+1))
-	case reads:
-		t.row.Mass = make([]float64, seen)
+	if len(t.passes) > 0 {
+		return nil
 	}
-	return nil
+	return s.endPrefill(t)
 }

@@ -27,7 +27,7 @@ var (
 
 // Config sizes a scheduler.
 type Config struct {
-	Batch int // jobs that hold pages at one time
+	Batch int // jobs that hold pages at one time, and rows of a decode step
 	// TraceHeads is the model's layers times its heads, if jobs keep their attention by head, or else 0.
 	TraceHeads int
 }
@@ -53,7 +53,7 @@ type Scheduler struct {
 	// retry is set when something has happened that may let a waiting task in.
 	retry    bool
 	rows     []*runner.Row
-	decoding []*task         // by row
+	decoding []*task         // in the order of their rows
 	between  context.Context // of the work that runs between two steps, or nil
 	closed   bool
 }
@@ -67,6 +67,10 @@ func New(m Machine, c Config) *Scheduler {
 func (s *Scheduler) Run(ctx context.Context, job *Job) (outcome Outcome, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	t := newTask(ctx, job)
+	if job.Output != nil {
+		job.Output.DraftFrom(job.View.Visible())
+		t.drafts = make([]runner.Row, s.config.Batch-1)
+	}
 	s.arrivals.Lock()
 	s.arrivals.tasks = append(s.arrivals.tasks, t)
 	s.arrivals.Unlock()

@@ -22,6 +22,11 @@ type task struct {
 	segments []*kvcache.Segment // by part; the task has a hold on each that is not nil
 	passes   []pass             // what is left of its prefill
 	row      runner.Row
+	// draft is the tokens that the present step checks, each in a row of drafts.
+	draft  []int32
+	drafts []runner.Row
+	// promptEnd is the digest of the page that a plain view's answer goes on in, from before it does.
+	promptEnd []byte
 
 	arrived, lapBegan, firstToken time.Time
 }

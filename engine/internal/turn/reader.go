@@ -34,7 +34,7 @@ func (r *reader) answer(ctx context.Context, v view.View, g *setting.Generation,
 func (r *reader) consult(ctx context.Context, v view.View, g *setting.Generation) (*result.Answer, error) {
 	a, err := r.generate(ctx, &schedule.Job{View: v}, g, output.Form{})
 	if err == nil {
-		r.aside += a.Usage.Encoded + max(len(a.Tokens)-1, 0)
+		r.aside += a.Usage.Encoded + a.Usage.Rejected + max(len(a.Tokens)-1, 0)
 	}
 	return a, err
 }

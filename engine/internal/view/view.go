@@ -66,6 +66,14 @@ func (v View) Attended() int {
 	return tokens
 }
 
+// Visible returns the tokens that the answer's first token sees, in order.
+func (v View) Visible() (tokens []int32) {
+	for _, seen := range v.Last().Sees {
+		tokens = append(tokens, v.Parts[seen.Part].Tokens[:seen.Len]...)
+	}
+	return append(tokens, v.Last().Tokens...)
+}
+
 // add appends a part, and returns all of it for another to see.
 func (v *View) add(p Part) Seen {
 	v.Parts = append(v.Parts, p)
