@@ -53,7 +53,8 @@ func TestUsageIsWhatTheBackEndRan(t *testing.T) {
 		{"tiered", with(testTools(), object{"tool_choice": function("mail", nil)}), 2},
 	} {
 		g := r.chat(messages, divkv(object{"mode": c.mode, "documents": []string{tower}}), c.more)
-		require.EqualValues(t, backend.rows.Swap(0), g.at("divkv.usage.encoded").(float64)+g.at("usage.completion_tokens").(float64)-c.runs, i)
+		rows := g.at("divkv.usage.encoded").(float64) + g.at("divkv.usage.rejected").(float64)
+		require.EqualValues(t, backend.rows.Swap(0), rows+g.at("usage.completion_tokens").(float64)-c.runs, i)
 		require.Equal(t, g.at("divkv.usage.attended"), g.at("usage.prompt_tokens"))
 		require.LessOrEqual(t, g.at("usage.prompt_tokens_details.cached_tokens"), g.at("usage.prompt_tokens"))
 	}

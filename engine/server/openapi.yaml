@@ -536,7 +536,7 @@ components:
         history: *coverage
         data_path: {type: string, description: 'The adapter that acted on the data, or "none".'}
         usage:
-          description: "Tokens: l1, l2, l3, attended, encoded, reused, paged_in and from_archive."
+          description: "Tokens: l1, l2, l3, attended, encoded, reused, paged_in, from_archive and rejected."
           additionalProperties: {type: integer}
         pools:
           description: Only for the operator, since all tenants share them.

@@ -121,7 +121,7 @@ func (t *Task) ask(ctx context.Context, m Model, plans *Plans, f form, a *Action
 		a.Count(result.Usage{L1: n, Attended: n, Reused: n}, 0)
 		return names, nil
 	}
-	f.generation.RepetitionPenalty = 1
+	f.generation.RepetitionPenalty, f.generation.Draft = 1, setting.DraftNone
 	c, err := m.Continue(ctx, f.prompt, f.generation)
 	if err != nil {
 		return nil, err
