@@ -1,5 +1,5 @@
 #!/bin/sh
-# Builds build/gpu-bundle.tar.gz: all that a Linux x86-64 machine with a GPU, and with no Go and no
+# Builds build/gpu-bundle.tar.xz: all that a Linux x86-64 machine with a GPU, and with no Go and no
 # network, needs to test and measure the CUDA back end. Unpack it there and run gpu-bundle/run.sh.
 set -eu
 
@@ -8,7 +8,7 @@ sanitizer=cuda-sanitizer-api=12.9
 
 cd "$(dirname "$0")/.."
 bundle=build/gpu-bundle
-rm -rf $bundle $bundle.tar.gz
+rm -rf $bundle $bundle.tar.xz
 mkdir -p $bundle/cuda $bundle/engine
 
 # Telemetry needs cgo, which needs a C compiler for the target.
@@ -37,10 +37,11 @@ else
 	echo "gpu-bundle: micromamba is not installed, so the GPU machine needs a compute-sanitizer of its own" >&2
 fi
 
-tar -czf $bundle.tar.gz -C build gpu-bundle
-size=$(wc -c <$bundle.tar.gz)
+# xz -9 looks back far enough to find the code that the three programs share.
+XZ_OPT=-9 tar -cJf $bundle.tar.xz -C build gpu-bundle
+size=$(wc -c <$bundle.tar.xz)
 if [ "$size" -ge $limit ]; then
-	echo "gpu-bundle: $bundle.tar.gz has $size bytes, and the limit is 50 MiB" >&2
+	echo "gpu-bundle: $bundle.tar.xz has $size bytes, and the limit is 50 MiB" >&2
 	exit 1
 fi
-echo "$bundle.tar.gz ($((size / 1024 / 1024 + 1)) MiB)"
+echo "$bundle.tar.xz ($((size / 1024 / 1024 + 1)) MiB)"
