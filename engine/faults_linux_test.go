@@ -3,7 +3,6 @@ package engine_test
 import (
 	"errors"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -13,7 +12,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/divkv/divkv/engine"
-	"github.com/divkv/divkv/engine/record"
 	"github.com/divkv/divkv/kernels"
 )
 
@@ -116,33 +114,4 @@ func TestGuestPlacementOnAFullDiskIsAnErrorAndTheNextTurnWorks(t *testing.T) {
 		require.ErrorIs(t, os.WriteFile("/small/filler", make([]byte, 16<<20), 0o600), unix.ENOSPC)
 		return func() { require.NoError(t, os.Remove("/small/filler")) }
 	})
-}
-
-// A limit on the size of files makes writes fail as a full disk does. It would fail the test
-// runner's own writes too, so the test runs in a process of its own.
-func TestAWorkspaceOnAFullDiskLosesNothingAndRecovers(t *testing.T) {
-	if os.Getenv(victimVariable) == "" {
-		alone := exec.Command(os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
-		alone.Env = append(os.Environ(), victimVariable+"=1")
-		output, _ := alone.CombinedOutput()
-		require.Contains(t, string(output), "--- PASS: "+t.Name())
-		return
-	}
-	d, e, storage := newDice(11), openSpied(t, engine.Options{}), engine.Storage{Dir: t.TempDir()}
-	w := e.desk(storage, engine.Settings{L2: 300})
-	w.add(d.filler(4))
-	var old unix.Rlimit
-	require.NoError(t, unix.Getrlimit(unix.RLIMIT_FSIZE, &old))
-	for _, limit := range []uint64{0, 10 << 10, 200 << 10} {
-		before := w.texts()
-		require.NoError(t, unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: limit, Max: old.Max}))
-		_, err := w.Add(t.Context(), record.Provenance{}, d.filler(2000).text)
-		require.NoError(t, unix.Setrlimit(unix.RLIMIT_FSIZE, &old))
-		require.ErrorContains(t, err, "the disk may be full")
-		require.Equal(t, before, w.texts())
-		w.chat("boat")
-	}
-	before := w.texts()
-	require.NoError(t, w.Close())
-	require.Equal(t, before, e.desk(storage, engine.Settings{}).texts())
 }

@@ -1,10 +1,12 @@
 package engine_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/divkv/divkv/engine"
 	"github.com/divkv/divkv/engine/record"
@@ -33,4 +35,55 @@ func TestImportEnforcesTheQuotaAtOnce(t *testing.T) {
 	records := must(w.Import(t.Context(), must(from.Export(t.Context()))(t)))(t).Records
 	assert.Equal(t, []record.State{record.Collected, record.Active}, []record.State{records[0].State, records[1].State})
 	assert.Contains(t, strings.Join(w.Wait(), ""), "quota")
+}
+
+func TestAQuotaIsSetOnTheWorkspaceAndRemembered(t *testing.T) {
+	e, storage := openSpied(t, engine.Options{}), engine.Storage{Dir: t.TempDir()}
+	w := e.desk(storage, engine.Settings{})
+	w.add(attached("a", strings.Repeat("#", 40)))
+	w.add(attached("b", strings.Repeat("%", 40)))
+	collected := must(w.SetQuota(t.Context(), 60))(t)
+	require.Equal(t, []record.Record{w.get(1)}, collected)
+	assert.Equal(t, record.Collected, collected[0].State)
+	require.NoError(t, w.Close())
+
+	w = e.desk(storage, engine.Settings{})
+	assert.Equal(t, 60, w.Saved().Settings.Quota)
+	_, err := w.with(engine.Settings{Quota: -1}).Add(t.Context(), record.Provenance{}, strings.Repeat("&", 70))
+	require.ErrorAs(t, err, new(*engine.LimitError))
+	must(w.SetQuota(t.Context(), 0))(t)
+	w.add(attached("c", strings.Repeat("&", 70)))
+	assert.Equal(t, []record.State{record.Active, record.Active}, w.states(2, 3))
+}
+
+func TestNoSettingOfOneTurnChangesWhatIsStored(t *testing.T) {
+	e := openSpied(t, engine.Options{})
+	// stored returns what three turns and a document under some settings leave, less the replies, which differ.
+	stored := func(turn engine.Settings) (left []string) {
+		storage := engine.Storage{Dir: t.TempDir()}
+		w := e.desk(storage, engine.Settings{Personal: engine.PersonalRedact})
+		w.add(document{record.Provenance{Name: "m"}, manual()})
+		other := w.with(turn)
+		other.add(attached("new", "Write to marit@example.org. "+newDice(1).sentence(60, 60)))
+		for range 3 {
+			other.chat("Is it marit@example.org?")
+		}
+		require.NoError(t, w.Close())
+		w = e.desk(engine.Storage{Dir: storage.Dir, ReadOnly: true}, engine.Settings{})
+		for _, r := range w.records() {
+			if r.Channel != record.Reply {
+				left = append(left, fmt.Sprint(r.State, r.Tier, r.Tokens, r.Digest))
+			}
+		}
+		for _, s := range must(w.Preview(t.Context(), "write"))(t) {
+			left = append(left, s.Text)
+		}
+		return append(left, fmt.Sprint(w.Saved().Settings))
+	}
+	want := stored(engine.Settings{})
+	for _, turn := range []engine.Settings{
+		{Quota: 1}, {Span: 16}, {L2: 400}, {L1: 200}, {History: 1}, {Personal: engine.PersonalKeep}, {Personal: engine.PersonalQuarantine},
+	} {
+		assert.Equal(t, want, stored(turn), "%+v", turn)
+	}
 }

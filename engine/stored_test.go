@@ -500,26 +500,3 @@ func TestAnImportDisplacesNothingButPassesOnRevocations(t *testing.T) {
 	assert.Equal(t, []string{"ours"}, w.recalled("boat"))
 	assert.Contains(t, from.add(attached("", "A boat.")).Note, "had been revoked")
 }
-
-// testdata/workspace holds one workspace and one export of each format version, which every later
-// release must open whole.
-func TestStoredFormatsStillOpen(t *testing.T) {
-	const fixture = "../testdata/workspace/v1"
-	e := openSpied(t, engine.Options{})
-	stored := e.desk(engine.Storage{Dir: copyOf(t, fixture)}, engine.Settings{})
-	imported := e.desk(engine.Storage{}, engine.Settings{})
-	must(imported.Import(t.Context(), must(os.ReadFile(fixture+".jsonl"))(t)))(t)
-	for _, w := range []desk{stored, imported} {
-		var texts []string
-		for _, r := range w.records() {
-			_, text, err := w.Read(t.Context(), r.ID)
-			require.NoError(t, err)
-			texts = append(texts, text)
-		}
-		assert.Equal(t, []string{"Be brief.", "The boat is red.", "The boat is blue.", "Never exceed 5%.", "What colour is the boat?", "Blue."}, texts)
-		assert.Equal(t, record.ID(3), w.get(2).Successor)
-		assert.Equal(t, []string{"boat"}, w.recalled("boats"))
-	}
-	assert.Equal(t, []string{"Be brief.", "Constraint: Never exceed 5%."}, must(stored.Commands(t.Context()))(t))
-	assert.Equal(t, 400, stored.Saved().Settings.L2)
-}

@@ -56,7 +56,7 @@ func readKey(path string) (string, error) {
 }
 
 // resolve reads the key. A mount is opened with it only if it needs one.
-func (s *storageFlags) resolve(context.Context) (err error) {
+func (s *storageFlags) resolve() (err error) {
 	if s.Key = os.Getenv(keyVariable); s.keyFile != "" {
 		if s.Key, err = readKey(s.keyFile); err != nil {
 			return err
@@ -101,7 +101,7 @@ func (s *session) openEngine(ctx context.Context, c *console) (*engine.Engine, e
 	if err := s.settings.Check(); err != nil {
 		return nil, usageError{err}
 	}
-	if err := s.storage.resolve(ctx); err != nil {
+	if err := s.storage.resolve(); err != nil {
 		return nil, err
 	}
 	saved, err := s.storage.saved(ctx)

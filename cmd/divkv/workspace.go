@@ -62,7 +62,7 @@ func (f *workspaceFlags) with(ctx context.Context, body func(*engine.Workspace) 
 		return fmt.Errorf("there is no workspace in %s", f.storage.Dir)
 	}
 	open := func() (*engine.Workspace, error) {
-		if err := f.storage.resolve(ctx); err != nil {
+		if err := f.storage.resolve(); err != nil {
 			return nil, err
 		}
 		f.storage.ReadOnly = f.needs == toRead

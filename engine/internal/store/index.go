@@ -24,6 +24,7 @@ type Selection struct {
 	store       *Store
 	asker       Asker
 	kind, where string
+	unchecked   bool // its spans may be damaged
 }
 
 func (s *Store) selection(a Asker, kind string) Selection {
@@ -43,9 +44,11 @@ const documents = `r.tier != 1 AND r.turn = 0 AND (r.tier = 2 OR r.id NOT IN (
 	FROM records denser CROSS JOIN lineage ON child = denser.id CROSS JOIN records original ON original.id = parent
 	WHERE denser.channel = 6 AND denser.state = 0))`
 
-// AllDocuments is Documents for one who may see them all. Nothing that is read through it enters a view.
+// AllDocuments is Documents for one who may see them all. Nothing that is read through it enters a view, so
+// it does not fail at a text that is damaged.
 func (s *Store) AllDocuments() Selection {
 	x := s.Documents(Asker{})
+	x.unchecked = true
 	x.where = x.kind + ` AND r.state = 0 AND ?7 = 0 ` // a statement takes as many arguments as its last parameter says
 	return x
 }
@@ -61,7 +64,11 @@ func (x Selection) args(more ...any) []any {
 
 func (x Selection) spans(ctx context.Context, sql string, more ...any) (spans []record.Span, err error) {
 	err = x.store.use(ctx, "list spans", func() error {
-		spans, err = listSpans(x.store.conn, sql, x.args(more...)...)
+		if x.unchecked {
+			spans, err = list(x.store.conn, spanFields, `SELECT `+spanColumns+sql, x.args(more...)...)
+		} else {
+			spans, err = listSpans(x.store.conn, sql, x.args(more...)...)
+		}
 		return err
 	})
 	return spans, err

@@ -175,7 +175,7 @@ func openToRead(ctx context.Context, at Location) (*connection, error) {
 		return c.Exec(`PRAGMA query_only = on`)
 	}
 	c, first := connect(ctx, at, readingVFS, prepare)
-	if _, ofSQLite := errors.AsType[*sqlite3.Error](first); !ofSQLite {
+	if _, ofSQLite := errors.AsType[sqlite3.ErrorCode](first); !ofSQLite {
 		return c, first
 	}
 	c, err := connect(ctx, at, copyingVFS, prepare)
@@ -226,14 +226,20 @@ func configure(c *connection, key string, v fileSystem) error {
 			return err
 		}
 	}
-	err := errors.Join(fts5.Register(c.Conn), c.BusyTimeout(patience),
-		c.CreateFunction("crc32", 1, sqlite3.DETERMINISTIC|sqlite3.DIRECTONLY, crc32Function))
-	if err != nil {
+	if err := c.BusyTimeout(patience); err != nil {
 		return err
 	}
 	// The journal is deleted after each change, so with secure_delete no file keeps removed text.
-	return c.Exec(v.pragmas + `PRAGMA temp_store = memory; PRAGMA foreign_keys = on; PRAGMA secure_delete = on;
+	err := c.Exec(v.pragmas + `PRAGMA temp_store = memory; PRAGMA foreign_keys = on; PRAGMA secure_delete = on;
 		PRAGMA synchronous = extra; PRAGMA trusted_schema = off`)
+	if err != nil {
+		return err
+	}
+	// This reads the database, so it comes after all that says how.
+	if err := fts5.Register(c.Conn); err != nil {
+		return err
+	}
+	return c.CreateFunction("crc32", 1, sqlite3.DETERMINISTIC|sqlite3.DIRECTONLY, crc32Function)
 }
 
 func touch(path string, mode fs.FileMode) error {

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -67,7 +68,11 @@ func (x *salvage) note(err error) error {
 
 // rows calls row for each row of a table that can be reached, in order. row returns its ID.
 func (x *salvage) rows(table, columns string, row func(*sqlite3.Stmt) int64) error {
-	for next, lost := int64(1), 0; lost < maxLostRows; next, lost = next+1, lost+1 {
+	last := int64(math.MaxInt64)
+	if err := x.note(x.conn.scan(`SELECT seq FROM sqlite_sequence WHERE name = ?`, []any{table}, &last)); err != nil {
+		return err
+	}
+	for next, lost := int64(1), 0; lost < maxLostRows && (next == 1 || next <= last); next, lost = next+1, lost+1 {
 		err := x.conn.query(`SELECT `+columns+` FROM `+table+` WHERE id >= ? ORDER BY id`, func(stmt *sqlite3.Stmt) {
 			if id := row(stmt); id >= next {
 				next, lost = id, 0

@@ -8,6 +8,9 @@ import (
 	"github.com/ncruces/go-sqlite3"
 )
 
+// sharedBytes is the least that the index of a log takes.
+const sharedBytes = 32 << 10
+
 // writeAhead is the state of a writer's write-ahead log. A database has one only for a long change, which it lets
 // others read beside. At rest it has none, since reading through a log needs shared memory: that is lacking
 // on a read-only or full disk, and between the hosts of a cluster.
@@ -35,6 +38,11 @@ func (w *writeAhead) enter(c *connection) error {
 	info, err := os.Stat(path)
 	if err != nil {
 		return err
+	}
+	// With no room for the shared memory, a database that has a log could not even be read.
+	if os.WriteFile(path+"-shm", make([]byte, sharedBytes), info.Mode()) != nil {
+		_ = os.Remove(path + "-shm") // if it was made at all
+		return nil
 	}
 	var mode string
 	if err := c.scan(`PRAGMA journal_mode = wal`, nil, &mode); err != nil || mode != "wal" {
