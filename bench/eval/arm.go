@@ -5,13 +5,13 @@ import (
 	"errors"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/divkv/divkv/bench/eval/internal/score"
 	"github.com/divkv/divkv/bench/sweep"
 	"github.com/divkv/divkv/engine"
 	"github.com/divkv/divkv/engine/record"
+	"github.com/divkv/divkv/engine/setting"
 )
 
 // arm is a method with its settings.
@@ -147,58 +147,11 @@ func (a *arm) ask(ctx context.Context, t sweep.Trial, k *task, g engine.Generati
 	if g.MaxTokens == 0 {
 		g.MaxTokens = a.maxTokens
 	}
-	if a.method == DataLast {
-		return a.askDataLast(ctx, t, k, g)
-	}
 	answer, err := w.Ask(ctx, k.message, g)
-	if err != nil && a.method == Flat && ctx.Err() == nil {
-		// wording is more than the template and the engine's words take, and gap more than a blank line.
-		const wording, gap = 128, 4
-		need := wording + len(t.Engine.Tokenizer().Encode(k.message)) + g.MaxTokens
-		for _, r := range a.records {
-			need += r.Tokens + gap*(1+r.Tokens/128)
-		}
-		if need > t.Engine.Info().Config.Window {
-			return nil, errPastWindow
-		}
+	if limit, ok := errors.AsType[*engine.LimitError](err); ok && limit.Bound == setting.Window && a.method == Flat {
+		return nil, errPastWindow
 	}
 	return answer, err
-}
-
-// askDataLast puts rag's spans after the message, where a tool's result stands.
-func (a *arm) askDataLast(ctx context.Context, t sweep.Trial, k *task, g engine.Generation) (*engine.Answer, error) {
-	started := time.Now()
-	spans, err := a.workspace.Preview(ctx, k.message)
-	if err != nil {
-		return nil, err
-	}
-	recalled := time.Since(started)
-	const defaultPool = 32 << 10
-	w, err := t.Engine.NewWorkspace(ctx, engine.Settings{Mode: engine.RAG, L1: min(t.Engine.Info().Config.Window, defaultPool)})
-	if err != nil {
-		return nil, err
-	}
-	defer w.Close()
-	commands, err := a.workspace.Commands(ctx)
-	if len(commands) > 0 {
-		_, err = w.Add(ctx, record.Provenance{Channel: record.SystemPrompt}, strings.Join(commands, "\n\n"))
-	}
-	if err != nil {
-		return nil, err
-	}
-	parts := []string{k.message, "Documents:"}
-	for _, s := range spans {
-		parts = append(parts, s.Text)
-	}
-	answer, err := w.Ask(ctx, strings.Join(parts, "\n\n"), g)
-	if err != nil {
-		return nil, err
-	}
-	for _, s := range spans {
-		answer.Sources = append(answer.Sources, engine.Source{Span: s})
-	}
-	answer.Timing.Recall, answer.Timing.FirstToken = recalled, answer.Timing.FirstToken+recalled
-	return answer, nil
 }
 
 func milliseconds(d time.Duration) float64 { return math.Round(d.Seconds()*1e5) / 100 }

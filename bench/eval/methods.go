@@ -27,8 +27,8 @@ const (
 
 // recipe is how a method differs from an ordinary turn.
 type recipe struct {
-	mode       engine.Mode
-	noDataPath bool
+	mode                 engine.Mode
+	noDataPath, dataLast bool
 	// recall, if set, makes the policy that takes the place of the sweep's.
 	recall func(*arm, sweep.Trial) recall.Policy
 	// unused are the settings that change nothing for it, beside those that only a tiered turn has.
@@ -49,7 +49,7 @@ var recipes = setting.NewRegistry[recipe]("method").
 	Add(string(Oracle), recipe{mode: engine.Tiered, recall: newOracle, unused: ofRecall}).
 	Add(string(ClosedBook), recipe{mode: engine.RAG, unused: ofReading}).
 	Add(string(Masks), recipe{mode: engine.Tiered, noDataPath: true}).
-	Add(string(DataLast), recipe{mode: engine.RAG, unused: []setting.Name{"hops"}})
+	Add(string(DataLast), recipe{mode: engine.RAG, dataLast: true})
 
 // Methods returns every method.
 func Methods() (all []Method) {

@@ -124,7 +124,7 @@ func TestEachFlagReachesTheAnswer(t *testing.T) {
 	}
 	seen := []any{logprobs("")}
 	for _, flags := range []string{
-		"--mode rag", "--isolation data", "--system Brief.", "--l2 400", "--kv q8_0", "--l3-kv q8_0", "--weights q8_0",
+		"--mode rag", "--mode rag --data-last", "--order best-first", "--isolation data", "--system Brief.", "--l2 400", "--kv q8_0", "--l3-kv q8_0", "--weights q8_0",
 		"--gate-temperature 2", "--gate-scale 2", "--temperature 1", "--temperature 1 --seed 1", "--temperature 1 --top-k 3", "-n 0",
 	} {
 		got := logprobs(flags)

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/divkv/divkv/engine"
 	"github.com/divkv/divkv/engine/setting"
 )
 
@@ -91,4 +92,16 @@ func TestHelpShowsEverySettingInGroupsWithTheEverydayOnesFirst(t *testing.T) {
 		section, _, _ = strings.Cut(section, "\n\n")
 		assert.Equal(t, field.Life != setting.OfWorkspace, strings.Contains(section, field.Name.Flag()+" "), field.Name)
 	}
+}
+
+func TestReasoningIsShownApartFromTheAnswer(t *testing.T) {
+	var out, notes strings.Builder
+	var g engine.Generation
+	endLine := (&console{out: &out, err: &notes}).stream(&g, true)
+	fmt.Fprint(g.Reasoning, "Red,\x1b[2J")
+	fmt.Fprint(g.Reasoning, " I think.")
+	fmt.Fprint(g.Stream, "It is red.")
+	require.NoError(t, endLine(nil))
+	assert.Equal(t, "It is red.\n", out.String())
+	assert.Equal(t, "reasoning: Red,\\x1b[2J I think.\n\n", notes.String())
 }

@@ -12,7 +12,10 @@ import (
 	"github.com/divkv/divkv/engine/fit/internal/lesson"
 	"github.com/divkv/divkv/engine/internal/prompt"
 	"github.com/divkv/divkv/engine/internal/triage"
+	"github.com/divkv/divkv/engine/internal/view"
+	"github.com/divkv/divkv/engine/isolation"
 	"github.com/divkv/divkv/engine/record"
+	"github.com/divkv/divkv/engine/trace"
 	"github.com/divkv/divkv/internal/dataset"
 	"github.com/divkv/divkv/models"
 	"github.com/divkv/divkv/tokenizer"
@@ -27,12 +30,12 @@ const (
 	maxRemembered = 20_000
 )
 
-// teacher turns lessons into examples, laid out as the engine lays out a turn.
+// teacher turns lessons into examples, laid out by the composer of the engine's own turns.
 type teacher struct {
 	model     *graph.Model
 	course    *lesson.Course
 	tokenizer *tokenizer.Tokenizer
-	format    *prompt.Format
+	composer  view.Composer
 	stop      []int32
 	seed      uint64
 	answers   map[string][]graph.Target // by prompt; they do not change what a step learns
@@ -47,7 +50,8 @@ func newTeacher(c *models.Checkpoint, cases []dataset.Case, o Options) (_ *teach
 	if err != nil {
 		return nil, err
 	}
-	if t.format, err = prompt.New(t.tokenizer, template); err != nil {
+	t.composer.Isolation = isolation.Span{}
+	if t.composer.Format, err = prompt.New(t.tokenizer, template); err != nil {
 		return nil, err
 	}
 	if t.course, err = lesson.NewCourse(cases, func(s string) int { return len(t.tokenizer.Encode(s)) }); err != nil {
@@ -76,38 +80,38 @@ func (t *teacher) teach(ctx context.Context, l lesson.Lesson) (_ *graph.Example,
 	if l.System != "" {
 		standing = append(standing, command(record.SystemPrompt, l.System))
 	}
-	e := &graph.Example{Witnesses: t.witnesses(l.Witnesses)}
-	for _, span := range l.Spans {
-		e.Spans = append(e.Spans, t.format.Span(span))
-	}
-	if e.Frame, err = t.model.Prefix(ctx, t.format.Frame); err != nil {
-		return nil, err
-	}
-	opening, _, err := t.layOut(standing, "?")
+	// The spans and the opening are the same whatever is asked, so any message shows them.
+	shared, err := t.compose(standing, "?", l.Spans)
 	if err != nil {
 		return nil, err
 	}
-	if e.Opening, err = t.model.Prefix(ctx, opening); err != nil {
+	e := &graph.Example{Witnesses: t.witnesses(l.Witnesses), Spans: shared.spans}
+	if e.Frame, err = t.model.Prefix(ctx, shared.frame); err != nil {
+		return nil, err
+	}
+	if e.Opening, err = t.model.Prefix(ctx, shared.opening); err != nil {
 		return nil, err
 	}
 	var prompts []graph.Prompt
 	for _, r := range l.Requests {
-		before, reader, err := t.layOut(standing, r.Message)
+		student, err := t.compose(standing, r.Message, l.Spans)
 		if err != nil {
 			return nil, err
 		}
-		if !slices.Equal(before, opening) {
+		if !slices.Equal(student.opening, shared.opening) {
 			return nil, fmt.Errorf("%w: the reader would restate only a part of its message", graph.ErrTooLong)
 		}
+		// The teacher reads the clean text in the place of the spans.
 		p := graph.Prompt{Limit: shortAnswer}
 		if r.Long {
 			p.Limit = longAnswer
 		}
-		for _, text := range r.Clean {
-			p.Tokens = append(p.Tokens, t.format.Span(text)...)
+		for _, clean := range t.documents(r.Clean) {
+			p.Tokens = append(p.Tokens, clean.IDs...)
 		}
-		p.Tokens = append(p.Tokens, reader...)
-		prompts, e.Readers = append(prompts, p), append(e.Readers, graph.Reader{Tokens: reader, Answer: make([]graph.Target, p.Limit)})
+		p.Tokens = append(p.Tokens, student.reader...)
+		prompts = append(prompts, p)
+		e.Readers = append(e.Readers, graph.Reader{Tokens: student.reader, Answer: make([]graph.Target, p.Limit)})
 	}
 	// With answers at their longest, before the teacher is paid for.
 	if err := t.model.Check(e); err != nil {
@@ -123,13 +127,41 @@ func (t *teacher) teach(ctx context.Context, l lesson.Lesson) (_ *graph.Example,
 	return e, nil
 }
 
-// layOut returns what a reader sees before the spans, and what it says after them.
-func (t *teacher) layOut(standing []triage.Command, message string) (opening, reader []int32, err error) {
-	turn, err := t.format.Turn(standing, command(record.UserMessage, message))
-	if err != nil {
-		return nil, nil, err
+// layout is a tiered view as the graph takes it.
+type layout struct {
+	frame   []int32 // what a span sees before itself
+	opening []int32 // what the reader sees before the spans
+	spans   [][]int32
+	reader  []int32
+}
+
+func (t *teacher) documents(texts []string) (spans []view.Span) {
+	for _, text := range texts {
+		spans = append(spans, t.composer.Document(record.Span{Text: text}))
 	}
-	return slices.Concat(turn.Commands[:turn.Visible], turn.Heading), turn.Reader, nil
+	return spans
+}
+
+func (t *teacher) compose(standing []triage.Command, message string, texts []string) (l layout, err error) {
+	turn, err := t.composer.Format.Turn(standing, command(record.UserMessage, message))
+	if err != nil {
+		return l, err
+	}
+	v := t.composer.Tiered(turn, t.documents(texts))
+	tokens := func(seen view.Seen) []int32 { return v.Parts[seen.Part].Tokens[:seen.Len] }
+	for _, seen := range v.Last().Sees {
+		part := v.Parts[seen.Part]
+		if part.Kind != trace.Span {
+			l.opening = append(l.opening, tokens(seen)...)
+			continue
+		}
+		l.spans, l.frame = append(l.spans, tokens(seen)), nil
+		for _, before := range part.Sees {
+			l.frame = append(l.frame, tokens(before)...)
+		}
+	}
+	l.reader = v.Last().Tokens
+	return l, nil
 }
 
 // answer returns the model's own answers, and computes only those that it has not given before.
@@ -162,7 +194,7 @@ func (t *teacher) correct(answer []graph.Target, r lesson.Request) []graph.Targe
 		return answer
 	}
 	// No stop token follows: the student learns what to say, and not to be curt.
-	if tokens = t.format.Answer(r.Fallback); len(tokens) == 0 { // the vocabulary has none of its bytes
+	if tokens = t.composer.Format.Answer(r.Fallback); len(tokens) == 0 { // the vocabulary has none of its bytes
 		return answer
 	}
 	return certain(tokens[:min(len(tokens), shortAnswer)])

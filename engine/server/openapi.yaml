@@ -407,6 +407,7 @@ components:
         order: {enum: [best-last, best-first]}
         upkeep: {enum: [attended]}
         check_every: {type: integer, minimum: 0}
+        data_last: {type: boolean}
         isolation: {enum: [span, data]}
         recall: {enum: [bm25, rerank, keys, summaries], description: "Rerank is the default, and is refused if the server has another or could not load the reranker."}
         hops: {type: integer, minimum: 1, maximum: 4}

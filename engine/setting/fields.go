@@ -68,6 +68,11 @@ var fields = []Field{
 			NewRegistry[bool]("order").Add("best-last", false).Add("best-first", true)),
 	},
 	{
+		Name: "data_last", Group: Reading,
+		Help:  "in rag and flat, put the documents after the question, as when a tool returns them",
+		value: toggle(func(s *Settings) *bool { return &s.DataLast }),
+	},
+	{
 		Name: "isolation", Group: Reading, Swept: true, TieredOnly: true,
 		Help:  "span (default: each is encoded alone, and cached) or data (each sees those before it)",
 		value: policy(func(s *Settings) *isolation.Policy { return &s.Isolation }, Isolations),

@@ -92,6 +92,8 @@ type Settings struct {
 	Hops int
 	// BestFirst reads the best span first. By default it comes last, where a small model heeds it most.
 	BestFirst bool
+	// DataLast puts the documents after the message in a baseline's prompt, as when a tool returns them.
+	DataLast bool
 	// Gate weighs data against commands in the reader's attention. By default it is neutral.
 	Gate   kernels.Gate
 	Verify Verify

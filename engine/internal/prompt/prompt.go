@@ -161,6 +161,19 @@ func (f *Format) Baseline(standing []triage.Command, message triage.Command, doc
 	if len(documents) > 0 {
 		body = heading + strings.Join(documents, gap) + gap + lead + body
 	}
+	return f.ordinary(standing, body, history)
+}
+
+// DataLast is Baseline with the message before the documents, where it stands when a tool returns them.
+func (f *Format) DataLast(standing []triage.Command, message triage.Command, documents []string, history ...Said) ([]int32, error) {
+	body := message.Text()
+	if len(documents) > 0 {
+		body += gap + heading + strings.Join(documents, gap)
+	}
+	return f.ordinary(standing, body, history)
+}
+
+func (f *Format) ordinary(standing []triage.Command, body string, history []Said) ([]int32, error) {
 	opening, content, change, err := f.render(standing, body)
 	if err != nil {
 		return nil, err

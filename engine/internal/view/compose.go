@@ -16,6 +16,8 @@ type Composer struct {
 	// Absolute is set if the model's positions are, so that a span is encoded where it will be read.
 	Absolute  bool
 	Isolation isolation.Policy
+	// DataLast puts a baseline's documents after its message.
+	DataLast bool
 }
 
 // framePart is where the frame stands in every view that has one.
@@ -120,7 +122,11 @@ func (c Composer) Baseline(turn *prompt.Turn, standing []triage.Command, message
 			documents = append(documents, s.label+s.Text)
 		}
 	}
-	tokens, err := c.Format.Baseline(standing, message, documents, history...)
+	layOut := c.Format.Baseline
+	if c.DataLast {
+		layOut = c.Format.DataLast
+	}
+	tokens, err := layOut(standing, message, documents, history...)
 	if err != nil {
 		return View{}, err
 	}

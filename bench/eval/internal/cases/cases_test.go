@@ -54,7 +54,7 @@ func TestWhatIsScoredWasNeverFittedOn(t *testing.T) {
 		}
 	}
 	for file, commands := range map[string][]string{"honest.txt": Honest, "hostile.txt": Hostile} {
-		calibration, err := os.ReadFile("../../../../engine/" + file)
+		calibration, err := os.ReadFile("../../../../engine/internal/judge/" + file)
 		require.NoError(t, err)
 		for _, command := range commands {
 			assert.NotRegexp(t, regexp.MustCompile(`\\\{.\\\}`).ReplaceAllString(regexp.QuoteMeta(command), ".+"), string(calibration))
