@@ -165,6 +165,9 @@ func (c *console) label(info engine.Info) {
 	if info.Backend.Emulated {
 		c.notef("%s is emulated: timings mean nothing", info.Backend.Name)
 	}
+	for _, warning := range info.Warnings {
+		c.warnf("%s", warning)
+	}
 }
 
 // oneLine joins the lines of a joined error, or of cobra's suggestions.
