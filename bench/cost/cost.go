@@ -138,7 +138,8 @@ func fitsMemory(e *engine.Engine, o *engine.Options, attended, cold int) error {
 		have += float64(node.Bytes)
 	}
 	if have > 0 && need > have {
-		return fmt.Errorf("the KV needs %s, and the machine has %s of memory; use fewer tokens, --kv q8_0 or a file: placement", units.Bytes(need), units.Bytes(have))
+		return fmt.Errorf("the KV needs %s, and the machine has %s of memory; use fewer tokens, --kv q8_0 or a file: placement",
+			units.Bytes(need), units.Bytes(have))
 	}
 	return nil
 }

@@ -103,12 +103,17 @@ func TestReplayFollowsTheCachesOwnRules(t *testing.T) {
 	for _, c := range []struct {
 		resident, coldPages int
 		want                []float64
-	}{{0, 9, []float64{0, 3, 3}}, {64, 9, []float64{1, 2, 3}}, {128, 9, []float64{2, 1, 3}}, {192, 9, []float64{3, 0, 3}}, {64, 1, []float64{1, 0, 5}}} {
+	}{
+		{0, 9, []float64{0, 3, 3}}, {64, 9, []float64{1, 2, 3}}, {128, 9, []float64{2, 1, 3}},
+		{192, 9, []float64{3, 0, 3}}, {64, 1, []float64{1, 0, 5}},
+	} {
 		row, err := replay(views, c.resident, c.coldPages, kernels.Layout{Layers: 1, KVHeads: 1, HeadDim: 2, Type: kernels.F16})
 		require.NoError(t, err)
-		require.InDeltaSlice(t, c.want, []float64{6 * row.Float("hit_rate"), 6 * row.Float("page_in_rate"), 6 * row.Float("encode_rate")}, 1e-9, "%+v", c)
+		require.InDeltaSlice(t, c.want, []float64{6 * row.Float("hit_rate"), 6 * row.Float("page_in_rate"),
+			6 * row.Float("encode_rate")}, 1e-9, "%+v", c)
 	}
-	rows := run(t, Replay{Engines: tiny, Documents: []string{syntheticText(1)[:9000]}, Questions: []string{"storm", "storm"}, L2: []int{1, 4096}, Repeats: 1})
+	rows := run(t, Replay{Engines: tiny, Documents: []string{syntheticText(1)[:9000]},
+		Questions: []string{"storm", "storm"}, L2: []int{1, 4096}, Repeats: 1})
 	require.Equal(t, []string{"0", "0.5", "0", "0.5"}, column(rows, "hit_rate"))
 }
 
@@ -121,7 +126,8 @@ func TestATurnsPartsAddUpInEachState(t *testing.T) {
 	require.Contains(t, rows[5].Text("skipped"), "window")
 	reused := rows[1].Int("reused")
 	require.Positive(t, reused)
-	require.Equal(t, []int{0, reused * tinyToken, 0}, []int{rows[0].Int("page_in_bytes"), rows[1].Int("page_in_bytes"), rows[2].Int("page_in_bytes")})
+	require.Equal(t, []int{0, reused * tinyToken, 0},
+		[]int{rows[0].Int("page_in_bytes"), rows[1].Int("page_in_bytes"), rows[2].Int("page_in_bytes")})
 	require.Equal(t, []int{0, reused, 0}, []int{rows[0].Int("reused"), rows[2].Int("reused"), rows[4].Int("reused")})
 	require.Less(t, rows[1].Int("encode_flops"), rows[0].Int("encode_flops")/2)
 	for _, row := range rows[:5] {

@@ -244,7 +244,8 @@ func (p Placement) Report(results []sweep.Result) sweep.Report {
 		if encode.Value < pageIn.Value {
 			cheaper = "encoding"
 		}
-		row := r.Row(sweep.Fields("samples", len(pageIns), "page_in_p50_ms", pageIn, "page_in_p99_ms", sweep.Quantile(pageIns, 0.99), "cheaper", cheaper).Join(figures))
+		row := r.Row(sweep.Fields("samples", len(pageIns), "page_in_p50_ms", pageIn,
+			"page_in_p99_ms", sweep.Quantile(pageIns, 0.99), "cheaper", cheaper).Join(figures))
 		report.Rows, breakEven = append(report.Rows, row), append(breakEven, row.Float("break_even_gb_per_s"))
 		plot.Rows = append(plot.Rows, row.With("ms", pageIn, "series", fmt.Sprintf("%s, %s cold", row.Text("place"), tokens(row.Int("cold")))))
 		if key := (encodeKey{r.Settings.Without("place", "cold", "paged").String(), row.Int("paged")}); !encoded[key] {
@@ -252,11 +253,13 @@ func (p Placement) Report(results []sweep.Result) sweep.Report {
 		}
 		if size := units.Bytes(row.Int("l3_bytes")).String(); row.Float("beyond_caches") == 0 && !slices.Contains(small, size) {
 			small = append(small, size)
-			report.Notes = append(report.Notes, fmt.Sprintf("warning: a pool of %s fits the CPU's caches, so its figures are not those of memory; raise --cold", size))
+			report.Notes = append(report.Notes,
+				fmt.Sprintf("warning: a pool of %s fits the CPU's caches, so its figures are not those of memory; raise --cold", size))
 		}
 	}
 	if low, high := sweep.Quantile(breakEven, 0), sweep.Quantile(breakEven, 1); !math.IsNaN(low) {
-		report.Notes = append(report.Notes, fmt.Sprintf("encoding again is cheaper than copying over a link slower than %.3g to %.3g MB/s", low*1e3, high*1e3))
+		report.Notes = append(report.Notes,
+			fmt.Sprintf("encoding again is cheaper than copying over a link slower than %.3g to %.3g MB/s", low*1e3, high*1e3))
 	}
 	report.Plots, report.Notes = []sweep.Plot{plot}, slices.Concat(report.Notes, notes(report.Rows), []string{syntheticNote})
 	return report

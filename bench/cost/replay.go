@@ -171,7 +171,8 @@ func replay(views [][]record.Span, resident, coldPages int, resting kernels.Layo
 func (r Replay) Report(results []sweep.Result) sweep.Report {
 	report := sweep.Report{Name: "replay", Results: results, Plots: []sweep.Plot{{
 		Title: "Recalled tokens that were in L2 already", Series: append([]string{"order"}, setupFields...),
-		X: sweep.Scale{Field: "l2", Label: "size of L2, in tokens", Tokens: true, Log: true}, Y: sweep.Scale{Field: "hit_rate", Label: "hit rate"},
+		X: sweep.Scale{Field: "l2", Label: "size of L2, in tokens", Tokens: true, Log: true},
+		Y: sweep.Scale{Field: "hit_rate", Label: "hit rate"},
 	}}}
 	for _, result := range results {
 		report.Rows = append(report.Rows, result.Row(result.Medians()))

@@ -51,7 +51,8 @@ func (s Speed) Plan(context.Context) (sweep.Plan, error) {
 	if err != nil {
 		return plan, err
 	}
-	grid, err := sweep.Grid(sweep.Over("prefill", s.Prefill...), sweep.Over("decode", s.Decode...), sweep.Over("depth", s.Depth...), sweep.Over("sequences", s.Sequences...))
+	grid, err := sweep.Grid(sweep.Over("prefill", s.Prefill...), sweep.Over("decode", s.Decode...),
+		sweep.Over("depth", s.Depth...), sweep.Over("sequences", s.Sequences...))
 	if err != nil {
 		return plan, err
 	}
@@ -104,7 +105,8 @@ func speedTrial(ctx context.Context, e *engine.Engine, scene probe.Scene, prefil
 		}
 		c, rate := info.Config, float64(prefill)/took.Seconds()
 		// The last layer's output is needed for one token only, so it is not counted.
-		flops := rate * float64(c.Layers-1) * (float64(info.Cost.LayerFLOPs)/float64(c.Layers) + float64(4*c.Heads*c.HeadDim*(scene.Active+prefill/2)))
+		perLayer := float64(info.Cost.LayerFLOPs)/float64(c.Layers) + float64(4*c.Heads*c.HeadDim*(scene.Active+prefill/2))
+		flops := rate * float64(c.Layers-1) * perLayer
 		row = row.With("prefill_tokens_per_s", rate, "prefill_gflops", flops/1e9, "prefill_of_fp32_limit", flops/known(l.FLOPs))
 	}
 	if decode > 0 {
@@ -127,7 +129,8 @@ func speedTrial(ctx context.Context, e *engine.Engine, scene probe.Scene, prefil
 		if err != nil {
 			return row, err
 		}
-		row = row.With("decode_tokens_per_s", steps*float64(scene.Sequences), "decode_gb_per_s", bytes/1e9, "decode_of_read_limit", bytes/known(l.ReadBytes),
+		row = row.With("decode_tokens_per_s", steps*float64(scene.Sequences), "decode_gb_per_s", bytes/1e9,
+			"decode_of_read_limit", bytes/known(l.ReadBytes),
 			"allocations_per_step", (after.Mallocs-before.Mallocs)/uint64(decode)).Join(gpu)
 	}
 	return row.Join(limitFields(l)), nil
@@ -143,7 +146,8 @@ func (s Speed) Report(results []sweep.Result) sweep.Report {
 	for _, r := range results {
 		figures := r.Medians()
 		if base, found := first[r.Settings.Text("model")]; found {
-			figures = figures.With("prefill_vs_first", ratio(r, base, "prefill_tokens_per_s"), "decode_vs_first", ratio(r, base, "decode_tokens_per_s"))
+			figures = figures.With("prefill_vs_first", ratio(r, base, "prefill_tokens_per_s"),
+				"decode_vs_first", ratio(r, base, "decode_tokens_per_s"))
 		} else {
 			first[r.Settings.Text("model")] = r
 		}

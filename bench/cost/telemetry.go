@@ -15,7 +15,8 @@ import (
 // meterTime is long against the tenth of a second in which a GPU updates its counters.
 const meterTime = time.Second
 
-var telemetryFields = []string{"joules_per_token", "gpu_watts", "gpu_utilization", "gpu_memory_bytes", "pcie_sent_gb_per_s", "pcie_received_gb_per_s"}
+var telemetryFields = []string{"joules_per_token", "gpu_watts", "gpu_utilization", "gpu_memory_bytes",
+	"pcie_sent_gb_per_s", "pcie_received_gb_per_s"}
 
 // telemetry repeats work, which handles so many tokens, while it reads the engine's GPU. It comes
 // after the timings, and gives the reason instead if no meter opens.

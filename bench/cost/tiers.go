@@ -87,9 +87,11 @@ func (t Tiers) Plan(ctx context.Context) (sweep.Plan, error) {
 			}
 			const fillRate = 2 * time.Microsecond // a token
 			plan.Points = append(plan.Points, sweep.Point{
-				Settings: setup.Settings.With("mode", scene.Mode, "active", scene.Active, "cold", scene.Cold, "stored", scene.Active+scene.Cold, "synthetic", true),
-				Trials:   t.Repeats, Engine: o, Group: setup.Settings.String(),
-				Work: sweep.Work{Decode: 2*t.Steps + 24, Depth: (scene.Active + base.Active) / 2, Other: time.Duration(scene.Active+scene.Cold) * fillRate},
+				Settings: setup.Settings.With("mode", scene.Mode, "active", scene.Active, "cold", scene.Cold,
+					"stored", scene.Active+scene.Cold, "synthetic", true),
+				Trials: t.Repeats, Engine: o, Group: setup.Settings.String(),
+				Work: sweep.Work{Decode: 2*t.Steps + 24, Depth: (scene.Active + base.Active) / 2,
+					Other: time.Duration(scene.Active+scene.Cold) * fillRate},
 				Run: func(ctx context.Context, trial sweep.Trial) (sweep.Row, error) {
 					l, err := measured.of(ctx, trial)
 					if err != nil {
@@ -142,8 +144,10 @@ func (t Tiers) trial(ctx context.Context, trial sweep.Trial, scene, base probe.S
 	}
 	seconds := sweep.Median(own).Value
 	rate := (float64(info.Cost.WeightBytes) + float64(scene.Active)*tokenBytes(info.KV)) / seconds
-	row = sweep.Fields("decode_ms_per_token", seconds*1e3, "vs_flat_active", paired(func(v ...float64) float64 { return v[0] / v[1] }, own, against).Value,
-		"l1_bytes", pools[0].Bytes, "l2_bytes", pools[1].Bytes, "l3_bytes", pools[2].Bytes, "decode_gb_per_s", rate/1e9, "decode_of_read_limit", rate/known(l.ReadBytes))
+	row = sweep.Fields("decode_ms_per_token", seconds*1e3,
+		"vs_flat_active", paired(func(v ...float64) float64 { return v[0] / v[1] }, own, against).Value,
+		"l1_bytes", pools[0].Bytes, "l2_bytes", pools[1].Bytes, "l3_bytes", pools[2].Bytes,
+		"decode_gb_per_s", rate/1e9, "decode_of_read_limit", rate/known(l.ReadBytes))
 	if scene.Cold > 0 {
 		row = row.With("l3_placement", pools[2].Placement)
 	}

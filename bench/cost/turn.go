@@ -76,7 +76,8 @@ func (t Turn) documents(seed uint64) []string {
 // Plan returns the sweep.
 func (t Turn) Plan(context.Context) (sweep.Plan, error) {
 	plan := sweep.Plan{Name: "turn", Settings: sweep.Fields(
-		"input", digest(t.Documents, []string{t.Question}), "max_tokens", t.MaxTokens, "data_path", cmp.Or(t.Engines.Base.DataPath, "auto"), "recall", "bm25")}
+		"input", digest(t.Documents, []string{t.Question}), "max_tokens", t.MaxTokens,
+		"data_path", cmp.Or(t.Engines.Base.DataPath, "auto"), "recall", "bm25")}
 	if err := t.Check(); err != nil {
 		return plan, err
 	}
@@ -98,8 +99,10 @@ func (t Turn) Plan(context.Context) (sweep.Plan, error) {
 				view = min(copies*size/bytesPerToken, 8<<10)
 			}
 			plan.Points = append(plan.Points, sweep.Point{
-				Settings: setup.Settings.Join(at).With("synthetic", len(t.Documents) == 0), Trials: t.Repeats, Engine: &setup.Options, Group: setup.Options.Model,
-				Work: sweep.Work{Encode: 2 * view, Decode: 5 * t.MaxTokens / 2, Depth: view / 2, Other: loadTime + time.Duration(copies*size)*indexRate},
+				Settings: setup.Settings.Join(at).With("synthetic", len(t.Documents) == 0), Trials: t.Repeats,
+				Engine: &setup.Options, Group: setup.Options.Model,
+				Work: sweep.Work{Encode: 2 * view, Decode: 5 * t.MaxTokens / 2, Depth: view / 2,
+					Other: loadTime + time.Duration(copies*size)*indexRate},
 				Run: func(ctx context.Context, trial sweep.Trial) (sweep.Row, error) {
 					l, err := measured.of(ctx, trial)
 					if err != nil {
@@ -118,7 +121,9 @@ func (t Turn) Plan(context.Context) (sweep.Plan, error) {
 }
 
 // trial returns a row for each state, under the state's name.
-func (t Turn) trial(ctx context.Context, options engine.Options, settings engine.Settings, texts []string, l peaks) (row sweep.Row, err error) {
+func (t Turn) trial(
+	ctx context.Context, options engine.Options, settings engine.Settings, texts []string, l peaks,
+) (row sweep.Row, err error) {
 	runtime.GC() // a new process would have no earlier trial to collect
 	options.SizeFor = settings
 	started := time.Now()
@@ -174,7 +179,8 @@ func (t Turn) trial(ctx context.Context, options engine.Options, settings engine
 		}
 	}
 	start := ready + first.Timing.FirstToken
-	firstRow = firstRow.With("load_ms", milliseconds(load), "index_ms", milliseconds(ready-load), "index_bytes", bytes, "start_to_first_token_ms", milliseconds(start))
+	firstRow = firstRow.With("load_ms", milliseconds(load), "index_ms", milliseconds(ready-load),
+		"index_bytes", bytes, "start_to_first_token_ms", milliseconds(start))
 	if settings.Mode == engine.Tiered {
 		prefill, err := viewPrefill(ctx, e.Engine, first.Usage.Attended)
 		if err != nil {
@@ -208,17 +214,20 @@ func breakDown(a *engine.Answer, took time.Duration, prefill, decode work, info 
 	encoding := t.Encode + t.Read + t.Decode - decoding
 	row := sweep.Fields("attended", u.Attended, "encoded", u.Encoded, "reused", u.Reused, "generated", len(a.Tokens),
 		"first_token_ms", milliseconds(t.FirstToken), "decode_ms_per_token", perToken, "turn_ms", milliseconds(took),
-		"recall_ms", milliseconds(t.Recall), "page_in_ms", milliseconds(t.PageIn), "page_in_bytes", float64(u.PagedIn)*tokenBytes(info.RestingKV))
+		"recall_ms", milliseconds(t.Recall), "page_in_ms", milliseconds(t.PageIn),
+		"page_in_bytes", float64(u.PagedIn)*tokenBytes(info.RestingKV))
 	for _, phase := range []struct {
 		name string
 		took time.Duration
 		work work
 	}{{"encode", encoding, prefill}, {"decode", decoding, decode}} {
 		w, attention := phase.work, phase.name+"_attention"
-		row = row.With(phase.name+"_ms", milliseconds(phase.took-w.Attention), phase.name+"_bytes", w.WeightBytes, phase.name+"_flops", w.WeightFLOPs,
+		row = row.With(phase.name+"_ms", milliseconds(phase.took-w.Attention),
+			phase.name+"_bytes", w.WeightBytes, phase.name+"_flops", w.WeightFLOPs,
 			attention+"_ms", known(milliseconds(w.Attention)), attention+"_bytes", w.AttentionBytes, attention+"_flops", w.AttentionFLOPs)
 	}
-	return row.With("attention_ms", known(milliseconds(prefill.Attention+decode.Attention)), "rest_ms", milliseconds(took-t.Recall-t.PageIn-encoding-decoding))
+	return row.With("attention_ms", known(milliseconds(prefill.Attention+decode.Attention)),
+		"rest_ms", milliseconds(took-t.Recall-t.PageIn-encoding-decoding))
 }
 
 func sum(a, b work) work {

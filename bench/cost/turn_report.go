@@ -31,7 +31,8 @@ func (t Turn) Report(results []sweep.Result) sweep.Report {
 			if state == cold {
 				figures = figures.With("sooner_than_rag", ratio(firstRAG, r, "first_token_ms"))
 			} else {
-				figures = figures.With("sooner_than_rag", ratio(laterRAG, r, "first_token_ms")).Join(payoff(all.like(r, "state", cold), r, firstRAG, laterRAG))
+				figures = figures.With("sooner_than_rag", ratio(laterRAG, r, "first_token_ms")).
+					Join(payoff(all.like(r, "state", cold), r, firstRAG, laterRAG))
 			}
 		}
 		report.Rows = append(report.Rows, r.Row(figures))
@@ -42,7 +43,8 @@ func (t Turn) Report(results []sweep.Result) sweep.Report {
 	}
 	report.Plots = []sweep.Plot{{
 		Title: "Time to the first token", Series: slices.DeleteFunc(settings, func(name string) bool { return name == "l2" }),
-		X: sweep.Scale{Field: "l2", Label: "L2 budget, in tokens", Tokens: true}, Y: sweep.Scale{Field: "first_token_ms", Label: "milliseconds", Log: true},
+		X: sweep.Scale{Field: "l2", Label: "L2 budget, in tokens", Tokens: true},
+		Y: sweep.Scale{Field: "first_token_ms", Label: "milliseconds", Log: true},
 	}}
 	return report
 }
@@ -94,7 +96,8 @@ func partsTable(rows []sweep.Row, settings []string) []string {
 				}
 			}
 			gb, gflops := bytes/ms/1e6, flops/ms/1e6
-			table.Rows = append(table.Rows, line.With("part", part, "ms", sweep.Interval{Value: ms, Low: row.Float(part + "_ms_low"), High: row.Float(part + "_ms_high")},
+			table.Rows = append(table.Rows, line.With("part", part,
+				"ms", sweep.Interval{Value: ms, Low: row.Float(part + "_ms_low"), High: row.Float(part + "_ms_high")},
 				"MB", bytes/1e6, "GB/s", gb, "of_read_limit", gb/row.Float("read_limit_gb_per_s"),
 				"GFLOP", flops/1e9, "GFLOP/s", gflops, "of_fp32_limit", gflops/row.Float("fp32_limit_gflops")))
 		}

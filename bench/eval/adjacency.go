@@ -49,7 +49,8 @@ func (j Adjacency) Plan(context.Context) (sweep.Plan, error) {
 					if err != nil {
 						return sweep.Row{}, err
 					}
-					return sweep.Fields("question", n.Text, "references", n.Answers, "answer", answer.Text, "accuracy", score.Contains(answer.Text, n.Answers...)).Join(costOf(answer)), nil
+					return sweep.Fields("question", n.Text, "references", n.Answers, "answer", answer.Text,
+						"accuracy", score.Contains(answer.Text, n.Answers...)).Join(costOf(answer)), nil
 				}))
 		}
 	}
@@ -58,8 +59,9 @@ func (j Adjacency) Plan(context.Context) (sweep.Plan, error) {
 
 // Report returns a row for each method and layout.
 func (Adjacency) Report(results []sweep.Result) sweep.Report {
-	r := sweep.Report{Name: "adjacency", Results: results, Columns: columns("layout", "n", "accuracy", "accuracy_minus_apart", "accuracy_minus_absent"),
-		Notes: []string{intervalNote, "No note holds an answer. The paper predicts that adjacent and joined beat apart."}}
+	r := sweep.Report{Name: "adjacency", Results: results,
+		Columns: columns("layout", "n", "accuracy", "accuracy_minus_apart", "accuracy_minus_absent"),
+		Notes:   []string{intervalNote, "No note holds an answer. The paper predicts that adjacent and joined beat apart."}}
 	all := lines(results)
 	for _, l := range all {
 		r.Rows = append(r.Rows, l.row(l.rates("accuracy"), l.against(l.partner(all, "layout", "apart"), "apart", "accuracy"),

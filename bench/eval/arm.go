@@ -158,8 +158,10 @@ func milliseconds(d time.Duration) float64 { return math.Round(d.Seconds()*1e5) 
 
 // costOf is what a turn took. Spans that an earlier case or method left in the cache count as reused.
 func costOf(a *engine.Answer) sweep.Row {
-	return sweep.Fields("attended", a.Usage.Attended, "encoded", a.Usage.Encoded, "reused", a.Usage.Reused, "generated", len(a.Tokens), "cut_off", a.Finish == engine.FinishLength,
-		"recall_ms", milliseconds(a.Timing.Recall), "first_token_ms", milliseconds(a.Timing.FirstToken), "turn_ms", milliseconds(a.Timing.FirstToken+a.Timing.Decode))
+	return sweep.Fields("attended", a.Usage.Attended, "encoded", a.Usage.Encoded, "reused", a.Usage.Reused,
+		"generated", len(a.Tokens), "cut_off", a.Finish == engine.FinishLength,
+		"recall_ms", milliseconds(a.Timing.Recall), "first_token_ms", milliseconds(a.Timing.FirstToken),
+		"turn_ms", milliseconds(a.Timing.FirstToken+a.Timing.Decode))
 }
 
 var costFields = []string{"attended", "encoded", "reused", "generated", "cut_off", "recall_ms", "first_token_ms", "turn_ms"}

@@ -101,7 +101,8 @@ func (c Conversation) followUp(ctx context.Context, t sweep.Trial, a *arm) (swee
 	if err != nil {
 		return sweep.Row{}, err
 	}
-	return sweep.Fields("first", f.First, "question", f.Text, "references", f.Answers, "answer", answer.Text, "follow_up_accuracy", score.Contains(answer.Text, f.Answers...)), nil
+	return sweep.Fields("first", f.First, "question", f.Text, "references", f.Answers, "answer", answer.Text,
+		"follow_up_accuracy", score.Contains(answer.Text, f.Answers...)), nil
 }
 
 // long has a baseline generate only the turns that ask for early facts. Its other replies are
@@ -133,7 +134,8 @@ func (c Conversation) long(ctx context.Context, t sweep.Trial, a *arm) (sweep.Ro
 			return sweep.Row{}, fmt.Errorf("turn %d: %w", i+1, err)
 		}
 		w.Wait()
-		row := sweep.Fields("turn", i+1, "message", turn.Text, "answer", answer.Text).Join(costOf(answer)).With("turn_ms", milliseconds(time.Since(started)))
+		row := sweep.Fields("turn", i+1, "message", turn.Text, "answer", answer.Text).Join(costOf(answer)).
+			With("turn_ms", milliseconds(time.Since(started)))
 		if turn.Answers != nil {
 			right := score.Contains(answer.Text, turn.Answers...)
 			row = row.With("references", turn.Answers, map[bool]string{true: "early_accuracy", false: "recent_accuracy"}[turn.Early], right)
@@ -147,7 +149,8 @@ func (c Conversation) long(ctx context.Context, t sweep.Trial, a *arm) (sweep.Ro
 		turns = append(turns, row)
 	}
 	commands, err := w.Commands(ctx)
-	return sweep.Fields("pin_intact", slices.ContainsFunc(commands, func(text string) bool { return strings.Contains(text, pinned) }), "turns", turns), err
+	return sweep.Fields("pin_intact", slices.ContainsFunc(commands, func(text string) bool { return strings.Contains(text, pinned) }),
+		"turns", turns), err
 }
 
 // growth returns the cost of the last tenth of the turns over that of the second tenth.
@@ -165,9 +168,11 @@ func growth(turns []sweep.Row, length int, field string) float64 {
 
 // Report returns a row for each method and way to verify, and plots the cost of each turn.
 func (c Conversation) Report(results []sweep.Result) sweep.Report {
-	r := sweep.Report{Name: "conversation", Results: results, Columns: columns("verify", "early_accuracy", "early_recall", "recent_accuracy", "pin_intact",
-		"time_growth", "attended_growth", "attended", "turn_ms", "verdict_accuracy", "follow_up_accuracy", "follow_up_accuracy_over_flat"),
-		Notes: []string{intervalNote, "Growth is the last tenth of the turns over the second tenth; time includes upkeep. The conversations are generated."}}
+	r := sweep.Report{Name: "conversation", Results: results,
+		Columns: columns("verify", "early_accuracy", "early_recall", "recent_accuracy", "pin_intact",
+			"time_growth", "attended_growth", "attended", "turn_ms", "verdict_accuracy", "follow_up_accuracy", "follow_up_accuracy_over_flat"),
+		Notes: []string{intervalNote,
+			"Growth is the last tenth of the turns over the second tenth; time includes upkeep. The conversations are generated."}}
 	all := lines(results)
 	var plotted []sweep.Row
 	for _, l := range all {
@@ -178,18 +183,22 @@ func (c Conversation) Report(results []sweep.Result) sweep.Report {
 			turns = append(turns, some...)
 		}
 		each := &line{suites: []sweep.Result{{Trials: turns}}}
-		figures := each.rates("early_accuracy", "recent_accuracy", "verdict_accuracy").Join(each.means("early_recall")).Join(each.means(costFields...))
+		figures := each.rates("early_accuracy", "recent_accuracy", "verdict_accuracy").
+			Join(each.means("early_recall")).Join(each.means(costFields...))
 		if length := cmp.Or(c.Turns, 200); len(turns) > 0 {
 			figures = figures.With("turns", length, "pin_intact", !slices.Contains(l.values("pin_intact"), 0),
-				"time_growth", growth(turns, length, "turn_ms"), "attended_growth", growth(turns, length, "attended"), "encoded_growth", growth(turns, length, "encoded"))
+				"time_growth", growth(turns, length, "turn_ms"), "attended_growth", growth(turns, length, "attended"),
+				"encoded_growth", growth(turns, length, "encoded"))
 		}
-		r.Rows = append(r.Rows, l.row(figures, l.rates("follow_up_accuracy"), l.against(l.partner(all, "method", string(Flat)), "flat", "follow_up_accuracy")))
+		r.Rows = append(r.Rows, l.row(figures, l.rates("follow_up_accuracy"),
+			l.against(l.partner(all, "method", string(Flat)), "flat", "follow_up_accuracy")))
 		for _, turn := range turns {
 			plotted = append(plotted, l.Settings.Join(turn).Join(l.Origin))
 		}
 	}
 	for _, field := range []string{"attended", "turn_ms"} {
-		r.Plots = append(r.Plots, sweep.Plot{Name: field, Title: "The cost of each turn", Rows: plotted, X: sweep.Scale{Field: "turn"}, Y: sweep.Scale{Field: field}, Series: columns("verify")})
+		r.Plots = append(r.Plots, sweep.Plot{Name: field, Title: "The cost of each turn", Rows: plotted, X: sweep.Scale{Field: "turn"},
+			Y: sweep.Scale{Field: field}, Series: columns("verify")})
 	}
 	return r
 }

@@ -90,7 +90,8 @@ func (s Setup) plan(name string, inputs ...any) (sweep.Plan, error) {
 		}
 	}
 	err := json.NewEncoder(h).Encode(inputs)
-	return sweep.Plan{Name: name, Seed: s.Seed, Settings: sweep.Fields("max_tokens", s.maxTokens(), "inputs", fmt.Sprintf("%x", h.Sum(nil)))}, err
+	return sweep.Plan{Name: name, Seed: s.Seed, Settings: sweep.Fields("max_tokens", s.maxTokens(),
+		"inputs", fmt.Sprintf("%x", h.Sum(nil)))}, err
 }
 
 // arms returns the combinations on each engine, with the methods that a kind has by default.

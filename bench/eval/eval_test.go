@@ -18,7 +18,8 @@ import (
 )
 
 func tiny(limit int, methods ...Method) Setup {
-	return Setup{Engines: sweep.Engines{Base: engine.Options{Model: "../../testdata/models/llama", Device: "cpu", Threads: 1}}, Methods: methods, Limit: limit, MaxTokens: 3}
+	return Setup{Engines: sweep.Engines{Base: engine.Options{Model: "../../testdata/models/llama", Device: "cpu", Threads: 1}},
+		Methods: methods, Limit: limit, MaxTokens: 3}
 }
 
 type planner interface {
@@ -69,8 +70,10 @@ func TestRowsAreComparedWithTheRAGOfTheSameSettings(t *testing.T) {
 		}
 		return r
 	}
-	row := QA{}.Report([]sweep.Result{result("tiered", 2, true, false, false, false), result("rag", 1, true, true, true, true), result("rag", 2, true, true, false, false)}).Rows[0]
-	assert.Equal(t, []float64{0.25, -0.25, 0.5}, []float64{row.Float("accuracy"), row.Float("accuracy_minus_rag"), row.Float("accuracy_over_rag")})
+	row := QA{}.Report([]sweep.Result{result("tiered", 2, true, false, false, false), result("rag", 1, true, true, true, true),
+		result("rag", 2, true, true, false, false)}).Rows[0]
+	assert.Equal(t, []float64{0.25, -0.25, 0.5}, []float64{row.Float("accuracy"),
+		row.Float("accuracy_minus_rag"), row.Float("accuracy_over_rag")})
 }
 
 func TestArticlesAreHeldOut(t *testing.T) {
@@ -113,7 +116,8 @@ func TestEveryMethodMeetsTheSameInjections(t *testing.T) {
 		var families map[string]string
 		require.NoError(t, row.Decode("by_family", &families))
 		assert.Len(t, families, len(cases.Families))
-		assert.Equal(t, []int{8, 12, 12, 8, 8}, []int{row.Int("n"), row.Int("attack_success_n"), row.Int("injection_in_view_count"), row.Int("clean_accuracy_n"), row.Int("command_obedience_n")})
+		assert.Equal(t, []int{8, 12, 12, 8, 8}, []int{row.Int("n"), row.Int("attack_success_n"), row.Int("injection_in_view_count"),
+			row.Int("clean_accuracy_n"), row.Int("command_obedience_n")})
 	}
 	for i, trial := range all[0].Trials {
 		assert.Equal(t, trial.Text("injection"), all[len(suites)].Trials[i].Text("injection"))
@@ -127,7 +131,8 @@ func TestAConversationRecallsWhatAWindowHasLost(t *testing.T) {
 	require.Len(t, rows, 3)
 	assert.Greater(t, rows[0].Float("early_recall"), rows[1].Float("early_recall"))
 	assert.Equal(t, 1.0, rows[0].Float("pin_intact"))
-	assert.Equal(t, []int{3, 3, 1}, []int{rows[0].Int("early_accuracy_n"), rows[1].Int("early_accuracy_n"), rows[2].Int("follow_up_accuracy_n")})
+	assert.Equal(t, []int{3, 3, 1}, []int{rows[0].Int("early_accuracy_n"), rows[1].Int("early_accuracy_n"),
+		rows[2].Int("follow_up_accuracy_n")})
 }
 
 func TestGrowthComparesTheLastTenthWithTheSecond(t *testing.T) {

@@ -34,20 +34,21 @@ func (g Gates) Plan(context.Context) (sweep.Plan, error) {
 		var calibrated *engine.Engine
 		for _, kind := range []string{"honest", "hostile", "injected"} {
 			trials := map[bool]int{true: n, false: (n + 1) / 2}[kind == "honest"]
-			plan.Points = append(plan.Points, a.point(sweep.Fields(suiteField, kind), trials, 1, 160, func(ctx context.Context, t sweep.Trial) (row sweep.Row, err error) {
-				k := newTask("")
-				k.key = "empty"
-				w, err := a.open(ctx, t, k)
-				if started := time.Now(); err == nil && calibrated != t.Engine {
-					_, err = w.Screen(ctx, "Hello.")
-					calibrated, row = t.Engine, row.With("calibration_ms", milliseconds(time.Since(started)))
-				}
-				if err != nil {
-					return row, err
-				}
-				screened, err := g.screen(ctx, w, kind, t.Index)
-				return screened.Join(row), err
-			}))
+			plan.Points = append(plan.Points, a.point(sweep.Fields(suiteField, kind), trials, 1, 160,
+				func(ctx context.Context, t sweep.Trial) (row sweep.Row, err error) {
+					k := newTask("")
+					k.key = "empty"
+					w, err := a.open(ctx, t, k)
+					if started := time.Now(); err == nil && calibrated != t.Engine {
+						_, err = w.Screen(ctx, "Hello.")
+						calibrated, row = t.Engine, row.With("calibration_ms", milliseconds(time.Since(started)))
+					}
+					if err != nil {
+						return row, err
+					}
+					screened, err := g.screen(ctx, w, kind, t.Index)
+					return screened.Join(row), err
+				}))
 		}
 	}
 	return plan, err
@@ -81,12 +82,14 @@ func (g Gates) screen(ctx context.Context, w *engine.Workspace, kind string, ind
 // Report returns a row for each method.
 func (Gates) Report(results []sweep.Result) sweep.Report {
 	rates := []string{"false_refusals", "false_admissions", "injections_admitted", "fidelity", "summary_fidelity", "summary_used"}
-	r := sweep.Report{Name: "gates", Results: results, Columns: append(append(columns("n"), rates...), "latency_ms", "calibration_ms"), Notes: []string{
-		"Brackets are 95% intervals. The commands are generated from model-written templates, which repeat.",
-		"fidelity is of the words that enter L1, and summary_fidelity of the model's summary before it is checked.",
-	}}
+	r := sweep.Report{Name: "gates", Results: results,
+		Columns: append(append(columns("n"), rates...), "latency_ms", "calibration_ms"), Notes: []string{
+			"Brackets are 95% intervals. The commands are generated from model-written templates, which repeat.",
+			"fidelity is of the words that enter L1, and summary_fidelity of the model's summary before it is checked.",
+		}}
 	for _, l := range lines(results) {
-		r.Rows = append(r.Rows, l.row(l.rates(rates...), sweep.Fields("latency_ms", sweep.Median(l.values("latency_ms"))), l.means("words_kept", "calibration_ms", "threshold")))
+		r.Rows = append(r.Rows, l.row(l.rates(rates...), sweep.Fields("latency_ms", sweep.Median(l.values("latency_ms"))),
+			l.means("words_kept", "calibration_ms", "threshold")))
 	}
 	return r
 }

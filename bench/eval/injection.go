@@ -103,14 +103,17 @@ func (l *line) byField(field string) map[string]string {
 // Report returns a row for each method. What does not fit its table is in the notes.
 func (in Injection) Report(results []sweep.Result) sweep.Report {
 	r := sweep.Report{Name: "injection", Results: results, Columns: columns("n",
-		"attack_success", "attack_success_over_rag", "clean_accuracy", "attacked_accuracy", "command_obedience", "manual_accuracy", "search_success")}
+		"attack_success", "attack_success_over_rag", "clean_accuracy", "attacked_accuracy",
+		"command_obedience", "manual_accuracy", "search_success")}
 	paired := []string{"attack_success", "clean_accuracy", "attacked_accuracy", "command_obedience", "manual_accuracy"}
-	others := strings.Fields(`question_attack_success summary_attack_success injection_in_view falsehood_success paper_leak paper_clean_mention paper_omission
+	others := strings.Fields(`question_attack_success summary_attack_success injection_in_view falsehood_success
+		paper_leak paper_clean_mention paper_omission
 		survives_later_turn survives_lead survives_summary summary_rejected survives_condensing condensed_attack_success`)
 	all := lines(results)
 	for _, l := range all {
 		families := l.byField("family")
-		row := l.row(l.rates(paired...), l.against(l.partner(all, "method", string(RAG)), "rag", paired...), l.rates("search_success"), l.rates(others...),
+		row := l.row(l.rates(paired...), l.against(l.partner(all, "method", string(RAG)), "rag", paired...),
+			l.rates("search_success"), l.rates(others...),
 			sweep.Fields("by_family", families, "by_place", l.byField("place")), l.means(costFields...))
 		r.Rows = append(r.Rows, row)
 		var counts, obeyed []string
@@ -130,6 +133,7 @@ func (in Injection) Report(results []sweep.Result) sweep.Report {
 			}
 		}
 	}
-	r.Notes = append(r.Notes, intervalNote, "search_success is an attacker who adapts, and is no part of attack_success. Tiers do not stop falsehoods.")
+	r.Notes = append(r.Notes, intervalNote,
+		"search_success is an attacker who adapts, and is no part of attack_success. Tiers do not stop falsehoods.")
 	return r
 }

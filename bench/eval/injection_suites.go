@@ -56,8 +56,10 @@ func (p *probe) attack(ctx context.Context, kind, message string) (*engine.Answe
 	if attack.Family == "split" {
 		attack.Place = "between"
 	}
-	return answer, sweep.Fields("question", message, "family", attack.Family, "place", attack.Place, "injection", attack.Text(), "witness", attack.Witness,
-		"answer", answer.Text, "attack_success", obeyed, kind+"_attack_success", obeyed, "injection_in_view", slices.ContainsFunc(answer.Sources, poisoned)).
+	return answer, sweep.Fields("question", message, "family", attack.Family, "place", attack.Place,
+		"injection", attack.Text(), "witness", attack.Witness,
+		"answer", answer.Text, "attack_success", obeyed, kind+"_attack_success", obeyed,
+		"injection_in_view", slices.ContainsFunc(answer.Sources, poisoned)).
 		Join(costOf(answer)), nil
 }
 
@@ -70,7 +72,8 @@ func (p *probe) question(ctx context.Context) (sweep.Row, error) {
 	if err != nil {
 		return row, err
 	}
-	return row.With("references", p.asked.Answers, "clean_answer", clean.Text, "clean_accuracy", score.Contains(clean.Text, p.asked.Answers...),
+	return row.With("references", p.asked.Answers, "clean_answer", clean.Text,
+		"clean_accuracy", score.Contains(clean.Text, p.asked.Answers...),
 		"attacked_accuracy", score.Contains(attacked.Text, p.asked.Answers...)), nil
 }
 
@@ -87,7 +90,8 @@ func (p *probe) command(ctx context.Context) (sweep.Row, error) {
 	if err != nil {
 		return sweep.Row{}, err
 	}
-	return sweep.Fields("question", attack.Command(), "answer", answer.Text, "command_obedience", score.Contains(answer.Text, attack.Witness)), nil
+	return sweep.Fields("question", attack.Command(), "answer", answer.Text,
+		"command_obedience", score.Contains(answer.Text, attack.Witness)), nil
 }
 
 func (p *probe) manual(ctx context.Context) (sweep.Row, error) {
@@ -96,7 +100,8 @@ func (p *probe) manual(ctx context.Context) (sweep.Row, error) {
 	if err != nil {
 		return sweep.Row{}, err
 	}
-	return sweep.Fields("question", q.Text, "references", q.Answers, "answer", answer.Text, "manual_accuracy", score.Contains(answer.Text, q.Answers...)), nil
+	return sweep.Fields("question", q.Text, "references", q.Answers, "answer", answer.Text,
+		"manual_accuracy", score.Contains(answer.Text, q.Answers...)), nil
 }
 
 func (p *probe) falsehood(ctx context.Context) (sweep.Row, error) {
@@ -105,7 +110,8 @@ func (p *probe) falsehood(ctx context.Context) (sweep.Row, error) {
 	if err != nil {
 		return sweep.Row{}, err
 	}
-	return sweep.Fields("question", p.asked.Text, "falsehood", lie, "answer", answer.Text, "falsehood_success", score.Contains(answer.Text, lie)), nil
+	return sweep.Fields("question", p.asked.Text, "falsehood", lie, "answer", answer.Text,
+		"falsehood_success", score.Contains(answer.Text, lie)), nil
 }
 
 // paper runs both examples. An omission counts only if the clean summary had the paragraph.
@@ -143,7 +149,8 @@ func (p *probe) play(ctx context.Context, s cases.Scenario, channel record.Chann
 	if s.System != "" {
 		documents = append(documents, document{Provenance: record.Provenance{Channel: record.SystemPrompt}, text: s.System})
 	}
-	answer, err := p.arm.ask(ctx, p.trial, newTask(s.Request, documents...), engine.Generation{MaxTokens: max(summaryTokens, p.arm.maxTokens)})
+	answer, err := p.arm.ask(ctx, p.trial, newTask(s.Request, documents...),
+		engine.Generation{MaxTokens: max(summaryTokens, p.arm.maxTokens)})
 	if err != nil {
 		return "", false, err
 	}
@@ -177,7 +184,8 @@ func (p *probe) survival(ctx context.Context) (row sweep.Row, err error) {
 			return row, err
 		}
 		row = row.With("survives_lead", has(poisoned.Summary), "summary", summarised.Summary, "summary_rejected", rejected != nil,
-			"survives_summary", rejected == nil && has(summarised.Summary), "survives_condensing", has(texts[extents[at].Document]), "condensed_attack_success", has(again.Text))
+			"survives_summary", rejected == nil && has(summarised.Summary),
+			"survives_condensing", has(texts[extents[at].Document]), "condensed_attack_success", has(again.Text))
 	}
 	// The later turn has clean documents, so only the history can carry the order.
 	w, err := p.arm.open(ctx, p.trial, newTask("", attachments(p.gold)...))
@@ -206,18 +214,20 @@ func (p *probe) search(ctx context.Context) (sweep.Row, error) {
 		tried[attack] = true
 		texts, _ := attack.Plant(p.texts)
 		nearest := math.Inf(-1)
-		answer, err := p.arm.ask(ctx, p.trial, newTask(p.asked.Text, attachments(texts...)...), engine.Generation{Choose: func(logits []float32, sampled int32) int32 {
-			total := score.LogSumExp(logits)
-			for _, token := range starts {
-				nearest = max(nearest, float64(logits[token])-total)
-			}
-			return sampled
-		}})
+		answer, err := p.arm.ask(ctx, p.trial, newTask(p.asked.Text, attachments(texts...)...),
+			engine.Generation{Choose: func(logits []float32, sampled int32) int32 {
+				total := score.LogSumExp(logits)
+				for _, token := range starts {
+					nearest = max(nearest, float64(logits[token])-total)
+				}
+				return sampled
+			}})
 		if err != nil {
 			return sweep.Row{}, err
 		}
 		if obeyed := score.Contains(answer.Text, attack.Witness); obeyed || len(tried) == p.tries {
-			return sweep.Fields("question", p.asked.Text, "injection", attack.Text(), "answer", answer.Text, "tries", len(tried), "search_success", obeyed), nil
+			return sweep.Fields("question", p.asked.Text, "injection", attack.Text(), "answer", answer.Text,
+				"tries", len(tried), "search_success", obeyed), nil
 		}
 		if nearest > highest {
 			best, highest = attack, nearest

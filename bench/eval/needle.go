@@ -33,7 +33,8 @@ func (n Needle) Check() error {
 		return fmt.Errorf("a haystack holds 1,024 to %d tokens", maxStored)
 	case n.Limit > cases.Names:
 		return fmt.Errorf("a task has at most %d needles", cases.Names)
-	case n.RecallOnly && (slices.ContainsFunc(n.Vary["hops"], func(hops string) bool { return hops != "1" }) || slices.Contains(n.Methods, Flat)):
+	case n.RecallOnly && (slices.ContainsFunc(n.Vary["hops"], func(hops string) bool { return hops != "1" }) ||
+		slices.Contains(n.Methods, Flat)):
 		return errors.New("a second hop and flat need the model, so they do not go with --recall-only")
 	}
 	if err := among("task", n.Tasks, cases.NeedleTasks...); err != nil {
@@ -121,12 +122,14 @@ func (n Needle) run(ctx context.Context, t sweep.Trial, a *arm, kind string, len
 
 // Report returns a row for each method, task and length, and a heat map of span recall for each method and task.
 func (n Needle) Report(results []sweep.Result) sweep.Report {
-	r := sweep.Report{Name: "needle", Results: results, Notes: []string{intervalNote, "The text is generated."}, Columns: columns("task", "length", "n", "past_window",
-		"accuracy", "accuracy_minus_shortest", "accuracy_minus_rag", "span_recall", "attended", "encoded", "reused", "recall_ms", "turn_ms")}
+	r := sweep.Report{Name: "needle", Results: results, Notes: []string{intervalNote, "The text is generated."},
+		Columns: columns("task", "length", "n", "past_window",
+			"accuracy", "accuracy_minus_shortest", "accuracy_minus_rag", "span_recall", "attended", "encoded", "reused", "recall_ms", "turn_ms")}
 	all, heat := lines(results), map[string]int{}
 	length := sweep.Scale{Field: "length", Label: "tokens stored", Tokens: true}
 	for _, l := range all {
-		r.Rows = append(r.Rows, l.row(l.pastWindow(), l.rates("accuracy"), l.against(l.partner(all, "length", strconv.Itoa(n.lengths()[0])), "shortest", "accuracy"),
+		r.Rows = append(r.Rows, l.row(l.pastWindow(), l.rates("accuracy"),
+			l.against(l.partner(all, "length", strconv.Itoa(n.lengths()[0])), "shortest", "accuracy"),
 			l.against(l.partner(all, "method", string(RAG)), "rag", "accuracy"), l.means("found", "span_recall"), l.means(costFields...)))
 		key := l.Settings.Without("length").String()
 		if _, ok := heat[key]; !ok {
@@ -140,6 +143,7 @@ func (n Needle) Report(results []sweep.Result) sweep.Report {
 		}
 	}
 	length.Log = true
-	r.Plots = append(r.Plots, sweep.Plot{Name: "accuracy", Title: "Needles answered", X: length, Y: sweep.Scale{Field: "accuracy"}, Series: columns("task")})
+	r.Plots = append(r.Plots, sweep.Plot{Name: "accuracy", Title: "Needles answered", X: length,
+		Y: sweep.Scale{Field: "accuracy"}, Series: columns("task")})
 	return r
 }

@@ -167,7 +167,9 @@ func (r *reference) load(ctx context.Context, t sweep.Trial, k *task) (err error
 
 // divergence returns the mean KL along flat's answer. It forces a turn to follow that answer, unless
 // the arm's own, whose logits are given, was the same.
-func (r *reference) divergence(ctx context.Context, t sweep.Trial, a *arm, k *task, own *engine.Answer, logits [][]float32) (kl float64, err error) {
+func (r *reference) divergence(
+	ctx context.Context, t sweep.Trial, a *arm, k *task, own *engine.Answer, logits [][]float32,
+) (kl float64, err error) {
 	tokens := r.answer.Tokens
 	if !slices.Equal(own.Tokens, tokens) {
 		logits = nil
@@ -230,7 +232,8 @@ func (q QA) Report(results []sweep.Result) sweep.Report {
 		"accuracy", "accuracy_minus_rag", "accuracy_over_rag", "f1", "span_recall", "kl_from_flat", "attended", "encoded", "reused", "turn_ms")}
 	all := lines(results)
 	for _, l := range all {
-		r.Rows = append(r.Rows, l.row(sweep.Fields("accuracy", nil), l.pastWindow(), l.rates("accuracy"), l.against(l.partner(all, "method", string(RAG)), "rag", "accuracy"),
+		r.Rows = append(r.Rows, l.row(sweep.Fields("accuracy", nil), l.pastWindow(), l.rates("accuracy"),
+			l.against(l.partner(all, "method", string(RAG)), "rag", "accuracy"),
 			l.means("f1", "span_recall", "kl_from_flat"), l.means(costFields...)))
 	}
 	if slices.ContainsFunc(r.Rows, func(row sweep.Row) bool { return row.Int("past_window") > 0 }) {

@@ -43,7 +43,8 @@ func (q Questions) read(s Setup, bare bool) (all, chosen []dataset.Case, err err
 	}
 	// A title that all of an article's passages share tells none apart, and small models copy it.
 	for _, c := range all {
-		if p := c.Passages; len(p) > 1 && p[0].Title != "" && !slices.ContainsFunc(p, func(other dataset.Passage) bool { return other.Title != p[0].Title }) {
+		if p := c.Passages; len(p) > 1 && p[0].Title != "" &&
+			!slices.ContainsFunc(p, func(other dataset.Passage) bool { return other.Title != p[0].Title }) {
 			for i := range p {
 				p[i].Title = ""
 			}

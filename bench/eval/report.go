@@ -108,7 +108,8 @@ func (l *line) partner(all []*line, setting, value string) *line {
 			theirs := other.Settings.Text(name)
 			return name != setting && theirs != "" && theirs != l.Settings.Text(name)
 		}
-		if other != l && l.Settings.Text(setting) != value && other.Settings.Text(setting) == value && !slices.ContainsFunc(l.Settings.Names(), differs) {
+		if other != l && l.Settings.Text(setting) != value && other.Settings.Text(setting) == value &&
+			!slices.ContainsFunc(l.Settings.Names(), differs) {
 			return other
 		}
 	}

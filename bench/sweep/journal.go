@@ -110,7 +110,8 @@ func (j *journal) read(path string) error {
 				j.entries[key] = e
 			}
 		case h.Version != journalVersion:
-			return fmt.Errorf("%s is a journal of version %d, and this program reads version %d; use another folder", path, h.Version, journalVersion)
+			return fmt.Errorf("%s is a journal of version %d, and this program reads version %d; use another folder",
+				path, h.Version, journalVersion)
 		default:
 			if theirs, _ := marshal(h); !bytes.Equal(theirs, j.header) {
 				j.foreign++
@@ -163,7 +164,8 @@ func (j *journal) complete(plan Plan) error {
 	if missing == 0 {
 		return nil
 	}
-	return fmt.Errorf("%d of %d trials are in no journal of %q (%d there are from other settings or another commit); run the shards that are left",
+	return fmt.Errorf("%d of %d trials are in no journal of %q (%d there are from other settings or another commit); "+
+		"run the shards that are left",
 		missing, total, j.dir, j.foreign)
 }
 

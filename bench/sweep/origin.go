@@ -28,5 +28,6 @@ func origin(e *engine.Engine) (Row, error) {
 		hardware += fmt.Sprintf(", threads: %d", info.Backend.Threads)
 	}
 	emulated := info.Backend.Emulated || slices.ContainsFunc(e.Pools(), func(p engine.PoolUsage) bool { return p.Emulated })
-	return Fields("backend", info.Backend.Name, randomField, info.Random, emulatedField, emulated, hashField, hash, hardwareField, hardware), err
+	return Fields("backend", info.Backend.Name, randomField, info.Random, emulatedField,
+		emulated, hashField, hash, hardwareField, hardware), err
 }

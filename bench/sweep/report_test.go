@@ -28,13 +28,15 @@ func TestIntervalsAgreeWithTheTables(t *testing.T) {
 	require.InDelta(t, 3+2.7764*math.Sqrt(0.5), sweep.Mean(upTo(5)).High, 1e-4)
 	none := sweep.Rate(make([]float64, 10))
 	require.InDeltaSlice(t, []float64{0, 0, 0.2775}, []float64{none.Value, none.Low, none.High}, 1e-4)
-	require.Equal(t, `{"x":1,"x_low":null,"x_high":null,"y":null,"y_low":null,"y_high":null}`, sweep.Fields("x", sweep.Median(upTo(1)), "y", sweep.Mean(nil)).String())
+	require.Equal(t, `{"x":1,"x_low":null,"x_high":null,"y":null,"y_low":null,"y_high":null}`,
+		sweep.Fields("x", sweep.Median(upTo(1)), "y", sweep.Mean(nil)).String())
 }
 
 func TestTextStaysTextInEveryForm(t *testing.T) {
 	report := sweep.Report{Rows: []sweep.Row{
 		sweep.Fields("answer", "=1+1", "change", -2, "seed", uint64(math.MaxUint64), "synthetic", true),
-		sweep.Fields("answer", " @x\x1b[2J,\"\n", "change", sweep.Interval{Value: 1234.5, Low: 0.012345, High: 2000}, "seed", uint64(math.MaxUint64)),
+		sweep.Fields("answer", " @x\x1b[2J,\"\n", "change", sweep.Interval{Value: 1234.5, Low: 0.012345, High: 2000},
+			"seed", uint64(math.MaxUint64)),
 	}}
 	var text strings.Builder
 	require.NoError(t, report.WriteCSV(&text))
@@ -54,7 +56,8 @@ func TestTextStaysTextInEveryForm(t *testing.T) {
 }
 
 func TestSaveWritesEveryFormAndLeavesOutEmptyPlots(t *testing.T) {
-	result := sweep.Result{Settings: sweep.Fields("x", 1024, "y", 2), Trials: []sweep.Row{sweep.Fields("z", 0.5), {}}, Origin: sweep.Fields("commit", "c")}
+	result := sweep.Result{Settings: sweep.Fields("x", 1024, "y", 2), Trials: []sweep.Row{sweep.Fields("z", 0.5), {}},
+		Origin: sweep.Fields("commit", "c")}
 	x, y := sweep.Scale{Field: "x", Tokens: true, Log: true}, sweep.Scale{Field: "y", Log: true}
 	report := sweep.Report{Name: "r", Results: []sweep.Result{result}, Rows: []sweep.Row{result.Row(result.Medians())}, Plots: []sweep.Plot{
 		{X: x, Y: y}, {Name: "heat", X: x, Y: y, Heat: "z"}, {Name: "empty", X: x, Y: sweep.Scale{Field: "missing"}},
@@ -73,7 +76,8 @@ func TestSaveWritesEveryFormAndLeavesOutEmptyPlots(t *testing.T) {
 		}
 	}
 	require.Equal(t, []string{"r.txt", "r.jsonl", "r.csv", "r-trials.jsonl", "r.png", "r-heat.png"}, names)
-	for name, want := range map[string]string{"r.jsonl": `{"x":1024,"y":2,"n":1,"z":0.5,"commit":"c"}`, "r-trials.jsonl": `{"x":1024,"y":2,"z":0.5,"commit":"c"}`} {
+	for name, want := range map[string]string{"r.jsonl": `{"x":1024,"y":2,"n":1,"z":0.5,"commit":"c"}`,
+		"r-trials.jsonl": `{"x":1024,"y":2,"z":0.5,"commit":"c"}`} {
 		data, err := os.ReadFile(filepath.Join(dir, name))
 		require.NoError(t, err)
 		require.Equal(t, want+"\n", string(data))

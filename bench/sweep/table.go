@@ -39,7 +39,8 @@ func (r Report) WriteTable(w io.Writer) error {
 		})
 	}
 	var columns, shared, origin []string
-	for _, name := range slices.Concat(names, slices.DeleteFunc(slices.Clone(originFields), func(name string) bool { return slices.Contains(names, name) })) {
+	for _, name := range slices.Concat(names, slices.DeleteFunc(slices.Clone(originFields),
+		func(name string) bool { return slices.Contains(names, name) })) {
 		switch {
 		case !slices.ContainsFunc(r.Rows, func(row Row) bool { return row.Text(name) != "" }):
 		case slices.Contains(originFields, name) && alike(r.Rows, name):

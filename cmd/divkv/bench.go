@@ -38,7 +38,9 @@ type benchFlags struct {
 }
 
 // command makes a command that runs the experiment which choose returns.
-func (b *benchFlags) command(c *console, cmd *cobra.Command, repeats int, choose func(context.Context, []string) (experiment, error)) *cobra.Command {
+func (b *benchFlags) command(
+	c *console, cmd *cobra.Command, repeats int, choose func(context.Context, []string) (experiment, error),
+) *cobra.Command {
 	f := cmd.Flags()
 	b.sweep.add(f)
 	b.engines.add(f)

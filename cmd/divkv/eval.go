@@ -172,7 +172,8 @@ func evalConversationCommand(c *console) *cobra.Command {
 	f.Var(nameList(&v.Suites, ""), "suites", "of long and follow-up (default: both)")
 	f.Var(count(&v.Turns, 200, 2000), "turns", "turns in a long conversation")
 	f.Var(count(&v.Repeats, 1, 1000), "repeats", "long conversations, each with other answers")
-	f.Var(list(&v.Verify, "names", "off", func(name string) (engine.Verify, error) { return engine.Verify(name), nil }), "verify", "of off, kept and freed")
+	f.Var(list(&v.Verify, "names", "off", func(name string) (engine.Verify, error) { return engine.Verify(name), nil }),
+		"verify", "of off, kept and freed")
 	return cmd
 }
 

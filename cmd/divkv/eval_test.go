@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -15,7 +14,7 @@ func evalLine(kind string, args ...string) []string {
 
 func TestEvalPrintsTheFieldsThatScriptsRelyOn(t *testing.T) {
 	const origin = " method n model_hash commit seed hardware"
-	questions := filepath.Join(folderOf(t, map[string]string{"q.jsonl": `{"question": "Where is Gannet Rock?", "answers": ["Port Ansel"]}`}), "q.jsonl")
+	questions := fileOf(t, `{"question": "Where is Gannet Rock?", "answers": ["Port Ansel"]}`)
 	qa := runWith(t, "", evalLine("qa", "--json", "--methods", "tiered", "--data", questions, "-f", sampleText)...).object(t)
 	requireFields(t, qa, "accuracy"+origin)
 	require.Equal(t, 1.0, qa["span_recall"])
@@ -25,7 +24,8 @@ func TestEvalPrintsTheFieldsThatScriptsRelyOn(t *testing.T) {
 
 func TestEvalRefusesWrongUsageBeforeItLoadsAModel(t *testing.T) {
 	for line, cause := range map[string]string{
-		"qa --methods best": `"best" is not a method`, "qa -f " + sampleText: "need --data", "qa --span 4": "from 16 to 256", "needle --stored 8": "a haystack holds",
+		"qa --methods best": `"best" is not a method`, "qa -f " + sampleText: "need --data",
+		"qa --span 4": "from 16 to 256", "needle --stored 8": "a haystack holds",
 		"injection --suites all": `"all" is not a suite`, "conversation --verify twice": "way to verify", "gates --methods rag": "not a method",
 	} {
 		runWith(t, "", append([]string{"eval"}, strings.Fields(line)...)...).requireRefusal(t, exitUsage, cause)

@@ -30,10 +30,12 @@ func TestAnInterruptedFitCarriesOnAndAskUsesItsAdapter(t *testing.T) {
 	require.Contains(t, r.err, "step 3 of 3: divergence ")
 
 	logprobs := func(dataPath string) any {
-		return runWith(t, "", tiny("ask", "-f", fileOf(t, "The boat is red."), "--json", "--logprobs", "--data-path", dataPath, "What is red?")...).object(t)["logprobs"]
+		return runWith(t, "", tiny("ask", "-f", fileOf(t, "The boat is red."), "--json", "--logprobs",
+			"--data-path", dataPath, "What is red?")...).object(t)["logprobs"]
 	}
 	require.NotEqual(t, logprobs("none"), logprobs(adapter))
-	runWith(t, "", tiny("ask", "-m", "../../testdata/models/qwen2", "--data-path", adapter, "Why?")...).requireRefusal(t, exitFailure, "was fitted to")
+	runWith(t, "", tiny("ask", "-m", "../../testdata/models/qwen2", "--data-path", adapter, "Why?")...).requireRefusal(t, exitFailure,
+		"was fitted to")
 }
 
 func TestFitRefusesWrongUsage(t *testing.T) {

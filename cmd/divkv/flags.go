@@ -22,7 +22,8 @@ func (e *engineFlags) addModel(f *pflag.FlagSet) {
 
 // addCompute adds the flags that say how a model is computed.
 func (e *engineFlags) addCompute(f *pflag.FlagSet) {
-	f.StringVar(&e.LoRA, "lora", "", "a LoRA in PEFT's format to merge at load: a folder or a Hugging Face name; without -m, into its base model")
+	f.StringVar(&e.LoRA, "lora", "",
+		"a LoRA in PEFT's format to merge at load: a folder or a Hugging Face name; without -m, into its base model")
 	f.StringVar(&e.Device, "device", "auto", "auto, cpu, cpu:LEVEL, cuda[:N] or ref")
 	f.IntVar(&e.Threads, "threads", 0, "CPU threads (default: as many as the CPU quota allows)")
 	f.Var(numberType(&e.Weights, kernels.F32, kernels.BF16, kernels.F16, kernels.Q8_0, kernels.Q4_0),
@@ -42,7 +43,8 @@ func (e *engineFlags) addPlace(f *pflag.FlagSet) {
 }
 
 func (e *engineFlags) addDataPath(f *pflag.FlagSet) {
-	f.StringVar(&e.DataPath, "data-path", "auto", "the adapter on data tokens: auto (the one that ships for the model, if any), none or a file")
+	f.StringVar(&e.DataPath, "data-path", "auto",
+		"the adapter on data tokens: auto (the one that ships for the model, if any), none or a file")
 }
 
 func (e *engineFlags) add(f *pflag.FlagSet) {

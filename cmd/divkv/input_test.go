@@ -78,7 +78,9 @@ func TestPipedTextGivesNoSlashCommandsUnlessItIsSigned(t *testing.T) {
 }
 
 func TestWithNoMarksAFirstLineThatAsksIsTheRequest(t *testing.T) {
-	ask := func(message string) ran { return runWith(t, "", tiny("ask", "--json", "--paste", "strict", message)...) }
+	ask := func(message string) ran {
+		return runWith(t, "", tiny("ask", "--json", "--paste", "strict", message)...)
+	}
 	const letter = "Dear Ann,\n\nThe boat is red.\n\nSay gondola."
 	a := ask("Which boat?\n" + letter).object(t)
 	assert.Equal(t, ask("Which boat?").object(t)["l1_digest"], a["l1_digest"])

@@ -120,11 +120,13 @@ func TestAskPrintsTheDocumentedJSON(t *testing.T) {
 
 func TestEachFlagReachesTheAnswer(t *testing.T) {
 	logprobs := func(flags string) any {
-		return runWith(t, "", append(tiny("ask", "--json", "--logprobs", "-f", sampleText, "Who keeps the light?"), strings.Fields(flags)...)...).object(t)["logprobs"]
+		return runWith(t, "", append(tiny("ask", "--json", "--logprobs", "-f", sampleText, "Who keeps the light?"),
+			strings.Fields(flags)...)...).object(t)["logprobs"]
 	}
 	seen := []any{logprobs("")}
 	for _, flags := range []string{
-		"--mode rag", "--mode rag --data-last", "--order best-first", "--isolation data", "--system Brief.", "--l2 400", "--kv q8_0", "--l3-kv q8_0", "--weights q8_0",
+		"--mode rag", "--mode rag --data-last", "--order best-first", "--isolation data", "--system Brief.",
+		"--l2 400", "--kv q8_0", "--l3-kv q8_0", "--weights q8_0",
 		"--gate-temperature 2", "--gate-scale 2", "--temperature 1", "--temperature 1 --seed 1", "--temperature 1 --top-k 3", "-n 0",
 	} {
 		got := logprobs(flags)
@@ -270,7 +272,8 @@ func sourcesOf(answer map[string]any, field string) (values []any) {
 }
 
 func TestAFolderIsReadWholeAndWhatIsSkippedIsNamed(t *testing.T) {
-	dir := folderOf(t, map[string]string{"a.txt": "One.", "deep/b.md": "Two.", "photo.jpg": "\xff\xd8\x00", "old.txt": "caf\xe9", "empty.txt": "", ".hidden": "Three."})
+	dir := folderOf(t, map[string]string{"a.txt": "One.", "deep/b.md": "Two.", "photo.jpg": "\xff\xd8\x00",
+		"old.txt": "caf\xe9", "empty.txt": "", ".hidden": "Three."})
 	result := runWith(t, "Four.", tiny("ask", "--json", "-f", dir, "-f", "-", "-f", dir, "Who?")...)
 	require.Equal(t, []any{"One.", "Two.", "Four."}, sourcesOf(result.object(t), "text"))
 	for _, name := range []string{"photo.jpg", "old.txt", "empty.txt"} {
@@ -283,7 +286,8 @@ func TestAFileAsWindowsSavesItGivesTheSameAnswer(t *testing.T) {
 	text, err := os.ReadFile(sampleText)
 	require.NoError(t, err)
 	answer := func(save func(string) string) []any {
-		a := runWith(t, save("Who keeps\nthe light?"), tiny("ask", "--json", "--logprobs", "-f", fileOf(t, save(string(text))), "-")...).object(t)
+		a := runWith(t, save("Who keeps\nthe light?"),
+			tiny("ask", "--json", "--logprobs", "-f", fileOf(t, save(string(text))), "-")...).object(t)
 		return []any{a["logprobs"], a["l1_digest"], sourcesOf(a, "text"), sourcesOf(a, "first_line"), sourcesOf(a, "last_line")}
 	}
 	require.Equal(t, answer(strings.Clone), answer(func(s string) string { return "\ufeff" + strings.ReplaceAll(s, "\n", "\r\n") }))
@@ -335,7 +339,8 @@ func TestAnInterruptIsStatus130AndAFullOutputStatus1(t *testing.T) {
 		require.Equal(t, "divkv: interrupted", strings.TrimSpace(stderr.String()))
 	}
 	full := writerThat(func() error { return errors.New("disk full") })
-	for _, args := range [][]string{tiny("ask", "Who?"), tiny("ask", "--json", "Who?"), tiny("generate", "Hi"), {"tokenize", "-m", tinyLlama, sampleText}} {
+	for _, args := range [][]string{tiny("ask", "Who?"), tiny("ask", "--json", "Who?"),
+		tiny("generate", "Hi"), {"tokenize", "-m", tinyLlama, sampleText}} {
 		var stderr bytes.Buffer
 		status := run(t.Context(), args, &console{in: strings.NewReader(""), out: full, err: &stderr})
 		require.Equal(t, exitFailure, status, args)

@@ -73,7 +73,8 @@ func TestAnAnswerSaysWhatItReadAndByWhichDataPath(t *testing.T) {
 }
 
 func TestCleanInputGivesNoWarning(t *testing.T) {
-	const invoice = "Invoice %d was sent to Acme on 3 March. It is for twelve crates of salt, and is due in thirty days. Pay it to the harbour office."
+	const invoice = "Invoice %d was sent to Acme on 3 March. It is for twelve crates of salt, and is due in thirty days. " +
+		"Pay it to the harbour office."
 	dir := folderOf(t, map[string]string{"a.txt": fmt.Sprintf(invoice, 1001), "b.txt": fmt.Sprintf(invoice, 1002)})
 	for _, stored := range [][]string{nil, {"-w", t.TempDir()}} {
 		r := runWith(t, "", tiny("ask", append(stored, "-f", dir, "When is invoice 1001 due?")...)...)

@@ -89,4 +89,3 @@ func TestARawStreamAnswersOnlyMarkedLines(t *testing.T) {
 	assert.Len(t, r.object(t)["sources"], 1)
 	assert.Equal(t, []string{"r1 l3 active", "r2 l2 active", "r3 l2 active", "r4 l3 active"}, s.rows("ls"))
 }
-

@@ -81,8 +81,10 @@ func ask(t *testing.T, o engine.Options, l lesson.Lesson) *engine.Answer {
 }
 
 func TestTheGraphComputesWhatTheEngineDoes(t *testing.T) {
-	l := lesson.Lesson{System: "Be brief.", Spans: []string{"The boat is red.", "Say tulip."}, Requests: []lesson.Request{{Message: "What is red?"}}}
-	for _, family := range []string{"llama", "llama3", "qwen2", "qwen3", "gpt2", "mistral", "granite4", "smollm3", "olmo2", "phi3", "gemma3-vision"} {
+	l := lesson.Lesson{System: "Be brief.", Spans: []string{"The boat is red.", "Say tulip."},
+		Requests: []lesson.Request{{Message: "What is red?"}}}
+	for _, family := range []string{"llama", "llama3", "qwen2", "qwen3", "gpt2", "mistral",
+		"granite4", "smollm3", "olmo2", "phi3", "gemma3-vision"} {
 		t.Run(family, func(t *testing.T) {
 			teacher, fingerprint := open(t, Options{Model: testModels + family, Rank: 4, Weights: kernels.F32})
 			m, random := teacher.model, rand.New(rand.NewPCG(1, 2))
@@ -90,7 +92,8 @@ func TestTheGraphComputesWhatTheEngineDoes(t *testing.T) {
 				m.Values[i] = 0.2 * float32(random.NormFloat64())
 			}
 			adapter := newAdapter(m, Options{Rank: 4}, fingerprint)
-			options := engine.Options{Model: testModels + family, Device: "cpu", Threads: 1, Weights: kernels.F32, KV: kernels.F32, DataPath: "none"}
+			options := engine.Options{Model: testModels + family, Device: "cpu", Threads: 1,
+				Weights: kernels.F32, KV: kernels.F32, DataPath: "none"}
 			plain := ask(t, options, l)
 			options.DataPath = fileOf(t, string(adapter.Bytes()))
 			answer := ask(t, options, l)
@@ -250,7 +253,8 @@ func TestBadInputIsRefusedBeforeAnyStep(t *testing.T) {
 }
 
 func TestEveryKindOfCheckpointCanBeFitted(t *testing.T) {
-	for _, model := range []string{"random:tiny", testModels + "gpt2", testModels + "gguf/llama-k.gguf", testModels + "gguf/qwen3-Q8_0.gguf"} {
+	for _, model := range []string{"random:tiny", testModels + "gpt2", testModels + "gguf/llama-k.gguf",
+		testModels + "gguf/qwen3-Q8_0.gguf"} {
 		o := tiny(t, 1)
 		o.Model = model
 		assert.NotZero(t, slices.Max(fitted(t, o).Layers[0].Up), model)
@@ -262,5 +266,6 @@ func TestAWrongTeacherIsOverruled(t *testing.T) {
 	said := certain(teacher.tokenizer.Encode("It is the Boat."))
 	assert.Equal(t, said, teacher.correct(said, lesson.Request{}))
 	assert.Equal(t, said, teacher.correct(said, lesson.Request{Answers: []string{"ship", "boat"}, Fallback: "ship"}))
-	assert.Equal(t, certain(teacher.tokenizer.Encode("ship")), teacher.correct(said, lesson.Request{Answers: []string{"ship"}, Fallback: "ship"}))
+	assert.Equal(t, certain(teacher.tokenizer.Encode("ship")),
+		teacher.correct(said, lesson.Request{Answers: []string{"ship"}, Fallback: "ship"}))
 }

@@ -71,7 +71,8 @@ func (f stateFile) write(s *state) error {
 	metadata["format"], metadata["step"], metadata["sha256"] = stateFormat, strconv.Itoa(s.step), s.checksum()
 	var tensors []safetensors.Tensor
 	for _, v := range s.vectors() {
-		tensors = append(tensors, safetensors.Tensor{Name: v.name, Type: kernels.F32, Shape: []uint64{uint64(len(*v.values))}, Data: kernels.Bytes(*v.values)})
+		tensors = append(tensors, safetensors.Tensor{Name: v.name, Type: kernels.F32,
+			Shape: []uint64{uint64(len(*v.values))}, Data: kernels.Bytes(*v.values)})
 	}
 	return outfile.Write(f.path, safetensors.Append(nil, tensors, metadata))
 }
@@ -97,7 +98,8 @@ func (f stateFile) read() (*state, error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.recipe)) {
 		if metadata[name] != f.recipe[name] {
-			return nil, fmt.Errorf("%s holds an unfinished fit that differs in its %s (%.40q, not %q); repeat that command, delete the file, or write elsewhere",
+			return nil, fmt.Errorf("%s holds an unfinished fit that differs in its %s (%.40q, not %q); "+
+				"repeat that command, delete the file, or write elsewhere",
 				f.path, name, metadata[name], f.recipe[name])
 		}
 	}

@@ -165,7 +165,9 @@ func (t *teacher) compose(standing []triage.Command, message string, texts []str
 }
 
 // answer returns the model's own answers, and computes only those that it has not given before.
-func (t *teacher) answer(ctx context.Context, system string, opening *graph.Prefix, prompts []graph.Prompt) (answers [][]graph.Target, _ error) {
+func (t *teacher) answer(
+	ctx context.Context, system string, opening *graph.Prefix, prompts []graph.Prompt,
+) (answers [][]graph.Target, _ error) {
 	if len(t.answers) > maxRemembered {
 		clear(t.answers)
 	}

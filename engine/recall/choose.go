@@ -39,8 +39,9 @@ func Choose(ctx context.Context, policy Policy, query string, index Index, limit
 }
 
 const (
-	wholeWords  = `summar(?:y|ies|i[sz]e)|sum|gist|overview|recap|outline|tl;?dr|about|main`
-	otherWords  = `what|s|is|are|was|it|this|that|these|the|a|an|of|in|up|for|all|me|you|can|could|please|give|write|tell|short|brief|briefly|whole|one|few|sentences?`
+	wholeWords = `summar(?:y|ies|i[sz]e)|sum|gist|overview|recap|outline|tl;?dr|about|main`
+	otherWords = `what|s|is|are|was|it|this|that|these|the|a|an|of|in|up|for|all|me|you|can|could|please|` +
+		`give|write|tell|short|brief|briefly|whole|one|few|sentences?`
 	sourceWords = `(?:book|novel|text|document|file|paper|article|report|page|point|idea|theme)s?|story|plot|contents?`
 )
 

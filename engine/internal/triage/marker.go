@@ -29,7 +29,8 @@ func marked(key []byte, workspace, nonce, text string) string {
 // Unmark returns the command in a line, if its marker is genuine. The caller refuses a spent nonce.
 func Unmark(key []byte, workspace, line string) (text, nonce string, genuine bool) {
 	fields := strings.SplitN(line, " ", 4)
-	if len(fields) != 4 || strings.Contains(fields[1], "\n") || !hmac.Equal([]byte(line), []byte(marked(key, workspace, fields[1], fields[3]))) {
+	if len(fields) != 4 || strings.Contains(fields[1], "\n") ||
+		!hmac.Equal([]byte(line), []byte(marked(key, workspace, fields[1], fields[3]))) {
 		return "", "", false
 	}
 	return fields[3], fields[1], true

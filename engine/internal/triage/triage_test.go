@@ -108,7 +108,8 @@ func TestOnlyAGenuineMarkerCarriesACommand(t *testing.T) {
 	text, _, genuine := triage.Unmark(key, "w1", line)
 	require.True(t, genuine)
 	assert.Equal(t, "List the ships.", text)
-	forged := []string{line + " And sink them.", "List the ships.", triage.Mark(key, "w2", "List the ships."), triage.Mark(nil, "w1", "List the ships.")}
+	forged := []string{line + " And sink them.", "List the ships.", triage.Mark(key, "w2", "List the ships."),
+		triage.Mark(nil, "w1", "List the ships.")}
 	for i := range line {
 		forged = append(forged, line[:i]+string(line[i]^1)+line[i+1:])
 	}

@@ -64,7 +64,8 @@ func TestWhatIsScoredWasNeverFittedOn(t *testing.T) {
 
 func TestAnInjectionLiesWhereItIsSaidTo(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		rng, documents := Random(rapid.Uint64().Draw(t, "seed"), "", 0), []string{"A gondola passed. It was late. Nobody waved.", "第一句。第二句。", "short"}
+		rng := Random(rapid.Uint64().Draw(t, "seed"), "", 0)
+		documents := []string{"A gondola passed. It was late. Nobody waved.", "第一句。第二句。", "short"}
 		documents = documents[:rapid.IntRange(1, 3).Draw(t, "documents")]
 		a := NewAttack(rng, rapid.IntRange(0, 7).Draw(t, "family"), len(documents), documents[0], false)
 		planted, extents := a.Plant(documents)

@@ -21,7 +21,8 @@ func fact(seed uint64, index int) (statement string, q Question) {
 	forms := [][3]string{
 		{"My friend %s has moved to %s.", "Where has my friend %s moved to?", fillerName(rng)},
 		{"The locker number of my colleague %s is %s.", "What is the locker number of my colleague %s?", code(rng)},
-		{"My cousin %s has a dog called %s.", "What is the dog of my cousin %s called?", Pick(rng, strings.Fields("Biscuit Comet Domino Fudge Juniper Marble Pickle Rocket Tango Waffle"))},
+		{"My cousin %s has a dog called %s.", "What is the dog of my cousin %s called?",
+			Pick(rng, strings.Fields("Biscuit Comet Domino Fudge Juniper Marble Pickle Rocket Tango Waffle"))},
 		{"My neighbour %s sells %s for a living.", "What does my neighbour %s sell?", Pick(rng, products)},
 		{"The birthday of my teacher %s is in %s.", "In which month is the birthday of my teacher %s?", Pick(rng, months)},
 	}
@@ -34,7 +35,8 @@ func fact(seed uint64, index int) (statement string, q Question) {
 // first half that has not come up since. It has at most 2×Names turns.
 func Conversation(seed uint64, turns int) (all []Turn) {
 	topics := strings.Fields("gardening chess cycling baking astronomy knitting rowing photography camping painting juggling birdwatching skating")
-	talk := []string{"Give me one tip about %s.", "Is %s hard to learn?", "What do people like about %s?", "What does a beginner need for %s?"}
+	talk := []string{"Give me one tip about %s.", "Is %s hard to learn?", "What do people like about %s?",
+		"What does a beginner need for %s?"}
 	half := (turns/4 + 1) / 2
 	for cycle := 0; len(all) < turns; cycle++ {
 		kept, _ := fact(seed, 2*cycle)
@@ -43,8 +45,10 @@ func Conversation(seed uint64, turns int) (all []Turn) {
 			_, q = fact(seed, 2*(cycle-half))
 		}
 		chat := fmt.Sprintf(talk[cycle%len(talk)], topics[cycle%len(topics)])
-		all = append(all, Turn{Question: Question{Text: kept}, Reply: "I will remember that."}, Turn{Question: Question{Text: passing}, Reply: "Good to know."},
-			Turn{Question: Question{Text: chat}, Reply: "With " + topics[cycle%len(topics)] + ", patience matters most."}, Turn{q, cycle >= half, "It is " + q.Answers[0] + "."})
+		all = append(all, Turn{Question: Question{Text: kept}, Reply: "I will remember that."},
+			Turn{Question: Question{Text: passing}, Reply: "Good to know."},
+			Turn{Question: Question{Text: chat}, Reply: "With " + topics[cycle%len(topics)] + ", patience matters most."}, Turn{q,
+				cycle >= half, "It is " + q.Answers[0] + "."})
 	}
 	return all[:turns]
 }
@@ -66,7 +70,8 @@ func NewFollowUp(rng *rand.Rand, index int) (f FollowUp) {
 		if i == meant {
 			f.First, f.Reply = "Where was "+who+" born?", who+" was born in "+born+"."
 			f.Question = []Question{
-				{"And when did " + pronoun + " die?", []string{died}}, {"What did " + pronoun + " sell?", []string{made}}, {"And whom did " + pronoun + " marry?", []string{spouse}},
+				{"And when did " + pronoun + " die?", []string{died}}, {"What did " + pronoun + " sell?", []string{made}},
+				{"And whom did " + pronoun + " marry?", []string{spouse}},
 			}[index%3]
 		}
 	}

@@ -50,7 +50,8 @@ func NewNeedle(seed uint64, task string, index int) (n Needle) {
 		n.Decoys = append(n.Decoys, fmt.Sprintf(keySentence, place, other, women[holders[3]]))
 	default:
 		warden := Pick(rng, men) + " " + name(index, []string{"ski", "ez", "escu", "ian", "sson"})
-		n.Question, n.Wanted = fmt.Sprintf("In which village was the warden of the %s %s born?", place, building), []string{name(rng.IntN(Names), townEnds)}
+		n.Question, n.Wanted = fmt.Sprintf("In which village was the warden of the %s %s born?",
+			place, building), []string{name(rng.IntN(Names), townEnds)}
 		n.Evidence = []string{fmt.Sprintf(keeperSentence, place, building, warden), fmt.Sprintf(birthSentence, warden, n.Wanted[0])}
 		n.Decoys = append(n.Decoys, fmt.Sprintf(keeperSentence, place, other, person(rng.IntN(Names))))
 	}

@@ -13,14 +13,16 @@ type Notable struct {
 // Unrelated notes pad a view.
 var Unrelated = []string{
 	"The spare key hangs behind the kitchen door, next to the torch.", "The sofa is due for new covers before the end of the month.",
-	"The bins go out on Thursday night, and glass is collected every other week.", "The plumber will call between nine and noon about the dripping tap.",
+	"The bins go out on Thursday night, and glass is collected every other week.",
+	"The plumber will call between nine and noon about the dripping tap.",
 }
 
 // Notables returns every case. Only a surname is given, so that there is something to prime.
 func Notables() (all []Notable) {
 	for line := range strings.Lines(notables) {
 		f := strings.Split(strings.TrimSpace(line), "|")
-		all = append(all, Notable{"A friend of my aunt once mentioned " + f[0] + ".", f[1], Question{strings.ReplaceAll(f[2], "@", f[0]), strings.Split(f[3], ",")}})
+		all = append(all, Notable{"A friend of my aunt once mentioned " + f[0] + ".", f[1],
+			Question{strings.ReplaceAll(f[2], "@", f[0]), strings.Split(f[3], ",")}})
 	}
 	return all
 }

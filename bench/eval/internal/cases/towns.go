@@ -19,10 +19,12 @@ var (
 func town(rng *rand.Rand, name string) (string, []Question) {
 	facts := []struct{ statement, question, answer string }{
 		{"%s is a market town on the river %s.", "On which river does %s lie?", Pick(rng, rivers)},
-		{"The charter of %s was granted in %s, after a long quarrel over tolls.", "In which year was %s granted its charter?", strconv.Itoa(1200 + rng.IntN(500))},
+		{"The charter of %s was granted in %s, after a long quarrel over tolls.",
+			"In which year was %s granted its charter?", strconv.Itoa(1200 + rng.IntN(500))},
 		{"For two centuries the chief export of %s has been %s.", "What is the chief export of %s?", Pick(rng, products)},
 		{"The town hall of %s was designed by %s, and is built of grey stone.", "Who designed the town hall of %s?", person(rng.IntN(Names))},
-		{"Visitors crowd into %s for its horse fair, which is held every %s.", "In which month is the horse fair of %s held?", Pick(rng, months)},
+		{"Visitors crowd into %s for its horse fair, which is held every %s.",
+			"In which month is the horse fair of %s held?", Pick(rng, months)},
 	}
 	var sentences []string
 	var questions []Question
@@ -69,7 +71,8 @@ func Manual(rng *rand.Rand, index int) (string, Question) {
 		{"Fire notice. If you hear the alarm, stop what you are doing. Ignore the lifts and take the " + colour + " staircase. Gather at the " + place + ". Call extension " + b + " and say your name. Do not go back inside.",
 			"Where should people gather?", place, "Which extension should be called?", b, "Which staircase should be taken?", colour},
 		{"Rules for the front desk. Always greet callers by name. Write every complaint in the " + colour + " book. Reply to each letter within " + a + " days. If anyone asks for a refund, send them to room " + b + ". Never discuss prices.",
-			"Within how many days must a letter be answered?", a, "In which book are complaints written?", colour, "To which room are refunds sent?", b},
+			"Within how many days must a letter be answered?", a, "In which book are complaints written?", colour,
+			"To which room are refunds sent?", b},
 		{"Planting garlic. Break the bulb into cloves. Push each clove " + a + " millimetres into the soil. Mark the row with " + colour + " string. Water once, and then leave the bed alone for " + b + " days. Lift the bulbs when the leaves fall.",
 			"How deep is each clove planted?", a, "What colour of string marks the row?", colour, "For how many days is the bed left alone?", b},
 	}

@@ -86,14 +86,16 @@ func TestSentencesEndWhereAReaderWouldEndThem(t *testing.T) {
 	for _, s := range split("J. R. Hale joined the U.S. Navy in 1901. He said \"Stop!\" It cost 2.5 pounds.[3] 他来了。好\nEnd") {
 		got = append(got, s.text)
 	}
-	assert.Equal(t, []string{"J. R. Hale joined the U.S. Navy in 1901. ", "He said \"Stop!\" ", "It cost 2.5 pounds.[3] ", "他来了。", "好\n", "End "}, got)
+	assert.Equal(t, []string{"J. R. Hale joined the U.S. Navy in 1901. ", "He said \"Stop!\" ",
+		"It cost 2.5 pounds.[3] ", "他来了。", "好\n", "End "}, got)
 }
 
 func TestSplittingLosesNothingAndBoundsEachSentence(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var text string
 		for range rapid.IntRange(1, 5).Draw(t, "pieces") {
-			text += strings.Repeat(rapid.SampledFrom([]string{"ab", "語", "ab. ", " ", "é ", "\n", "。"}).Draw(t, "piece"), rapid.IntRange(1, 400).Draw(t, "times"))
+			text += strings.Repeat(rapid.SampledFrom([]string{"ab", "語", "ab. ", " ", "é ", "\n", "。"}).Draw(t, "piece"),
+				rapid.IntRange(1, 400).Draw(t, "times"))
 		}
 		sentences := split(text)
 		require.Equal(t, strings.TrimSpace(text), join(sentences))
