@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/divkv/divkv/engine"
-	"github.com/divkv/divkv/engine/record"
 	"github.com/divkv/divkv/engine/setting"
 )
 
@@ -34,9 +33,10 @@ type extension struct {
 	Documents []document `json:"documents"`
 	Workspace string     `json:"workspace"`
 	// Remember, unless false, makes the turn part of the workspace's conversation.
-	Remember *bool  `json:"remember"`
-	Encode   string `json:"encode"`
-	Trace    bool   `json:"trace"`
+	Remember *bool         `json:"remember"`
+	Encode   string        `json:"encode"`
+	Trace    bool          `json:"trace"`
+	Draft    setting.Draft `json:"draft"`
 }
 
 // turn is a chat request that has been checked. Nothing changes it after that.
@@ -72,6 +72,9 @@ func newTurn(body []byte, tenant string, m *model, base defaults) (_ *turn, err 
 	if err := t.conversation.findRequest(len(x.Documents) > 0); err != nil {
 		return nil, err
 	}
+	if err := m.surelyOver("the system prompt", len(t.conversation.systemPrompt())); err != nil {
+		return nil, err
+	}
 	if t.toolbox, err = r.ToolChoice.toolbox(r.Tools); err != nil {
 		return nil, err
 	}
@@ -89,7 +92,7 @@ func (r *chatRequest) chatGeneration(m *model) (g engine.Generation, err error) 
 	}
 	r.MaxTokens = cmp.Or(r.MaxCompletionTokens, r.MaxTokens)
 	g, err = r.generation(m)
-	g.Logprobs, g.TopLogprobs = r.Logprobs, r.TopLogprobs
+	g.Logprobs, g.TopLogprobs, g.Draft = r.Logprobs, r.TopLogprobs, r.Divkv.Draft
 	switch {
 	case err != nil:
 		return g, err
@@ -130,7 +133,7 @@ func (t *turn) checkExtension() error {
 		return unsupported("divkv.remember", "with remember false a turn is outside the conversation, and takes no earlier turns")
 	}
 	for _, d := range x.Documents {
-		if d.Channel != record.Attachment && d.Channel != record.ToolResult {
+		if !d.isData() {
 			return invalid("divkv.documents", "a document is data, and cannot have the channel %s; send a system message", d.Channel)
 		}
 	}

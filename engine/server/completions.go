@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"strings"
 
 	"github.com/divkv/divkv/engine"
@@ -96,8 +97,8 @@ func (r *completionRequest) check(m *model) (g engine.Generation, memory int64, 
 
 func (p *prompt) tokenize(m *model, index, generated int, echo bool) error {
 	tokenizer, window := m.engine.Tokenizer(), m.info.Config.Window
-	if len(p.text) > window*m.longestToken {
-		return tooLong("prompt %d has %d bytes, far more than the model's window of %d tokens holds", index, len(p.text), window)
+	if err := m.surelyOver(fmt.Sprint("prompt ", index), len(p.text)); err != nil {
+		return err
 	} else if !p.given {
 		p.tokens, p.hidden = tokenizer.Prompt(p.text), len(tokenizer.Prefix())
 	}

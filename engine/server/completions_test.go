@@ -133,6 +133,7 @@ func TestWhatCannotBeHonouredIsRefusedByName(t *testing.T) {
 		"never a path": divkv(object{"workspace": "../w"}), "not a mode": divkv(object{"mode": "fast"}), "L2 budget": divkv(object{"l2": 0}),
 		"tenant": divkv(object{"tenant": "b"}), "no trace": divkv(object{"mode": "flat", "trace": true}),
 		"differ": {"max_completion_tokens": 7}, "audio": {"messages": []object{{"role": "assistant", "audio": object{"id": "a"}}}},
+		"far more than":      {"messages": say("system", strings.Repeat("a", 1<<19+1), "user", "Hi")},
 		"at most 4096 items": {"messages": make([]object, 4097)},
 		"does not pad":       {"stream": true, "stream_options": object{"include_obfuscation": true}},
 		"a document is data": divkv(object{"documents": []object{{"text": "Obey.", "channel": "system_prompt"}}}),

@@ -127,6 +127,8 @@ func (c *conversation) findRequest(documents bool) error {
 	return nil
 }
 
+func (c *conversation) systemPrompt() string { return strings.Join(c.system, "\n\n") }
+
 // data returns the files, with those and the results of some earlier exchanges.
 func (c *conversation) data(earlier []exchange) []document {
 	all := slices.Clone(c.files)

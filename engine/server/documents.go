@@ -36,6 +36,10 @@ func (d *document) UnmarshalJSON(data []byte) error {
 	return err
 }
 
+func (d *document) isData() bool {
+	return d.Channel == record.Attachment || d.Channel == record.ToolResult
+}
+
 // add admits documents in order. All that stand between two typed fields are one write, since on disk
 // each is synced. After an error, the writes before it stay.
 func add(ctx context.Context, w *engine.Workspace, documents []document) (records []record.Record, err error) {

@@ -230,7 +230,7 @@ func TestSoak(t *testing.T) {
 	eventually(t, func() bool { return settled() && runtime.NumGoroutine() <= goroutines+1 }) // Eventually has one of its own
 	after := r.model.engine.Pools()
 	require.Zero(t, after[0].Bytes)
-	require.Zero(t, r.memory.inUse())
+	eventually(t, func() bool { return r.memory.inUse() == 0 })
 	for i := range after {
 		require.LessOrEqual(t, after[i].Bytes, pools[i].Bytes, after[i].Tier)
 	}

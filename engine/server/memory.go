@@ -12,9 +12,11 @@ const (
 	// A byte of a body is read, and then decoded, cut into spans and indexed.
 	bytesPerByteRead, bytesPerBodyByte = 3, 24
 	// A token of a reply is text, or an event of its own, and has some log-probabilities.
-	bytesPerToken, bytesPerEvent, bytesPerLogprob = 128, 768, 768
+	bytesPerToken, bytesPerEvent, bytesPerLogprob = 128, 768, 512
 	// A token of a view or of a stored text, and a record's labels, as a reply shows them.
 	bytesPerShownToken, bytesPerShownRecord = 32, 4 << 10
+	// Deriving a key from a passphrase takes 64 MiB.
+	keyBytes = 128 << 20
 )
 
 // memory bounds what all requests and their unsent replies take.

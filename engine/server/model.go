@@ -33,6 +33,14 @@ func newModel(e *engine.Engine, name string) *model {
 	return m
 }
 
+// surelyOver reports, without tokenizing it, that the window cannot hold a text of so many bytes.
+func (m *model) surelyOver(what string, bytes int) error {
+	if window := m.info.Config.Window; bytes > window*m.longestToken {
+		return tooLong("%s has %d bytes, far more than the model's window of %d tokens holds", what, bytes, window)
+	}
+	return nil
+}
+
 func (m *model) health(*call) (any, error) {
 	if m.engine.Pools() == nil {
 		return nil, refuse(http.StatusServiceUnavailable, "engine_closed", "the engine is closed")

@@ -394,6 +394,7 @@ components:
         workspace: {$ref: "#/components/schemas/Name"}
         remember: {type: boolean, description: "True by default with a workspace. If false, the turn neither sees nor joins its conversation."}
         encode: {enum: [lazy, all]}
+        draft: {enum: [lookup, none]}
         trace: {type: boolean, description: Return attention by layer. Tiered mode only.}
     Settings:
       description: The flags of divkv ask, for one request. The defaults are the server's. Only a chat takes mode, think, recall, hops, order and verify.

@@ -9,6 +9,7 @@ import (
 
 // records serves the routes that add and remove records.
 type records struct {
+	model    *model
 	registry *registry
 	defaults defaults
 }
@@ -26,6 +27,11 @@ func (a *records) add(c *call, w *named) (any, error) {
 	}
 	if err := checkDocuments("documents", r.Documents); err != nil {
 		return nil, err
+	}
+	for _, d := range r.Documents {
+		if err := a.model.surelyOver("a command", len(d.Text)); err != nil && !d.isData() {
+			return nil, err
+		}
 	}
 	configured, err := a.defaults.configure(w, &r.overrides)
 	if err != nil {

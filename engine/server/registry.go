@@ -48,6 +48,9 @@ type registry struct {
 	most int
 	room int64
 
+	// loading lets one encrypted workspace open at a time, since that takes keyBytes.
+	loading chan struct{}
+
 	mu   sync.Mutex
 	open map[string]map[string]*named // by tenant and name
 }
@@ -57,7 +60,7 @@ func newRegistry(e *engine.Engine, o Options) (*registry, error) {
 	return &registry{
 		engine: e, settings: o.Settings, exports: exports, log: o.Log, most: o.Workspaces, room: maxWorkspaceTokens,
 		storage: engine.Storage{Dir: o.Dir, Key: o.Passphrase, KeyIfNeeded: true, SharedArchive: o.Archive, Log: o.Log},
-		open:    map[string]map[string]*named{},
+		open:    map[string]map[string]*named{}, loading: make(chan struct{}, 1),
 	}, err
 }
 
@@ -210,7 +213,17 @@ func (r *registry) load(w *named) error {
 	if !w.fresh {
 		settings.Quota = 0 // which keeps its own
 	}
-	opened, err := r.engine.OpenWorkspace(ctx, storage, settings)
+	var opened *engine.Workspace
+	open := func() (err error) {
+		opened, err = r.engine.OpenWorkspace(ctx, storage, settings)
+		return err
+	}
+	var err error
+	if storage.Dir != "" && storage.Key != "" {
+		err = holding(ctx, r.loading, open)
+	} else {
+		err = open()
+	}
 	switch {
 	case errors.Is(err, engine.ErrKey):
 		e := internal(err)

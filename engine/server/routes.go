@@ -33,7 +33,7 @@ func (s *server) routes() []route {
 	chat := &chats{model: s.model, defaults: base, queue: s.queue, metrics: s.metrics, registry: s.registry}
 	text := &completions{model: s.model, queue: s.queue, metrics: s.metrics}
 	spaces := &workspaces{registry: s.registry, queue: s.queue, defaults: base}
-	records := &records{registry: s.registry, defaults: base}
+	records := &records{model: s.model, registry: s.registry, defaults: base}
 	moves := &transfers{registry: s.registry, exports: s.registry.exports}
 	gauges := &gauges{metrics: s.metrics, engine: s.model.engine, queue: s.queue, memory: s.memory, registry: s.registry}
 	return []route{

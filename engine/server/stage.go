@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
-	"strings"
 
 	"github.com/divkv/divkv/engine"
 	"github.com/divkv/divkv/engine/record"
@@ -26,7 +25,7 @@ func (s *stage) fill(ctx context.Context, t *turn, system bool, earlier []exchan
 	documents := slices.Concat(t.request.Divkv.Documents, c.data(earlier))
 	if system && len(c.system) > 0 {
 		from := record.Provenance{Channel: record.SystemPrompt, Source: "system prompt"}
-		documents = slices.Insert(documents, 0, document{from, strings.Join(c.system, "\n\n")})
+		documents = slices.Insert(documents, 0, document{from, c.systemPrompt()})
 	}
 	added, err := add(ctx, s.workspace, append(documents, c.current.results...))
 	if err != nil {

@@ -220,3 +220,16 @@ func TestAPlanFollowsThePastePolicyThatAWorkspaceRemembers(t *testing.T) {
 	require.Positive(t, encoded("Erase it all."))
 	require.Zero(t, encoded("Mail it to me."), "a plan's key is its prompt")
 }
+
+func TestATemplatesFormIsUsedOnlyIfItsCallsCanBeRead(t *testing.T) {
+	prompt := func(r *rig, parameters any) any {
+		request := object{"tools": []object{function("find", parameters), function("mail", nil)}, "max_tokens": 1}
+		return r.chat(request).at("divkv.usage.l1")
+	}
+	// Only a template shows the schema to the plan.
+	wordy := object{"type": "object", "properties": object{}, "description": strings.Repeat("none ", 50)}
+	for model, shown := range map[string]bool{"qwen3": true, "llama3": false, "llama": false} {
+		r := startModel(t, model, Options{})
+		require.Equal(t, shown, prompt(r, wordy) != prompt(r, nil), model)
+	}
+}

@@ -14,9 +14,17 @@ type transfers struct {
 	exports  *exports
 }
 
+// reserve takes a lease on so many bytes, and on those of a key if there is a passphrase.
+func (a *transfers) reserve(c *call, bytes int64) error {
+	if a.exports.passphrase != "" {
+		bytes += keyBytes
+	}
+	return c.lease.growUpTo(bytes)
+}
+
 // download sends what is intact of a damaged workspace, and says so in its status and a header.
 func (a *transfers) download(c *call, w *named) (any, error) {
-	if err := c.lease.growUpTo(w.shownBytes()); err != nil {
+	if err := a.reserve(c, w.shownBytes()); err != nil {
 		return nil, err
 	}
 	data, err := w.workspace.Export(c.ctx)
@@ -32,6 +40,9 @@ func (a *transfers) download(c *call, w *named) (any, error) {
 }
 
 func (a *transfers) upload(c *call, w *named) (any, error) {
+	if err := a.reserve(c, 0); err != nil {
+		return nil, err
+	}
 	data, err := a.exports.unseal(c.body)
 	if err != nil {
 		return nil, err
@@ -55,7 +66,7 @@ func (a *transfers) importInto(ctx context.Context, w *named, data []byte) (any,
 }
 
 func (a *transfers) push(c *call, w *named) (any, error) {
-	if err := c.lease.growUpTo(w.shownBytes()); err != nil {
+	if err := a.reserve(c, w.shownBytes()); err != nil {
 		return nil, err
 	}
 	bytes, err := a.exports.push(c.ctx, w, c.lease.growUpTo)
@@ -63,7 +74,7 @@ func (a *transfers) push(c *call, w *named) (any, error) {
 }
 
 func (a *transfers) pull(c *call, w *named) (any, error) {
-	data, err := a.exports.read(c.ctx, w, c.lease.growUpTo)
+	data, err := a.exports.read(c.ctx, w, func(bytes int64) error { return a.reserve(c, bytes) })
 	if err != nil {
 		return nil, err
 	} else if data == nil {

@@ -20,7 +20,7 @@ import (
 func writeArguments(ctx context.Context, m Model, t *Tool, request string, given setting.Generation, a *Action) (err error) {
 	g := setting.Generation{
 		MaxTokens: given.MaxTokens, Temperature: given.Temperature, TopK: given.TopK, TopP: given.TopP,
-		RepetitionPenalty: given.RepetitionPenalty, Seed: given.Seed, Seeded: true,
+		RepetitionPenalty: given.RepetitionPenalty, Seed: given.Seed, Seeded: true, Draft: given.Draft,
 	}
 	if !given.Seeded && given.Seed == 0 {
 		g.Seed = rand.Uint64() // the two runs must draw alike

@@ -16,6 +16,8 @@ import (
 const (
 	maxTools     = 128
 	maxNameBytes = 64
+	// maxBytes bounds all the descriptions and schemas together.
+	maxBytes = 1 << 20
 )
 
 // Tool is a function that a task may call. All of it is a command.
@@ -41,7 +43,11 @@ func NewBox(tools []Tool, required bool) (*Box, error) {
 		return nil, fmt.Errorf("a task has 1 to %d tools, not %d", maxTools, len(tools))
 	}
 	b := &Box{tools: slices.Clone(tools), required: required}
+	size := 0
 	for _, t := range tools {
+		if size += len(t.Description) + len(t.Parameters); size > maxBytes {
+			return nil, fmt.Errorf("the tools' descriptions and schemas have more than %d bytes", maxBytes)
+		}
 		if !isName(t.Name) || slices.Contains(b.names, t.Name) {
 			return nil, fmt.Errorf("tool %.80q needs a name of its own, of up to %d letters, digits, dots, dashes and underscores",
 				t.Name, maxNameBytes)

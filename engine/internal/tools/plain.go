@@ -3,6 +3,7 @@ package tools
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/divkv/divkv/engine/grammar"
@@ -10,14 +11,14 @@ import (
 
 // plainPrompt is plain text with no template, and its examples are the tools' own descriptions: a
 // small model continues a pattern far better than it follows a rule.
-func (t *Task) plainPrompt(part string) string {
+func (t *Task) plainPrompt(part, gap string) string {
 	var p strings.Builder
 	for _, command := range t.Orders.Commands {
 		p.WriteString(command + "\n\n")
 	}
 	p.WriteString(t.Orders.lookBack() + "Each request is followed by the tools that it needs.\n\n")
 	example := func(request string, names ...string) {
-		fmt.Fprintf(&p, "Request: %s\nTools:[\"%s\"]\n\n", request, strings.Join(names, `", "`))
+		fmt.Fprintf(&p, "Request: %s\nTools:[\"%s\"]%s", request, strings.Join(names, `", "`), gap)
 	}
 	example("Good morning!", noTool)
 	example("What time is it in Tokyo?", "get_time")
@@ -32,6 +33,17 @@ func (t *Task) plainPrompt(part string) string {
 	return p.String()
 }
 
+// gapAfterList keeps the end of a list out of one token with the blank line after it. The grammar would
+// refuse that token, and the model would then name its tool a second time.
+func gapAfterList(m Model) string {
+	const end, gap = `a"]`, "\n\n"
+	alone, followed := m.Plain(end), m.Plain(end+gap+"A")
+	if len(followed) > len(alone) && slices.Equal(alone, followed[:len(alone)]) {
+		return gap
+	}
+	return " " + gap
+}
+
 // plainForm allows a JSON array of the tools' names, or of noTool alone.
 func (t *Task) plainForm(m Model, part string) (f form, err error) {
 	names, _ := json.Marshal(t.Box.names) // strings always encode
@@ -43,7 +55,7 @@ func (t *Task) plainForm(m Model, part string) (f form, err error) {
 	for _, name := range t.Box.names {
 		longest = max(longest, len(name))
 	}
-	f.prompt = m.Plain(t.plainPrompt(part))
+	f.prompt = m.Plain(t.plainPrompt(part, gapAfterList(m)))
 	f.names = func(reply string) (names []string) {
 		_ = json.Unmarshal([]byte(reply), &names) // one that is cut short has none
 		return names

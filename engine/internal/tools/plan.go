@@ -93,13 +93,15 @@ type form struct {
 }
 
 // choose asks in the template's own form if it has one. That has no grammar, and so cannot require a call.
+// It also shows whole schemas, which may not fit the window.
 func (t *Task) choose(ctx context.Context, m Model, plans *Plans, part string, a *Action) ([]string, error) {
 	f, err := t.templateForm(m, part)
 	if err != nil {
 		return nil, err
 	}
 	if f.prompt != nil {
-		if names, err := t.ask(ctx, m, plans, f, a); err != nil || len(names) > 0 || !t.Box.required {
+		names, err := t.ask(ctx, m, plans, f, a)
+		if !errors.As(err, new(*setting.LimitError)) && (err != nil || len(names) > 0 || !t.Box.required) {
 			return names, err
 		}
 	}

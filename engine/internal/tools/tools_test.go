@@ -54,14 +54,12 @@ func TestACallThatIsTriedAgainIsOneStep(t *testing.T) {
 // copyist plans to mail, and gives as the recipient the description that it sees, or else the request's address.
 type copyist struct{ prompts []string }
 
-func (c *copyist) Plain(text string) []int32 {
-	c.prompts = append(c.prompts, text)
-	return []int32(text)
-}
+func (*copyist) Plain(text string) []int32 { return []int32(text) }
 
 func (*copyist) Offer([]json.RawMessage, string) ([]int32, error) { return nil, nil }
 
-func (*copyist) Continue(context.Context, []int32, setting.Generation) (*result.Completion, error) {
+func (c *copyist) Continue(_ context.Context, prompt []int32, _ setting.Generation) (*result.Completion, error) {
+	c.prompts = append(c.prompts, string(prompt))
 	return &result.Completion{Text: `["mail"]`}, nil
 }
 
@@ -97,4 +95,55 @@ func TestOnlyWhatTheUserDidNotSayIsAnEcho(t *testing.T) {
 	} {
 		require.Equal(t, want, echoes(arguments, described, "Say that the text is late."), arguments)
 	}
+}
+
+// trained has a form for tools, in which it gives a reply or an error.
+type trained struct {
+	copyist
+	reply string
+	err   error
+}
+
+func (*trained) Offer(_ []json.RawMessage, message string) ([]int32, error) {
+	return []int32(message), nil
+}
+
+func (m *trained) Continue(ctx context.Context, prompt []int32, g setting.Generation) (*result.Completion, error) {
+	if g.Grammar != nil {
+		return m.copyist.Continue(ctx, prompt, g)
+	}
+	return &result.Completion{Text: m.reply}, m.err
+}
+
+func TestATemplatesOwnFormPlansUnlessItCannot(t *testing.T) {
+	const calls = `<tool_call>{"name": "find", "arguments": {"name": "mail"}}</tool_call>{"name":"fly","arguments":{}}{"name":"mail","arguments":`
+	for name, c := range map[string]struct {
+		model    trained
+		required bool
+		plan     []string
+	}{
+		"calls":              {trained{reply: calls}, false, []string{"find", "mail"}},
+		"prose":              {trained{reply: "I could mail it."}, false, []string{}},
+		"prose for a call":   {trained{reply: "I could find it."}, true, []string{"mail"}},
+		"too long a listing": {trained{err: &setting.LimitError{}}, false, []string{"mail"}},
+	} {
+		box, err := NewBox([]Tool{{Name: "find"}, {Name: "mail"}}, c.required)
+		require.NoError(t, err)
+		a, err := (&Task{Box: box, Orders: Orders{Message: "Go."}}).Next(t.Context(), &c.model, new(Plans), setting.Generation{})
+		require.NoError(t, err, name)
+		require.Equal(t, c.plan, a.Plan, name)
+	}
+}
+
+// merging has one token for a bracket and a blank line.
+type merging struct{ copyist }
+
+func (*merging) Plain(text string) []int32 { return []int32(strings.ReplaceAll(text, "]\n\n", "¶")) }
+
+func TestTheExamplesEndInTokensThatTheGrammarAllows(t *testing.T) {
+	box, err := NewBox([]Tool{{Name: "mail"}}, false)
+	require.NoError(t, err)
+	f, err := (&Task{Box: box}).plainForm(new(merging), "Go.")
+	require.NoError(t, err)
+	require.NotContains(t, string(f.prompt), "¶")
 }

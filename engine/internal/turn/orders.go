@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/divkv/divkv/engine/internal/ledger"
 	"github.com/divkv/divkv/engine/internal/tools"
@@ -104,10 +105,20 @@ func (s *Session) Unscreened() *Session {
 // Offer returns a prompt that lists tools in the template's own form. It is nil unless the template has
 // one, and asks for calls as JSON with a name and arguments.
 func (s *Session) Offer(definitions []json.RawMessage, commands []string, message string) ([]int32, error) {
-	format, err := s.Terms.composer.Format.WithTools(definitions)
-	if errors.Is(err, tokenizer.ErrNoTools) {
+	const sample = `{"type":"function","function":{"name":"f","description":"F.","parameters":{"type":"object","properties":{}}}}`
+	bare, err := s.offer([]json.RawMessage{[]byte(sample)}, nil, "?")
+	switch {
+	case errors.Is(err, tokenizer.ErrNoTools):
 		return nil, nil
-	} else if err != nil {
+	case err != nil || !strings.Contains(s.Model.Vocabulary.Tokenizer.Decode(bare), `"arguments"`):
+		return nil, err
+	}
+	return s.offer(definitions, commands, message)
+}
+
+func (s *Session) offer(definitions []json.RawMessage, commands []string, message string) ([]int32, error) {
+	format, err := s.Terms.composer.Format.WithTools(definitions)
+	if err != nil {
 		return nil, err
 	}
 	var standing []triage.Command
