@@ -5,6 +5,8 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -228,8 +230,13 @@ func TestATemplatesFormIsUsedOnlyIfItsCallsCanBeRead(t *testing.T) {
 	}
 	// Only a template shows the schema to the plan.
 	wordy := object{"type": "object", "properties": object{}, "description": strings.Repeat("none ", 50)}
-	for model, shown := range map[string]bool{"qwen3": true, "llama3": false, "llama": false} {
-		r := startModel(t, model, Options{})
-		require.Equal(t, shown, prompt(r, wordy) != prompt(r, nil), model)
+	for form, shown := range map[string]bool{`Call as {"name": N, "arguments": A}.`: true, "Call as N(A).": false} {
+		model := t.TempDir()
+		require.NoError(t, os.CopyFS(model, os.DirFS("../../testdata/models/llama")))
+		template := `{% if tools %}{{ tools | tojson }} ` + form + `{% endif %}
+{% for m in messages %}<|im_start|>{{ m.role }} {{ m.content }}<|im_end|>{% endfor %}<|im_start|>assistant `
+		require.NoError(t, os.WriteFile(filepath.Join(model, "chat_template.jinja"), []byte(template), 0o600))
+		r := startEngine(t, engine.Options{Model: model, Device: "cpu", Threads: 1}, Options{})
+		require.Equal(t, shown, prompt(r, wordy) != prompt(r, nil), form)
 	}
 }
