@@ -52,7 +52,7 @@ func (e *Engine) Continue(ctx context.Context, prompt []int32, g Generation) (*C
 	}
 	limit, err := m.PlainLength(&g, len(prompt))
 	if err != nil {
-		return nil, err
+		return nil, m.Advise(err)
 	}
 	c := &Continuation{PromptTokens: prompt}
 	job := &schedule.Job{View: view.Plain(prompt), Output: output.New(&m.Vocabulary, &g, limit, output.Form{}, prompt...)}

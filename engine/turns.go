@@ -41,7 +41,8 @@ func (w *Workspace) Run(ctx context.Context, r Request) (a *Answer, err error) {
 			lock.Unlock()
 		}
 	}()
-	return w.session.Run(ctx, r)
+	a, err = w.session.Run(ctx, r)
+	return a, w.engine.model.Advise(err)
 }
 
 // afterwards does the work that follows an answer, and then gives up the turn's lock.

@@ -24,6 +24,9 @@ func TestALongRopeModelHasItsLongWindowOnlyInAnEngineSizedForIt(t *testing.T) {
 		e, err := engine.Open(t.Context(), c.options)
 		require.NoError(t, err, name)
 		assert.Equal(t, c.window, e.Info().Config.Window, name)
+		_, err = e.Generate(t.Context(), strings.Repeat("#", 9000), brief)
+		require.Error(t, err)
+		assert.Equal(t, c.window == 2048, strings.Contains(err.Error(), "raise --l1 past the window, which stretches it to 8192"), name)
 		hash, err := e.ModelHash()
 		require.NoError(t, err)
 		hashes[hash]++

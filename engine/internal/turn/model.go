@@ -2,6 +2,8 @@ package turn
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/divkv/divkv/engine/internal/judge"
 	"github.com/divkv/divkv/engine/internal/output"
@@ -53,6 +55,15 @@ func (m *Model) PlainLength(g *setting.Generation, prompt int) (int, error) {
 		return g.Length(prompt, m.Config.Window, setting.Window)
 	}
 	return g.Length(prompt, m.Pools.L1, setting.L1Pool)
+}
+
+// Advise adds, to the error for a request past the window, that the model has a longer one if it is asked for.
+func (m *Model) Advise(err error) error {
+	if over, ok := errors.AsType[*setting.LimitError](err); ok && over.Bound == setting.Window && m.Config.LongWindow > m.Config.Window {
+		longer := fmt.Sprintf("past the window, which stretches it to %d", m.Config.LongWindow)
+		over.Ways = append(over.Ways, setting.Way{Action: "raise", Setting: setting.L1, Value: longer})
+	}
+	return err
 }
 
 func (m *Model) count(text string) int { return len(m.Vocabulary.Tokenizer.Encode(text)) }

@@ -2,7 +2,6 @@ package turn
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/divkv/divkv/engine/internal/judge"
@@ -182,9 +181,7 @@ func (t *turn) answer(ctx context.Context, g *setting.Generation) (*result.Answe
 	}
 	mode, recalled := t.terms.Settings.Mode, time.Since(t.started)
 	a, err := t.reader.answer(ctx, v, g, t.terms.answering)
-	if err != nil && mode != setting.Tiered {
-		return nil, fmt.Errorf("%s mode: %w", mode, err)
-	} else if err != nil {
+	if err != nil {
 		return nil, err
 	}
 	if a.Mode, a.Timing.Recall = mode, recalled; len(a.Tokens) > 0 {
