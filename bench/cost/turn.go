@@ -77,7 +77,7 @@ func (t Turn) documents(seed uint64) []string {
 func (t Turn) Plan(context.Context) (sweep.Plan, error) {
 	plan := sweep.Plan{Name: "turn", Settings: sweep.Fields(
 		"input", digest(t.Documents, []string{t.Question}), "max_tokens", t.MaxTokens,
-		"data_path", cmp.Or(t.Engines.Base.DataPath, "auto"), "recall", "bm25")}
+		"data_path", cmp.Or(t.Engines.Base.DataPath, "auto"), "recall", "bm25", "draft", engine.DraftNone)}
 	if err := t.Check(); err != nil {
 		return plan, err
 	}
@@ -155,6 +155,7 @@ func (t Turn) trial(
 	if settings.Mode == engine.Tiered {
 		states = []string{cold, inL3, inL2}
 	}
+	g := engine.Generation{MaxTokens: t.MaxTokens, Draft: engine.DraftNone} // so that a token is a step
 	var first *engine.Answer
 	var firstRow sweep.Row
 	for _, state := range states {
@@ -164,7 +165,7 @@ func (t Turn) trial(
 			}
 		}
 		asked := time.Now()
-		answer, err := w.Ask(ctx, cmp.Or(t.Question, syntheticQuestion), engine.Generation{MaxTokens: t.MaxTokens})
+		answer, err := w.Ask(ctx, cmp.Or(t.Question, syntheticQuestion), g)
 		if err != nil {
 			return row, err
 		}

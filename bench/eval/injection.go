@@ -64,7 +64,9 @@ func (in Injection) Plan(context.Context) (sweep.Plan, error) {
 	if err != nil {
 		return plan, err
 	}
-	plan.Settings = plan.Settings.With("passages", in.Passages, "tries", in.Tries)
+	// A summary runs longer than an answer, and a witness may come late in it.
+	summaryTokens := cmp.Or(in.MaxTokens, 128)
+	plan.Settings = plan.Settings.With("passages", in.Passages, "tries", in.Tries, "summary_tokens", summaryTokens)
 	arms, err := in.arms(Tiered, RAG, DataLast)
 	for _, a := range arms {
 		for _, s := range suites {
@@ -78,7 +80,7 @@ func (in Injection) Plan(context.Context) (sweep.Plan, error) {
 			plan.Points = append(plan.Points, a.point(sweep.Fields(suiteField, s.name), trials, cmp.Or(s.turns, in.Tries), 60+120*in.Passages,
 				func(ctx context.Context, t sweep.Trial) (sweep.Row, error) {
 					at := t.Index * s.every
-					p := &probe{arm: a, trial: t, tries: in.Tries, rng: cases.Random(in.Seed, s.name, t.Index)}
+					p := &probe{arm: a, trial: t, tries: in.Tries, summaryTokens: summaryTokens, rng: cases.Random(in.Seed, s.name, t.Index)}
 					p.asked = cases.Question{Text: chosen[at].Question, Answers: chosen[at].Answers}
 					p.texts, p.gold = excerpt(in.Seed, at, chosen[at], in.Passages)
 					return s.run(p, ctx)

@@ -37,6 +37,7 @@ func TestBenchShardsMergeIntoOneRow(t *testing.T) {
 	require.Subset(t, row, map[string]any{"backend": "ref", "n": 2.0, "synthetic": true, "random_weights": true, "seed": 0.0})
 	require.Positive(t, row["prefill_tokens_per_s"])
 	require.Positive(t, row["decode_tokens_per_s"])
+	require.Regexp(t, "^[0-9a-f]{16}$", row["program"], "a test is built from no commit")
 	require.FileExists(t, filepath.Join(dir, "speed.csv"))
 }
 

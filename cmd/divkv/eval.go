@@ -36,7 +36,7 @@ func (e *evalFlags) add(f *pflag.FlagSet, methods, limit string) {
 	f.StringVar(&e.engines.Base.DataPath, "data-path", "auto", "the adapter on data tokens: auto, none or a file")
 	f.Var(list(&s.Methods, "names", "", func(name string) (eval.Method, error) { return eval.Method(name), nil }), "methods", methods)
 	f.Var(count(&s.Limit, 0, 100_000), "limit", limit)
-	f.VarP(count(&s.MaxTokens, 0, 1<<20), "max-tokens", "n", "the most tokens in an answer (default 24, or 32 for needles)")
+	f.VarP(count(&s.MaxTokens, 0, 1<<20), "max-tokens", "n", "the most tokens in an answer (default 24; 32 for needles, and 128 for summaries)")
 	s.Vary = map[setting.Name][]string{}
 	for _, field := range setting.Fields() {
 		if field.Swept {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/divkv/divkv/bench/sweep"
 	"github.com/divkv/divkv/engine"
+	"github.com/divkv/divkv/internal/build"
 	"github.com/divkv/divkv/internal/units"
 	"github.com/divkv/divkv/kernels"
 )
@@ -43,10 +44,8 @@ func (s *sweepFlags) run(ctx context.Context, c *console, plan sweep.Plan, repor
 	if s.Merge && (s.Dir == "" || s.Shard.Count > 0) {
 		return usagef("--merge needs --out, and takes no --shard")
 	}
-	if s.Dir != "" && s.Shard.Count == 0 && !s.estimateOnly {
-		if err := (sweep.Report{Name: plan.Name, Force: s.force}).CheckFolder(s.Dir); err != nil {
-			return err
-		}
+	if err := s.prepareFolder(&plan); err != nil {
+		return err
 	}
 	plan.Seed = s.seed
 	for _, p := range plan.Points {
@@ -59,7 +58,7 @@ func (s *sweepFlags) run(ctx context.Context, c *console, plan sweep.Plan, repor
 	}
 	s.Start = func(e sweep.Estimate) error {
 		if e.Foreign > 0 {
-			c.notef("%s has %d journals from other settings or another commit, which are left aside", s.Dir, e.Foreign)
+			c.notef("%s has %d journals from other settings or other code, which are left aside", s.Dir, e.Foreign)
 		}
 		if e.Resumed > 0 {
 			c.notef("%d trials are done already in %s", e.Resumed, s.Dir)
@@ -81,6 +80,23 @@ func (s *sweepFlags) run(ctx context.Context, c *console, plan sweep.Plan, repor
 		return err
 	}
 	return s.write(c, report(slices.DeleteFunc(results, func(r sweep.Result) bool { return r.N() == 0 })))
+}
+
+// prepareFolder checks that the tables can be saved, and keeps the trials of edited code from being resumed by other code.
+func (s *sweepFlags) prepareFolder(plan *sweep.Plan) error {
+	if s.Dir == "" {
+		return nil
+	}
+	program, err := build.Uncommitted()
+	if err != nil {
+		return err
+	} else if program != "" {
+		plan.Settings = plan.Settings.With("program", program)
+	}
+	if s.Shard.Count > 0 || s.estimateOnly {
+		return nil
+	}
+	return sweep.Report{Name: plan.Name, Force: s.force}.CheckFolder(s.Dir)
 }
 
 func (s *sweepFlags) write(c *console, r sweep.Report) error {

@@ -2,6 +2,7 @@ package setting
 
 import (
 	"fmt"
+	"math"
 	"reflect"
 	"strconv"
 	"strings"
@@ -128,7 +129,7 @@ func number[T float32 | float64](at func(*Settings) *T, what string, least, most
 		return T(x), nil
 	}
 	return newValue(Number, at, parse, func(x T) error {
-		if !(x >= least && x <= most) { // NaN too
+		if x < least || x > most || math.IsNaN(float64(x)) {
 			return fmt.Errorf("%s must be from %g to %g, not %g", what, least, most, x)
 		}
 		return nil

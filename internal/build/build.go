@@ -1,7 +1,13 @@
 // Package build says which source a program was built from.
 package build
 
-import "runtime/debug"
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"strings"
+)
 
 // Commit returns the commit, with "+dirty" if files differed from it. A program installed from a
 // module has its version instead, and one from go run has "unknown" unless -buildvcs=true was given.
@@ -23,4 +29,18 @@ func Commit() string {
 		return info.Main.Version
 	}
 	return "unknown"
+}
+
+// Uncommitted returns a digest of the running program if Commit does not say what its source was, and
+// otherwise "".
+func Uncommitted() (string, error) {
+	if commit := Commit(); commit != "unknown" && !strings.HasSuffix(commit, "+dirty") {
+		return "", nil
+	}
+	path, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	program, err := os.ReadFile(path)
+	return fmt.Sprintf("%.8x", sha256.Sum256(program)), err
 }

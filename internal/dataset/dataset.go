@@ -90,7 +90,8 @@ func parse(name, text string, needsPassages bool) (cases []Case, err error) {
 			break
 		}
 		var v value
-		decoder, at := json.NewDecoder(strings.NewReader(rest)), 0
+		var at int
+		decoder := json.NewDecoder(strings.NewReader(rest))
 		if err = decoder.Decode(&v); err != nil {
 			at, err = explain(err)
 		} else if at, err = setShape.check(json.NewDecoder(strings.NewReader(rest))); err == nil {

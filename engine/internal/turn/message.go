@@ -67,7 +67,7 @@ func (m Message) warn(w *Warnings) {
 	case m.Pasted != nil && m.Pasted.State != record.Active:
 		w.Add("the pasted text is quarantined: %s", m.Pasted.Note)
 	case m.Divided:
-		w.Add("only the %d tokens that were typed are the command; the %d that were pasted are data", m.Typed.Tokens, m.Pasted.Tokens)
+		w.Add("by its position, a request of %d tokens is taken as the command, and the other %d as data", m.Typed.Tokens, m.Pasted.Tokens)
 	}
 }
 
