@@ -52,7 +52,7 @@ func (c *console) summarise(a *engine.Answer, info engine.Info) {
 	c.notef("")
 	c.showSources(a)
 	c.notef("read    %d of %d spans, and %d of %d earlier turns", a.Coverage.Read, a.Coverage.Of, a.History.Read, a.History.Of)
-	if a.DataPath == engine.NoDataPath {
+	if a.DataPath == engine.NoDataPath && len(a.Sources) > 0 {
 		c.notef("data path: none, so orders in data are not resisted")
 	} else {
 		c.notef("data path: %s", a.DataPath)
