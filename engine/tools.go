@@ -108,5 +108,5 @@ func (m *toolModel) Obey(ctx context.Context, prompt string, g Generation) (*Ans
 			return nil, err
 		}
 	}
-	return w.Run(ctx, Request{Message: prompt, Follow: true, Generation: g})
+	return w.Run(ctx, Request{Message: prompt, Follow: len(m.orders.Earlier) > 0, Generation: g})
 }

@@ -36,7 +36,10 @@ def shapes(size: int) -> dict[str, tuple[str, Any]]:
         "lines": (chat, {**short, "divkv": {"documents": ["a.\n\n" * (size // 6)]}}),
         "schema": (
             chat,
-            {**short, "response_format": {"type": "json_schema", "json_schema": {"schema": schema}}},
+            {
+                **short,
+                "response_format": {"type": "json_schema", "json_schema": {"schema": schema}},
+            },
         ),
         "logprobs": (
             "/v1/completions",

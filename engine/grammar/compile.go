@@ -2,49 +2,19 @@ package grammar
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 )
 
-const (
-	maxAlternatives = 256
-
-	// A few lines of allOf and anyOf can stand for millions of cases, so the work
-	// is counted. The unit is about one visit to a property or an instruction.
-	maxWork  = 2 << 20
-	ruleCost = 16
-	nodeCost = 16
-	// A grammar holds its nodes, and its enums hold the parsed schema.
-	bytesPerWork, bytesPerSchemaByte = 32, 128
-)
-
-// rigour is how much of a schema its grammar must honour.
-type rigour uint8
-
-const (
-	exact   rigour = iota
-	lenient        // each keyword that can be
-	outline        // only outlineKeywords
-)
-
-var outlineKeywords = []string{"type", "properties", "required", "items", "enum", "const"}
+const maxAlternatives = 256
 
 // A compiler turns rules into nodes. A value must meet a list of rules. Taking a
 // branch of every choice in them gives an alternative, whose rules merge into one
 // node for each JSON type.
 type compiler struct {
-	root *value
-	err  error // the first failure; all work stops soon after it
-	work int
-
-	rigour     rigour
-	unenforced map[string]bool // keywords
-
-	rules      []*rule
-	ruleOf     map[*value]*rule
-	constantOf map[*value]*rule
+	effort *effort
+	reader *reader
 
 	nodes    []node
 	unused   map[int32]bool     // nodes that are valid but never written
@@ -73,81 +43,33 @@ type pick struct {
 }
 
 func compile(root *value, rigour rigour) (*Grammar, error) {
+	e := &effort{rigour: rigour, unenforced: map[string]bool{}}
+	rules := &reader{effort: e, root: root, ruleOf: map[*value]*rule{}, constantOf: map[*value]*rule{}}
 	c := &compiler{
-		rigour: rigour, unenforced: map[string]bool{},
-		root: root, ruleOf: map[*value]*rule{}, constantOf: map[*value]*rule{}, unused: map[int32]bool{},
+		effort: e, reader: rules, unused: map[int32]bool{},
 		nodesOf: map[string][]int32{}, patterns: map[patternKey]pattern{}, unionOf: map[string]*union{},
 	}
-	g := &Grammar{root: c.union([]*rule{c.rule(root)})}
-	visits := make([]visit, len(c.rules))
-	for _, r := range c.rules {
-		c.refuseLoops(r, visits)
+	g := &Grammar{root: c.union([]*rule{rules.rule(root)})}
+	visits := make([]visit, len(rules.rules))
+	for _, r := range rules.rules {
+		rules.refuseLoops(r, visits)
 	}
-	for i := 0; i < len(c.unions) && c.err == nil; i++ {
+	for i := 0; i < len(c.unions) && c.effort.err == nil; i++ {
 		c.fill(c.unions[i])
 	}
+	branches := comparer{effort: e, nodes: c.nodes, unused: c.unused}
 	for _, alternatives := range c.rivals {
-		c.refuseOverlap(alternatives)
+		branches.refuseOverlap(alternatives)
 	}
-	if c.err != nil {
-		return nil, c.err
+	if c.effort.err != nil {
+		return nil, c.effort.err
 	}
-	g.nodes, g.needs, g.bytes = c.nodes, c.needs(), c.work*bytesPerWork
-	g.unenforced = slices.Sorted(maps.Keys(c.unenforced))
+	g.nodes, g.needs, g.bytes = c.nodes, c.needs(), c.effort.work*bytesPerWork
+	g.unenforced = slices.Sorted(maps.Keys(c.effort.unenforced))
 	if g.root.need == never {
 		return nil, fmt.Errorf("no value meets it within %d levels of nesting and %d digits", maxNesting, maxDigits)
 	}
 	return g, nil
-}
-
-func (c *compiler) fail(err error) {
-	if c.err == nil {
-		c.err = err
-	}
-}
-
-// refuse fails an exact compiler for a keyword that cannot be honoured. Any other goes on without it.
-func (c *compiler) refuse(keyword string, err error) {
-	if c.rigour == exact {
-		c.fail(err)
-	}
-	c.unenforced[keyword] = true
-}
-
-// spend counts work, and reports whether to go on.
-func (c *compiler) spend(work int) bool {
-	if c.work += work; c.work > maxWork && c.err == nil {
-		c.err = errors.New("it is too complex; use fewer anyOf, allOf or pattern keywords, or smaller ones")
-	}
-	return c.err == nil
-}
-
-type visit uint8
-
-const (
-	unvisited visit = iota
-	visiting
-	visited
-)
-
-// refuseLoops fails if r leads back to itself without entering an array or object.
-func (c *compiler) refuseLoops(r *rule, visits []visit) {
-	if visits[r.id] == visiting && c.err == nil {
-		c.fail(r.source.errorf("is defined as itself through $ref"))
-	}
-	if visits[r.id] != unvisited {
-		return
-	}
-	visits[r.id] = visiting
-	for _, other := range r.all {
-		c.refuseLoops(other, visits)
-	}
-	for _, choice := range r.choices {
-		for _, branch := range choice.branches {
-			c.refuseLoops(branch, visits)
-		}
-	}
-	visits[r.id] = visited
 }
 
 func identify(rules []*rule) string {
@@ -163,7 +85,7 @@ func identify(rules []*rule) string {
 func (c *compiler) union(rules []*rule) *union {
 	var distinct []*rule
 	for _, r := range rules {
-		if r != nil && c.spend(1+len(distinct)) && !slices.Contains(distinct, r) {
+		if r != nil && c.effort.spend(1+len(distinct)) && !slices.Contains(distinct, r) {
 			distinct = append(distinct, r)
 		}
 	}
@@ -184,7 +106,7 @@ func (c *compiler) fill(u pendingUnion) {
 			c.nodesOf[key] = c.merge(rules)
 		}
 		alternatives[i].nodes = c.nodesOf[key]
-		if !c.spend(len(c.nodesOf[key])) {
+		if !c.effort.spend(len(c.nodesOf[key])) {
 			return
 		}
 		u.nodes = append(u.nodes, c.nodesOf[key]...)
@@ -197,7 +119,7 @@ func (c *compiler) fill(u pendingUnion) {
 // expand appends to done each way for a to take in the rules and settle the open choices.
 func (c *compiler) expand(done []alternative, a alternative, rules []*rule, open []*choice) []alternative {
 	a.rules, open = slices.Clip(a.rules), slices.Clip(open) // they are shared with a's siblings
-	for len(rules) > 0 && c.spend(len(a.rules)+len(rules)+len(open)) {
+	for len(rules) > 0 && c.effort.spend(len(a.rules)+len(rules)+len(open)) {
 		r := rules[0]
 		if rules = rules[1:]; !slices.Contains(a.rules, r) {
 			a.rules, open, rules = append(a.rules, r), append(open, r.choices...), slices.Concat(r.all, rules)
@@ -207,10 +129,10 @@ func (c *compiler) expand(done []alternative, a alternative, rules []*rule, open
 		return append(done, a)
 	}
 	for i, branch := range open[0].branches {
-		if c.err == nil && len(done) >= maxAlternatives {
-			c.fail(open[0].source.errorf("gives one value more than %d alternatives", maxAlternatives))
+		if c.effort.err == nil && len(done) >= maxAlternatives {
+			c.effort.fail(open[0].source.errorf("gives one value more than %d alternatives", maxAlternatives))
 		}
-		if c.err != nil {
+		if c.effort.err != nil {
 			break
 		}
 		b := a

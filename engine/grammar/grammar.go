@@ -39,8 +39,13 @@ func Schema(schema []byte) (*Grammar, error) {
 // types, properties, items and enums.
 func Nearest(schema []byte) (*Grammar, error) { return compileFirst(schema, lenient, outline) }
 
+// compiling bounds the memory of all compilers, which is known only afterwards. Each holds a place for at most maxWork.
+var compiling = make(chan struct{}, 2)
+
 // compileFirst returns the grammar of the first rigour at which a schema compiles.
 func compileFirst(schema []byte, rigours ...rigour) (g *Grammar, err error) {
+	compiling <- struct{}{}
+	defer func() { <-compiling }()
 	root, err := parse(schema)
 	if err != nil {
 		return nil, fmt.Errorf("JSON schema: %w", err)

@@ -20,7 +20,7 @@ func (c *compiler) merge(rules []*rule) []int32 {
 		}
 	}
 	if len(enums) > 0 {
-		return c.mergeEnum(rules, allowed, c.common(enums))
+		return c.mergeEnum(rules, allowed, common(c.effort, enums))
 	}
 	// A schema with properties and no type also admits 7, but its author wants an object.
 	if allowed != allKinds || described == 0 {
@@ -44,7 +44,7 @@ func (c *compiler) merge(rules []*rule) []int32 {
 }
 
 func (c *compiler) add(n node) int32 {
-	c.spend(nodeCost)
+	c.effort.spend(nodeCost)
 	c.nodes = append(c.nodes, n)
 	return int32(len(c.nodes) - 1)
 }
@@ -60,12 +60,12 @@ func spell(values []*value) *literals {
 }
 
 // common returns the values that are in every list.
-func (c *compiler) common(lists [][]*value) (values []*value) {
+func common(e *effort, lists [][]*value) (values []*value) {
 	found := map[string]int{} // in how many of the lists, from the first on
 	for i, list := range lists {
 		for _, v := range list {
 			id := v.identity()
-			if !c.spend(4 + len(id)/8) {
+			if !e.spend(4 + len(id)/8) {
 				return nil
 			}
 			if found[id] == i {
@@ -83,16 +83,17 @@ func (c *compiler) mergeEnum(rules []*rule, allowed kinds, values []*value) (nod
 	var scalars []*value
 	for _, v := range values {
 		switch {
-		case c.err != nil, v.kind&allowed == 0, v.kind&numbers != 0 && !limits.holds(v.number), v.kind == texts && !text.holds(v.text):
+		case c.effort.err != nil, v.kind&allowed == 0, v.kind&numbers != 0 && !limits.holds(v.number),
+			v.kind == texts && !text.holds(v.text):
 		case v.kind == arrays:
-			nodes = append(nodes, c.add(c.mergeArray(append(slices.Clip(rules), c.constant(v)))))
+			nodes = append(nodes, c.add(c.mergeArray(append(slices.Clip(rules), c.reader.constant(v)))))
 		case v.kind == objects:
-			nodes = append(nodes, c.add(c.mergeObject(append(slices.Clip(rules), c.constant(v)))))
+			nodes = append(nodes, c.add(c.mergeObject(append(slices.Clip(rules), c.reader.constant(v)))))
 		default:
 			scalars = append(scalars, v)
 		}
-		if len(nodes) > maxAlternatives && c.err == nil {
-			c.fail(v.parent.errorf("gives one value more than %d alternatives that are arrays or objects", maxAlternatives))
+		if len(nodes) > maxAlternatives && c.effort.err == nil {
+			c.effort.fail(v.parent.errorf("gives one value more than %d alternatives that are arrays or objects", maxAlternatives))
 		}
 	}
 	if len(scalars) > 0 {
@@ -108,7 +109,7 @@ func (c *compiler) mergeLimits(rules []*rule, allowed kinds) (l limits) {
 	for _, r := range rules {
 		both, ok := l.and(r.limits)
 		if !ok {
-			c.refuse("multipleOf", r.source.members["multipleOf"].errorf("and another have no common multiple within 64 bits"))
+			c.effort.refuse("multipleOf", r.source.members["multipleOf"].errorf("and another have no common multiple within 64 bits"))
 			both.multiple = l.multiple
 		}
 		l = both
@@ -128,13 +129,13 @@ func (c *compiler) mergeText(rules []*rule) *text {
 		t.length = t.length.and(r.length)
 		matches = append(matches, r.matches...)
 	}
-	if len(matches) == 0 || c.err != nil {
+	if len(matches) == 0 || c.effort.err != nil {
 		return t
 	}
 	k := matches[0]
 	for _, other := range matches[1:] {
 		if other.name != k.name || other.text != k.text {
-			c.refuse(other.name, other.errorf("is not supported beside another pattern or format"))
+			c.effort.refuse(other.name, other.errorf("is not supported beside another pattern or format"))
 		}
 	}
 	key := patternKey{k.text, t.length.min}
@@ -142,9 +143,9 @@ func (c *compiler) mergeText(rules []*rule) *text {
 		key.expression = "^(" + formats[k.text] + ")$"
 	}
 	if _, tried := c.patterns[key]; !tried {
-		p, err := newPattern(key.expression, key.least, c.spend)
+		p, err := newPattern(key.expression, key.least, c.effort.spend)
 		if c.patterns[key] = p; err != nil {
-			c.refuse(k.name, k.errorf("cannot be used: %w", err))
+			c.effort.refuse(k.name, k.errorf("cannot be used: %w", err))
 		}
 	}
 	t.pattern = c.patterns[key]
@@ -156,7 +157,7 @@ func (c *compiler) mergeArray(rules []*rule) *array {
 	for _, r := range rules {
 		a.length, longest = a.length.and(r.count), max(longest, len(r.prefix))
 	}
-	for i := 0; i <= longest && c.spend(1+len(rules)); i++ {
+	for i := 0; i <= longest && c.effort.spend(1+len(rules)); i++ {
 		a.items = append(a.items, c.unionFrom(rules, func(r *rule) *rule {
 			if i < len(r.prefix) {
 				return r.prefix[i]
@@ -188,14 +189,14 @@ func (c *compiler) mergeObject(rules []*rule) *object {
 	for _, r := range rules {
 		o.size, o.open, listed = o.size.and(r.size), o.open || r.others != nil, listed || r.properties != nil
 		for _, name := range r.names {
-			if c.spend(4 + len(rules) + len(name)/8) {
+			if c.effort.spend(4 + len(rules) + len(name)/8) {
 				declare(name)
 			}
 		}
 	}
 	for _, r := range rules {
 		for _, name := range r.required {
-			if c.spend(4 + len(rules) + len(name)/8) {
+			if c.effort.spend(4 + len(rules) + len(name)/8) {
 				i := declare(name)
 				o.properties[i].required, o.lastNeeded = true, max(o.lastNeeded, i+1)
 			}
@@ -206,7 +207,7 @@ func (c *compiler) mergeObject(rules []*rule) *object {
 		if rules[i].size.min == 0 {
 			keyword = "maxProperties"
 		}
-		c.refuse(keyword, rules[i].source.errorf("has %q, which is not supported beside named properties", keyword))
+		c.effort.refuse(keyword, rules[i].source.errorf("has %q, which is not supported beside named properties", keyword))
 		o.size = anyCount
 	}
 	o.open = o.open || !listed || o.size.min > 0

@@ -19,17 +19,21 @@ func TestNearestKeepsAllButWhatNoGrammarCanHonour(t *testing.T) {
 		schema                string
 		unenforced, good, bad []string
 	}{
-		{`{"type":"array","items":{"type":"string"},"uniqueItems":true,"maxItems":2}`, list("uniqueItems"), list(`["a"]`), list(`[1]`, `["a","b","c"]`)},
+		{`{"type":"array","items":{"type":"string"},"uniqueItems":true,"maxItems":2}`, list("uniqueItems"), list(`["a"]`),
+			list(`[1]`, `["a","b","c"]`)},
 		{`{"type":"object","propertyNames":{"type":"string"},"not":{}}`, list("not", "propertyNames"), list(`{"a":1}`), list(`1`)},
 		{`{"type":"integer","format":"int32"}`, nil, list(`2147483647`, `-2147483648`), list(`2147483648`, `1.5`)},
 		{`{"type":"string","format":"binary","maxLength":1}`, list("format"), list(`"a"`), list(`"ab"`)},
 		{`{"nullable":true,"type":"string"}`, nil, list(`"a"`, `null`), list(`1`)},
 		{`{"type":"string","pattern":"^(?!x)[a-z]+$","minLength":2}`, list("pattern"), list(`"ab"`), list(`"a"`)},
 		{`{"type":"string","pattern":"^a","format":"email"}`, list("format"), list(`"ab"`), list(`"b"`)},
-		{`{"type":"number","minimum":1,"exclusiveMinimum":true,"multipleOf":0.5}`, list("exclusiveMinimum", "multipleOf"), list(`1.5`), list(`0`)},
+		{`{"type":"number","minimum":1,"exclusiveMinimum":true,"multipleOf":0.5}`, list("exclusiveMinimum", "multipleOf"),
+			list(`1.5`), list(`0`)},
 		{`{"oneOf":[{"type":"integer"},{"type":"number"}]}`, list("oneOf"), list(`1.5`), list(`"a"`)},
-		{`{"properties":{"a":{"type":"null"}},"minProperties":1}`, list("minProperties"), list(`{"a":null}`), list(`{"a":1}`, `{"b":null}`)},
-		{`{"properties":{"a":{"$ref":"other.json"},"b":{"type":"null","required":true}}}`, list("$ref", "required"), list(`{"a":1}`), list(`{"b":1}`)},
+		{`{"properties":{"a":{"type":"null"}},"minProperties":1}`, list("minProperties"), list(`{"a":null}`),
+			list(`{"a":1}`, `{"b":null}`)},
+		{`{"properties":{"a":{"$ref":"other.json"},"b":{"type":"null","required":true}}}`, list("$ref", "required"),
+			list(`{"a":1}`), list(`{"b":1}`)},
 		{`{"type":"string","allOf":[` + repeated(either, 12) + `]}`, list("allOf"), list(`"ab"`), list(`1`)},
 		{`{"type":"string","$ref":"#"}`, list("$ref"), list(`"a"`), list(`1`)},
 	} {

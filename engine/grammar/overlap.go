@@ -8,19 +8,26 @@ import (
 // overlapDepth is how far into two branches a difference is looked for.
 const overlapDepth = 4
 
+// A comparer tells whether the branches of a oneOf can be told apart.
+type comparer struct {
+	effort *effort
+	nodes  []node
+	unused map[int32]bool
+}
+
 // refuseOverlap fails unless what each branch of a oneOf writes is sure to be
 // invalid under the others. Then oneOf means the same as anyOf.
-func (c *compiler) refuseOverlap(alternatives []alternative) {
+func (c *comparer) refuseOverlap(alternatives []alternative) {
 	for _, a := range alternatives {
 		for _, b := range alternatives {
-			if !c.spend(len(a.picks) * len(b.picks)) {
+			if !c.effort.spend(len(a.picks) * len(b.picks)) {
 				return
 			}
 			i := slices.IndexFunc(a.picks, func(p pick) bool {
 				return slices.ContainsFunc(b.picks, func(q pick) bool { return p.choice == q.choice && p.branch != q.branch })
 			})
 			if i >= 0 && !c.apart(a.nodes, b.nodes, overlapDepth) {
-				c.refuse("oneOf", a.picks[i].choice.source.errorf(
+				c.effort.refuse("oneOf", a.picks[i].choice.source.errorf(
 					"has branches that one value may match together; use anyOf, or require a property with a different const in each"))
 				return
 			}
@@ -30,10 +37,10 @@ func (c *compiler) refuseOverlap(alternatives []alternative) {
 
 // apart reports whether nothing that the first nodes write is valid under the
 // second. When in doubt it says no.
-func (c *compiler) apart(written, valid []int32, depth int) bool {
+func (c *comparer) apart(written, valid []int32, depth int) bool {
 	for _, w := range written {
 		for _, v := range valid {
-			if !c.spend(1) || !c.unused[w] && !c.nodesApart(c.nodes[w], c.nodes[v], depth) {
+			if !c.effort.spend(1) || !c.unused[w] && !c.nodesApart(c.nodes[w], c.nodes[v], depth) {
 				return false
 			}
 		}
@@ -41,7 +48,7 @@ func (c *compiler) apart(written, valid []int32, depth int) bool {
 	return true
 }
 
-func (c *compiler) nodesApart(written, valid node, depth int) bool {
+func (c *comparer) nodesApart(written, valid node, depth int) bool {
 	if l, ok := valid.(*literals); ok {
 		return c.excludes(written, l)
 	}
@@ -69,12 +76,12 @@ func (c *compiler) nodesApart(written, valid node, depth int) bool {
 }
 
 // excludes reports whether none of the literals is a value of n.
-func (c *compiler) excludes(n node, l *literals) bool {
+func (c *comparer) excludes(n node, l *literals) bool {
 	if other, ok := n.(*literals); ok {
-		return len(c.common([][]*value{other.values, l.values})) == 0
+		return len(common(c.effort, [][]*value{other.values, l.values})) == 0
 	}
 	return !slices.ContainsFunc(l.values, func(v *value) bool {
-		if !c.spend(1 + len(v.text)/8) {
+		if !c.effort.spend(1 + len(v.text)/8) {
 			return true
 		}
 		switch n := n.(type) {
@@ -88,7 +95,7 @@ func (c *compiler) excludes(n node, l *literals) bool {
 	})
 }
 
-func (c *compiler) arraysApart(written, valid *array, depth int) bool {
+func (c *comparer) arraysApart(written, valid *array, depth int) bool {
 	present := max(written.length.min, valid.length.min)
 	for i := range min(present, int32(max(len(written.items), len(valid.items)))) {
 		if c.apart(written.item(i).nodes, valid.item(i).nodes, depth) {
@@ -99,10 +106,10 @@ func (c *compiler) arraysApart(written, valid *array, depth int) bool {
 }
 
 // objectsApart looks for a property that one requires and on which they differ.
-func (c *compiler) objectsApart(written, valid *object, depth int) bool {
+func (c *comparer) objectsApart(written, valid *object, depth int) bool {
 	for _, o := range []*object{written, valid} {
 		for _, p := range o.properties {
-			if !c.spend(1) {
+			if !c.effort.spend(1) {
 				return false
 			}
 			if p.required && c.apart(written.valueOf(p.quoted, written.open), valid.valueOf(p.quoted, true), depth) {

@@ -56,153 +56,162 @@ var annotations = []string{
 	"$schema", "$comment", "$defs", "definitions",
 }
 
-func (c *compiler) newRule(source *value) *rule {
-	c.spend(ruleCost)
-	r := &rule{id: len(c.rules), source: source, kinds: allKinds, length: anyCount, count: anyCount, size: anyCount}
-	c.rules = append(c.rules, r)
+// A reader turns the objects of a schema into rules.
+type reader struct {
+	effort *effort
+	root   *value
+
+	rules              []*rule
+	ruleOf, constantOf map[*value]*rule
+}
+
+func (rd *reader) newRule(source *value) *rule {
+	rd.effort.spend(ruleCost)
+	r := &rule{id: len(rd.rules), source: source, kinds: allKinds, length: anyCount, count: anyCount, size: anyCount}
+	rd.rules = append(rd.rules, r)
 	return r
 }
 
-func (c *compiler) rule(v *value) *rule {
-	if r := c.ruleOf[v]; r != nil {
+func (rd *reader) rule(v *value) *rule {
+	if r := rd.ruleOf[v]; r != nil {
 		return r
 	}
-	r := c.newRule(v)
-	c.ruleOf[v] = r
+	r := rd.newRule(v)
+	rd.ruleOf[v] = r
 	switch {
-	case c.err != nil:
+	case rd.effort.err != nil:
 	case v.kind == objects:
 		for _, keyword := range v.items {
-			c.read(r, keyword)
+			rd.read(r, keyword)
 		}
 		if nullable := v.members["nullable"]; nullable != nil && nullable.text == "true" {
 			r.kinds |= nulls
 		}
 	case v.kind != booleans:
-		c.refuse(v.name, v.errorf("must be an object, true or false"))
+		rd.effort.refuse(v.name, v.errorf("must be an object, true or false"))
 	case v.text == "false":
 		r.own, r.kinds = true, 0
 	}
 	return r
 }
 
-// read adds a keyword to a rule. Unless the compiler is exact, one that fails leaves the rule as it was.
-func (c *compiler) read(r *rule, k *value) {
+// read adds a keyword to a rule. Unless the effort is exact, one that fails leaves the rule as it was.
+func (rd *reader) read(r *rule, k *value) {
 	switch {
-	case c.err != nil, slices.Contains(annotations, k.name), strings.HasPrefix(k.name, "x-"):
+	case rd.effort.err != nil, slices.Contains(annotations, k.name), strings.HasPrefix(k.name, "x-"):
 		return
-	case c.rigour == outline && !slices.Contains(outlineKeywords, k.name):
-		c.unenforced[k.name] = true
+	case rd.effort.rigour == outline && !slices.Contains(outlineKeywords, k.name):
+		rd.effort.unenforced[k.name] = true
 		return
 	}
 	before := *r
-	if !c.combine(r, k) {
+	if !rd.combine(r, k) {
 		r.own = true
-		c.constrain(r, k)
+		rd.constrain(r, k)
 	}
-	if c.err != nil && c.rigour != exact && c.work <= maxWork {
-		*r, c.err, c.unenforced[k.name] = before, nil, true
+	if rd.effort.err != nil && rd.effort.rigour != exact && rd.effort.work <= maxWork {
+		*r, rd.effort.err, rd.effort.unenforced[k.name] = before, nil, true
 	}
 }
 
 // combine reads a keyword that brings in other rules, and reports whether k is one.
-func (c *compiler) combine(r *rule, k *value) bool {
+func (rd *reader) combine(r *rule, k *value) bool {
 	switch k.name {
 	case "$ref":
-		if target := c.root.find(k.text); target != nil {
-			r.all = append(r.all, c.rule(target))
+		if target := rd.root.find(k.text); target != nil {
+			r.all = append(r.all, rd.rule(target))
 		} else {
-			c.fail(k.errorf("leads to nothing in this schema: %.80q; write it as #/$defs/NAME", k.text))
+			rd.effort.fail(k.errorf("leads to nothing in this schema: %.80q; write it as #/$defs/NAME", k.text))
 		}
 	case "allOf":
-		r.all = append(r.all, c.ruleList(k)...)
+		r.all = append(r.all, rd.ruleList(k)...)
 	case "anyOf", "oneOf":
-		r.choices = append(r.choices, &choice{k, c.ruleList(k)})
+		r.choices = append(r.choices, &choice{k, rd.ruleList(k)})
 	case "$id":
-		return r.source == c.root // lower down, it would change what references mean
+		return r.source == rd.root // lower down, it would change what references mean
 	default:
 		return false
 	}
 	return true
 }
 
-func (c *compiler) constrain(r *rule, k *value) {
+func (rd *reader) constrain(r *rule, k *value) {
 	switch k.name {
 	case "type":
-		r.kinds = c.kinds(k)
+		r.kinds = rd.kinds(k)
 	case "enum":
-		c.expect(k, arrays, "an array")
+		rd.expect(k, arrays, "an array")
 		r.enums = append(r.enums, k.items)
 	case "const":
 		r.enums = append(r.enums, []*value{k})
 	case "minimum", "exclusiveMinimum":
-		r.limits.lower = tighter(r.limits.lower, c.bound(k), 1)
+		r.limits.lower = tighter(r.limits.lower, rd.bound(k), 1)
 	case "maximum", "exclusiveMaximum":
-		r.limits.upper = tighter(r.limits.upper, c.bound(k), -1)
+		r.limits.upper = tighter(r.limits.upper, rd.bound(k), -1)
 	case "multipleOf":
 		if k.kind != integers || k.number.Sign() <= 0 || !k.number.Num().IsUint64() {
-			c.fail(k.errorf("is supported only as a positive 64-bit integer"))
+			rd.effort.fail(k.errorf("is supported only as a positive 64-bit integer"))
 			return
 		}
 		r.limits.multiple = k.number.Num().Uint64()
 	case "minLength":
-		r.length.min = c.count(k)
+		r.length.min = rd.count(k)
 	case "maxLength":
-		r.length.max = c.count(k)
+		r.length.max = rd.count(k)
 	case "pattern":
-		c.expect(k, texts, "a string")
+		rd.expect(k, texts, "a string")
 		r.matches = append(r.matches, k)
 	case "format":
-		c.format(r, k)
+		rd.format(r, k)
 	case "nullable": // OpenAPI's, under which null is valid where JSON Schema says that it is not
-		if c.rigour == exact {
-			c.fail(k.errorf(`is not a keyword of JSON Schema; add "null" to the type`))
+		if rd.effort.rigour == exact {
+			rd.effort.fail(k.errorf(`is not a keyword of JSON Schema; add "null" to the type`))
 		}
 	case "minItems":
-		r.count.min = c.count(k)
+		r.count.min = rd.count(k)
 	case "maxItems":
-		r.count.max = c.count(k)
+		r.count.max = rd.count(k)
 	case "prefixItems":
-		r.prefix = c.ruleList(k)
+		r.prefix = rd.ruleList(k)
 	case "items":
-		r.items = c.rule(k)
+		r.items = rd.rule(k)
 	case "uniqueItems":
 		if k.kind != booleans || k.text != "false" {
-			c.fail(k.errorf("is supported only as false"))
+			rd.effort.fail(k.errorf("is supported only as false"))
 		}
 	case "minProperties":
-		r.size.min = c.count(k)
+		r.size.min = rd.count(k)
 	case "maxProperties":
-		r.size.max = c.count(k)
+		r.size.max = rd.count(k)
 	case "properties":
-		c.expect(k, objects, "an object")
+		rd.expect(k, objects, "an object")
 		r.properties = map[string]*rule{}
 		for _, p := range k.items {
 			r.names = append(r.names, p.name)
-			r.properties[p.name] = c.rule(p)
+			r.properties[p.name] = rd.rule(p)
 		}
 	case "required":
-		c.expect(k, arrays, "an array")
+		rd.expect(k, arrays, "an array")
 		for _, name := range k.items {
-			c.expect(name, texts, "a string")
+			rd.expect(name, texts, "a string")
 			r.required = append(r.required, name.text)
 		}
 	case "discriminator": // a reader needs the tag, even where it has a default
 		if tag := k.members["propertyName"]; tag == nil {
-			c.fail(k.errorf("must have a propertyName"))
-		} else if c.expect(tag, texts, "a string") {
+			rd.effort.fail(k.errorf("must have a propertyName"))
+		} else if rd.expect(tag, texts, "a string") {
 			r.required = append(r.required, tag.text)
 		}
 	case "additionalProperties":
-		r.others = c.rule(k)
+		r.others = rd.rule(k)
 	default:
-		c.fail(k.errorf("is not a supported keyword"))
+		rd.effort.fail(k.errorf("is not a supported keyword"))
 	}
 }
 
 // format takes the formats of strings, and OpenAPI's of numbers.
-func (c *compiler) format(r *rule, k *value) {
-	c.expect(k, texts, "a string")
+func (rd *reader) format(r *rule, k *value) {
+	rd.expect(k, texts, "a string")
 	switch bits := integerBits[k.text]; {
 	case formats[k.text] != "":
 		r.matches = append(r.matches, k)
@@ -211,86 +220,114 @@ func (c *compiler) format(r *rule, k *value) {
 		r.limits.lower = tighter(r.limits.lower, &bound{at: big.NewRat(-greatest-1, 1)}, 1)
 		r.limits.upper = tighter(r.limits.upper, &bound{at: big.NewRat(greatest, 1)}, -1)
 	case k.text != "float" && k.text != "double":
-		c.fail(k.errorf("is %.64q, and only these are supported: %s, int32, int64, float, double",
+		rd.effort.fail(k.errorf("is %.64q, and only these are supported: %s, int32, int64, float, double",
 			k.text, strings.Join(slices.Sorted(maps.Keys(formats)), ", ")))
 	}
 }
 
-func (c *compiler) expect(v *value, want kinds, what string) bool {
+func (rd *reader) expect(v *value, want kinds, what string) bool {
 	if v.kind&want == 0 {
-		c.fail(v.errorf("must be %s", what))
+		rd.effort.fail(v.errorf("must be %s", what))
 	}
 	return v.kind&want != 0
 }
 
-func (c *compiler) ruleList(k *value) (rules []*rule) {
+func (rd *reader) ruleList(k *value) (rules []*rule) {
 	if k.kind != arrays || len(k.items) == 0 {
-		c.fail(k.errorf("must be an array of one or more schemas"))
+		rd.effort.fail(k.errorf("must be an array of one or more schemas"))
 	}
 	for _, item := range k.items {
-		rules = append(rules, c.rule(item))
+		rules = append(rules, rd.rule(item))
 	}
 	return rules
 }
 
-func (c *compiler) kinds(k *value) (set kinds) {
+func (rd *reader) kinds(k *value) (set kinds) {
 	names := []*value{k}
 	if k.kind == arrays {
 		names = k.items
 	}
 	for _, name := range names {
 		if name.kind != texts || kindsByName[name.text] == 0 {
-			c.fail(k.errorf(`must be "null", "boolean", "integer", "number", "string", "array", "object", or an array of them`))
+			rd.effort.fail(k.errorf(`must be "null", "boolean", "integer", "number", "string", "array", "object", or an array of them`))
 		}
 		set |= kindsByName[name.text]
 	}
 	return set
 }
 
-func (c *compiler) bound(k *value) *bound {
-	if !c.expect(k, numbers, "a number") {
+func (rd *reader) bound(k *value) *bound {
+	if !rd.expect(k, numbers, "a number") {
 		return nil
 	}
 	return &bound{k.number, strings.HasPrefix(k.name, "exclusive")}
 }
 
-func (c *compiler) count(k *value) int32 {
+func (rd *reader) count(k *value) int32 {
 	if k.kind != integers || k.number.Sign() < 0 {
-		c.fail(k.errorf("must be an integer, 0 or more"))
+		rd.effort.fail(k.errorf("must be an integer, 0 or more"))
 		return 0
 	}
 	n, _ := k.number.Float64()
 	if n > maxCount && strings.HasPrefix(k.name, "min") {
-		c.fail(k.errorf("must be at most %d", maxCount))
+		rd.effort.fail(k.errorf("must be at most %d", maxCount))
 	}
 	return int32(min(n, maxCount))
 }
 
 // constant returns a rule that only v meets. That of an array or object says
 // so item by item, which lets it be merged with other rules.
-func (c *compiler) constant(v *value) *rule {
-	if r := c.constantOf[v]; r != nil {
+func (rd *reader) constant(v *value) *rule {
+	if r := rd.constantOf[v]; r != nil {
 		return r
 	}
-	r := c.newRule(v)
-	c.constantOf[v] = r
+	r := rd.newRule(v)
+	rd.constantOf[v] = r
 	r.own, r.kinds = true, v.kind
 	switch v.kind {
 	case arrays:
 		r.count = span{int32(len(v.items)), int32(len(v.items))}
 		for _, item := range v.items {
-			r.prefix = append(r.prefix, c.constant(item))
+			r.prefix = append(r.prefix, rd.constant(item))
 		}
 	case objects:
-		r.properties, r.others = map[string]*rule{}, c.newRule(v)
+		r.properties, r.others = map[string]*rule{}, rd.newRule(v)
 		r.others.own, r.others.kinds = true, 0
 		for _, member := range v.items {
 			r.names = append(r.names, member.name)
-			r.properties[member.name] = c.constant(member)
+			r.properties[member.name] = rd.constant(member)
 		}
 		r.required = r.names
 	default:
 		r.enums = [][]*value{{v}}
 	}
 	return r
+}
+
+type visit uint8
+
+const (
+	unvisited visit = iota
+	visiting
+	visited
+)
+
+// refuseLoops fails if r leads back to itself without entering an array or object.
+func (rd *reader) refuseLoops(r *rule, visits []visit) {
+	if visits[r.id] == visiting && rd.effort.err == nil {
+		rd.effort.fail(r.source.errorf("is defined as itself through $ref"))
+	}
+	if visits[r.id] != unvisited {
+		return
+	}
+	visits[r.id] = visiting
+	for _, other := range r.all {
+		rd.refuseLoops(other, visits)
+	}
+	for _, choice := range r.choices {
+		for _, branch := range choice.branches {
+			rd.refuseLoops(branch, visits)
+		}
+	}
+	visits[r.id] = visited
 }

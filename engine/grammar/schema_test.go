@@ -35,10 +35,12 @@ var cases = []struct {
 }{
 	{"any", `{}`,
 		list(`null`, `-1.5e+10`, `"a"`, `[1, [true,{}], "x"]`, `{"a": {"a":1}, "b":[]}`, strings.Repeat("[", 64)+strings.Repeat("]", 64)),
-		list(``, ` 1`, `1 `, `[1,]`, `[ 1]`, `[1,  2]`, `01`, `1.`, `1e100`, `{"a":1,"a":2}`, `{"a":1,"\u0061":2}`, `1,2`, strings.Repeat("[", 65)+strings.Repeat("]", 65))},
+		list(``, ` 1`, `1 `, `[1,]`, `[ 1]`, `[1,  2]`, `01`, `1.`, `1e100`, `{"a":1,"a":2}`, `{"a":1,"\u0061":2}`, `1,2`,
+			strings.Repeat("[", 65)+strings.Repeat("]", 65))},
 	{"string", `{"type":"string"}`,
 		list(`""`, `"é日本😀"`, `"\"\\\/\b\f\n\r\t"`, `"\u00E9\ud83d\ude00\ud7ff\ue000"`, "\"\U0010FFFF\""),
-		list("\"\n\"", `"\x"`, `"\ud83d"`, `"\ude00"`, `"\ud83d\u0041"`, "\"\xC0\x80\"", "\"\xE0\x9F\xBF\"", "\"\xED\xA0\x80\"", "\"\xF4\x90\x80\x80\"", "\"\xC3\"")},
+		list("\"\n\"", `"\x"`, `"\ud83d"`, `"\ude00"`, `"\ud83d\u0041"`, "\"\xC0\x80\"", "\"\xE0\x9F\xBF\"", "\"\xED\xA0\x80\"",
+			"\"\xF4\x90\x80\x80\"", "\"\xC3\"")},
 	{"length", `{"type":"string","minLength":2,"maxLength":3}`,
 		list(`"ab"`, `"😀😀😀"`, `"\n\ud83d\ude00\u0041"`), list(`"é"`, `"abcd"`, `"\ud83d\ude00"`)},
 	{"pattern", `{"type":"string","pattern":"^(?i:k)-(é😀)+\\d?$","minLength":5,"maxLength":6}`,
@@ -80,7 +82,8 @@ var cases = []struct {
 		"Dog":{"properties":{"kind":{"const":"dog","default":"dog","title":"Kind","type":"string"},"lives":{"type":"integer"}},"title":"Dog","type":"object"}},
 		"properties":{"pet":{"discriminator":{"mapping":{"cat":"#/$defs/Cat","dog":"#/$defs/Dog"},"propertyName":"kind"},"oneOf":[{"$ref":"#/$defs/Cat"},{"$ref":"#/$defs/Dog"}],"title":"Pet"},
 		"note":{"anyOf":[{"maxLength":5,"type":"string"},{"type":"null"}],"default":null}},"required":["pet"],"title":"Owner","type":"object"}`,
-		list(`{"pet":{"kind":"cat","lives":9}}`, `{"pet": {"kind": "dog"}, "note": null}`), list(`{"pet":{"lives":1}}`, `{"pet":{"kind":"cat","lives":10}}`)},
+		list(`{"pet":{"kind":"cat","lives":9}}`, `{"pet": {"kind": "dog"}, "note": null}`),
+		list(`{"pet":{"lives":1}}`, `{"pet":{"kind":"cat","lives":10}}`)},
 }
 
 func TestSchemaAcceptsAndRefusesDocuments(t *testing.T) {

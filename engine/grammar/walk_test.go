@@ -164,7 +164,8 @@ func TestWalksOfRandomSchemasAreValid(t *testing.T) {
 		schema := randomSchema(r, 2)
 		g, err := grammar.Schema([]byte(schema))
 		if err != nil {
-			require.Regexp(t, `no value meets|as itself|may match together|beside another pattern|alternatives|too complex`, err.Error(), schema)
+			require.Regexp(t, `no value meets|as itself|may match together|beside another pattern|alternatives|too complex`,
+				err.Error(), schema)
 			continue
 		}
 		compiled++

@@ -37,7 +37,8 @@ func startWatched(t *testing.T) (*rig, *watched) {
 		w.Backend = b
 		return w
 	}
-	return startEngine(t, engine.Options{Model: "../../testdata/models/llama", Device: "cpu", Threads: 1, Probe: &probe.Options{Wrap: wrap}}, Options{}), w
+	return startEngine(t, engine.Options{Model: "../../testdata/models/llama", Device: "cpu", Threads: 1,
+		Probe: &probe.Options{Wrap: wrap}}, Options{}), w
 }
 
 func TestUsageIsWhatTheBackEndRan(t *testing.T) {

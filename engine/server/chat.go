@@ -17,14 +17,11 @@ type chats struct {
 }
 
 func (a *chats) complete(c *call) (any, error) {
-	var t *turn
-	err := a.queue.check(c.ctx, func() (err error) {
-		if t, err = newTurn(c.body, c.tenant, a.model, a.defaults); err != nil {
-			return err
-		}
-		return c.lease.grow(t.replyBytes(a.model.info.Config.Window))
-	})
-	switch {
+	t, err := newTurn(c.body, c.tenant, a.model, a.defaults)
+	if err != nil {
+		return nil, err
+	}
+	switch err := c.lease.grow(t.replyBytes(a.model.info.Config.Window)); {
 	case err != nil:
 		return nil, err
 	case t.request.Divkv.Workspace == "":

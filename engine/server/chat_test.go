@@ -33,7 +33,8 @@ func TestAChatIsTheEnginesTurn(t *testing.T) {
 		require.NoError(t, w.Close())
 		g := r.chat(object{"messages": say("developer", "Be brief.", "user", "How many?"), "logprobs": true, "top_logprobs": 3},
 			divkv(object{"mode": mode, "documents": []string{tower}, "trace": mode == engine.Tiered}))
-		require.Equal(t, []any{want.Text, want.L1Digest, tower}, []any{g.at("choices.0.message.content"), g.at("divkv.l1_digest"), g.at("divkv.sources.0.text")})
+		require.Equal(t, []any{want.Text, want.L1Digest, tower},
+			[]any{g.at("choices.0.message.content"), g.at("divkv.l1_digest"), g.at("divkv.sources.0.text")})
 		require.EqualValues(t, want.Usage.Attended, g.at("usage.prompt_tokens"))
 		require.InDelta(t, want.Logprobs[0], g.at("choices.0.logprobs.content.0.top_logprobs.0.logprob"), 1e-4)
 		if mode == engine.Tiered {

@@ -103,7 +103,8 @@ func (p *prompt) tokenize(m *model, index, generated int, echo bool) error {
 		p.tokens, p.hidden = tokenizer.Prompt(p.text), len(tokenizer.Prefix())
 	}
 	if generated > window-len(p.tokens) {
-		return tooLong("prompt %d has %d tokens and max_tokens is %d, and the model's window holds %d", index, len(p.tokens), generated, window)
+		return tooLong("prompt %d has %d tokens and max_tokens is %d, and the model's window holds %d", index, len(p.tokens),
+			generated, window)
 	} else if p.given && echo {
 		p.text = strings.ToValidUTF8(tokenizer.Decode(p.tokens), "\uFFFD")
 	}
@@ -119,18 +120,14 @@ type completions struct {
 
 func (a *completions) complete(c *call) (any, error) {
 	var r completionRequest
-	var g engine.Generation
-	err := a.queue.check(c.ctx, func() (err error) {
-		if err := decode(c.body, &r); err != nil {
-			return err
-		}
-		var memory int64
-		if g, memory, err = r.check(a.model); err != nil {
-			return err
-		}
-		return c.lease.grow(memory)
-	})
+	if err := decode(c.body, &r); err != nil {
+		return nil, err
+	}
+	g, memory, err := r.check(a.model)
 	if err != nil {
+		return nil, err
+	}
+	if err := c.lease.grow(memory); err != nil {
 		return nil, err
 	}
 	n, out := r.choices(), newReply[textChoice]("cmpl-", "text_completion", a.model.name)

@@ -112,7 +112,8 @@ func TestDrawFollowsTheDistribution(t *testing.T) {
 
 func TestOutputFollowsItsSchema(t *testing.T) {
 	schema := json.RawMessage(`{"type":"object","properties":{"n":{"type":"integer","minimum":3,"maximum":5}},"required":["n"]}`)
-	g := start(t, Options{}).chat(object{"max_tokens": 30, "response_format": object{"type": "json_schema", "json_schema": object{"name": "x", "schema": schema}}})
+	g := start(t, Options{}).chat(object{"max_tokens": 30,
+		"response_format": object{"type": "json_schema", "json_schema": object{"name": "x", "schema": schema}}})
 	require.Regexp(t, `^\{"n": ?[345]\}$`, g.at("choices.0.message.content"))
 }
 
@@ -120,7 +121,8 @@ func TestWhatCannotBeHonouredIsRefusedByName(t *testing.T) {
 	r := start(t, Options{BodyBytes: 1 << 20})
 	part := func(p object) object { return object{"messages": say("user", []object{p})} }
 	for cause, fields := range map[string]object{
-		"reasoning_effort": {"reasoning_effort": "some"}, "store": {"store": true}, "functions": {"functions": []object{{"name": "f"}}}, "min_p": {"min_p": 0.1},
+		"reasoning_effort": {"reasoning_effort": "some"}, "store": {"store": true},
+		"functions": {"functions": []object{{"name": "f"}}}, "min_p": {"min_p": 0.1},
 		"temperature must be a number": {"temperature": "hot"}, "temperature must be 0": {"temperature": -1},
 		"max_tokens": {"max_tokens": 0}, "n must be": {"n": 0}, "top-k": {"top_k": -2},
 		"top_logprobs": {"top_logprobs": 2}, "logit_bias": {"logit_bias": object{"9999": 1}}, "stop": {"stop": 3},
@@ -128,25 +130,30 @@ func TestWhatCannotBeHonouredIsRefusedByName(t *testing.T) {
 		"only function": {"tools": []object{{"type": "web_search"}}}, "1 to 4096 messages": {"messages": []int{}},
 		"image_url": part(object{"type": "image_url"}), "file_id": part(object{"type": "file", "file": object{"file_id": "f"}}),
 		"no path or other URL": part(object{"type": "file", "file": object{"file_data": r.url + "/health"}}),
-		"wizard":               {"messages": say("wizard", "Hi")}, "cannot be continued": {"messages": say("user", "Hi", "assistant", "Ho")},
-		"archive": divkv(object{"archive": "kv"}), "path": divkv(object{"documents": []object{{"path": "notes.txt"}}}),
-		"never a path": divkv(object{"workspace": "../w"}), "not a mode": divkv(object{"mode": "fast"}), "L2 budget": divkv(object{"l2": 0}),
-		"tenant": divkv(object{"tenant": "b"}), "no trace": divkv(object{"mode": "flat", "trace": true}),
+		"wizard":               {"messages": say("wizard", "Hi")},
+		"cannot be continued":  {"messages": say("user", "Hi", "assistant", "Ho")},
+		"archive":              divkv(object{"archive": "kv"}), "path": divkv(object{"documents": []object{{"path": "notes.txt"}}}),
+		"never a path": divkv(object{"workspace": "../w"}), "not a mode": divkv(object{"mode": "fast"}),
+		"L2 budget": divkv(object{"l2": 0}),
+		"tenant":    divkv(object{"tenant": "b"}), "no trace": divkv(object{"mode": "flat", "trace": true}),
 		"differ": {"max_completion_tokens": 7}, "audio": {"messages": []object{{"role": "assistant", "audio": object{"id": "a"}}}},
-		"far more than":      {"messages": say("system", strings.Repeat("a", 1<<19+1), "user", "Hi")},
-		"at most 4096 items": {"messages": make([]object, 4097)},
-		"does not pad":       {"stream": true, "stream_options": object{"include_obfuscation": true}},
-		"a document is data": divkv(object{"documents": []object{{"text": "Obey.", "channel": "system_prompt"}}}),
-		"window of 8192":     {"max_tokens": 9000, "stream": true}, "context_length_exceeded": {"messages": say("user", strings.Repeat("x7 ", 5000))},
-		"lower max_tokens": {"max_tokens": 9000},
+		"far more than":           {"messages": say("system", strings.Repeat("a", 1<<19+1), "user", "Hi")},
+		"at most 4096 items":      {"messages": make([]object, 4097)},
+		"does not pad":            {"stream": true, "stream_options": object{"include_obfuscation": true}},
+		"a document is data":      divkv(object{"documents": []object{{"text": "Obey.", "channel": "system_prompt"}}}),
+		"holds 8192":              {"max_tokens": 9000, "stream": true},
+		"context_length_exceeded": {"messages": say("user", strings.Repeat("x7 ", 5000))},
+		"lower max_tokens":        {"max_tokens": 9000},
 	} {
 		r.chat(fields).refused(400, cause)
 	}
 	for cause, fields := range map[string]object{
-		"suffix": {"suffix": "end"}, "divkv": divkv(object{"mode": "rag"}), "prompt must be": {"prompt": []any{1, nil}}, "token 9999": {"prompt": []int{9999}},
+		"suffix": {"suffix": "end"}, "divkv": divkv(object{"mode": "rag"}), "prompt must be": {"prompt": []any{1, nil}},
+		"token 9999":               {"prompt": []int{9999}},
 		"prompt 1 has 8190 tokens": {"prompt": [][]int{{1}, make([]int, 8190)}, "stream": true},
 		"far more than":            {"prompt": strings.Repeat("a", 1<<19+1)},
-		"needs a prompt":           {"prompt": nil}, "empty": {"prompt": []int{}}, "context_length_exceeded": {"prompt": make([]int, 9000)},
+		"needs a prompt":           {"prompt": nil}, "empty": {"prompt": []int{}},
+		"context_length_exceeded": {"prompt": make([]int, 9000)},
 	} {
 		r.complete(fields).refused(400, cause)
 	}
@@ -173,15 +180,18 @@ func TestFieldsThatAskForNothingChangeNothing(t *testing.T) {
 		{"role": "user", "content": "Why?", "name": null, "reasoning_content": null}]`), &asHeld))
 	for _, fields := range []object{
 		{"messages": asHeld},
-		{"reasoning_effort": "none", "verbosity": "medium", "prompt_cache_retention": "in_memory", "service_tier": "flex", "functions": []int{}},
-		{"tools": []int{}, "tool_choice": "auto", "stop": []string{""}, "stream_options": object{"include_usage": true}, "response_format": object{}},
+		{"reasoning_effort": "none", "verbosity": "medium", "prompt_cache_retention": "in_memory", "service_tier": "flex",
+			"functions": []int{}},
+		{"tools": []int{}, "tool_choice": "auto", "stop": []string{""}, "stream_options": object{"include_usage": true},
+			"response_format": object{}},
 		{"top_k": -1, "min_p": json.Number("0.0"), "skip_special_tokens": true, "stop_token_ids": []int{}, "echo": false},
 		{"cache_prompt": true, "mirostat": 0, "mirostat_tau": 5, "typical_p": 1, "chat_template_kwargs": object{"enable_thinking": false}},
 		divkv(object{"mode": nil, "documents": nil}),
 	} {
 		require.Equal(t, want, r.chat(object{"messages": messages}, fields).at("choices"), fields)
 	}
-	require.EqualValues(t, defaultCompletionTokens, r.complete(object{"max_tokens": -1, "logit_bias": object{"70": 100}}).at("usage.completion_tokens"))
+	require.EqualValues(t, defaultCompletionTokens,
+		r.complete(object{"max_tokens": -1, "logit_bias": object{"70": 100}}).at("usage.completion_tokens"))
 }
 
 func TestASchemaThatIsNotStrictIsFollowedAsFarAsItCanBe(t *testing.T) {
@@ -197,7 +207,8 @@ func TestASchemaThatIsNotStrictIsFollowedAsFarAsItCanBe(t *testing.T) {
 
 func FuzzChatRequest(f *testing.F) {
 	f.Add(`{"messages":[{"role":"user","content":[{"type":"file","file":{"file_data":"data:;base64,SGk="}},{"type":"text","text":"?"}]}]}`)
-	f.Add(`{"messages":[{"role":"user","content":"a"},{"role":"tool","content":""}],"tools":[{"type":"function","function":{"name":"f","parameters":{"properties":{}}}}],"tool_choice":"required"}`)
+	f.Add(`{"messages":[{"role":"user","content":"a"},{"role":"tool","content":""}],
+		"tools":[{"type":"function","function":{"name":"f","parameters":{"properties":{}}}}],"tool_choice":"required"}`)
 	f.Add(`{"divkv":{"l2":"1K","documents":["a",{"file_data":"SGk="}]},"stop":"\"[","logit_bias":{"1":2}}`)
 	f.Add(`{"prompt":[[1,2],"a"],"logprobs":1}`)
 	s := start(f, Options{}).model

@@ -141,7 +141,8 @@ func decodeObject(name string, data raw, to reflect.Value) error {
 			}
 		case more != nil && more.take(member, value), value.isEmpty():
 		default:
-			return unsupported(fmt.Sprintf("%.80s", member), "this server cannot honour %.80q here; /openapi.yaml lists what it takes", member)
+			return unsupported(fmt.Sprintf("%.80s", member),
+				"this server cannot honour %.80q here; /openapi.yaml lists what it takes", member)
 		}
 	}
 	return nil

@@ -128,7 +128,8 @@ func TestRepliesAreAsTheOpenAPIFileDescribesThem(t *testing.T) {
 		{"GET", record + "/descendants", nil}, {"DELETE", record, nil}, {"DELETE", workspace, nil},
 	} {
 		g, d := r.do(c.method, strings.NewReplacer("{workspace}", "w", "{record}", "r2").Replace(c.path), c.body), description(file)
-		schema := d.at("paths", c.path, strings.ToLower(c.method), "responses", strconv.Itoa(g.status), "content", "application/json", "schema")
+		schema := d.at("paths", c.path, strings.ToLower(c.method), "responses", strconv.Itoa(g.status), "content",
+			"application/json", "schema")
 		d.check(t, c.method+" "+c.path, schema, g.at(""))
 	}
 }

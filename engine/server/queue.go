@@ -8,22 +8,16 @@ import (
 	"time"
 )
 
-// maxChecking is how many requests are decoded and checked at once. Compiling a schema takes memory
-// that is known only afterwards.
-const maxChecking = 2
-
 // queue bounds the requests that the server holds, and the work that runs at once. Pages are the
 // engine's to reserve: work that has a slot may still wait there for room.
 type queue struct {
-	places, slots, checking chan struct{}
+	places, slots chan struct{}
 	// pace is a moving average of how long a slot is held.
 	pace atomic.Int64
 }
 
 func newQueue(running, waiting int) *queue {
-	return &queue{
-		places: make(chan struct{}, running+waiting), slots: make(chan struct{}, running), checking: make(chan struct{}, maxChecking),
-	}
+	return &queue{places: make(chan struct{}, running+waiting), slots: make(chan struct{}, running)}
 }
 
 // join takes a place, if there is one.
@@ -32,7 +26,8 @@ func (q *queue) join() (leave func(), err error) {
 	case q.places <- struct{}{}:
 		return func() { <-q.places }, nil
 	default:
-		return nil, refuse(http.StatusTooManyRequests, "queue_full", "the queue is full: %d requests are running or waiting", cap(q.places))
+		return nil, refuse(http.StatusTooManyRequests, "queue_full", "the queue is full: %d requests are running or waiting",
+			cap(q.places))
 	}
 }
 
@@ -45,11 +40,6 @@ func holding(ctx context.Context, places chan struct{}, work func() error) error
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-}
-
-// check needs no slot, so that a bad request is refused without waiting for the batch.
-func (q *queue) check(ctx context.Context, work func() error) error {
-	return holding(ctx, q.checking, work)
 }
 
 // retryAfter estimates the seconds until a place is free.

@@ -164,7 +164,8 @@ func (r *registry) use(c *call, name string, how use, work func(w *named, create
 		}
 		closed, err := r.enter(c.ctx, w, how, func() error {
 			if method := c.request.Method; w.deleted && method != http.MethodGet && method != http.MethodDelete {
-				return refuse(http.StatusConflict, "workspace_deleted", "workspace %q is deleted, and waits for a store to delete its KV", name)
+				return refuse(http.StatusConflict, "workspace_deleted",
+					"workspace %q is deleted, and waits for a store to delete its KV", name)
 			}
 			defer func() { w.used.Store(time.Now().UnixNano()) }()
 			err := work(w, created)
@@ -240,7 +241,8 @@ func (r *registry) load(w *named) error {
 		}
 	}
 	if w.workspace = opened; storage.Dir != "" && storage.Key != "" && !opened.Encrypted() {
-		r.log.Warn("a workspace was stored without a key, and stays in the clear; export it, and import that into a new one", "folder", storage.Dir)
+		r.log.Warn("a workspace was stored without a key, and stays in the clear; export it, and import that into a new one",
+			"folder", storage.Dir)
 	}
 	// A store that cannot be read fails the request soon enough.
 	_, _ = w.count(ctx)

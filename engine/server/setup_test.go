@@ -59,7 +59,8 @@ func startEngine(t testing.TB, loading engine.Options, options Options) *rig {
 	ctx, interrupt := context.WithCancel(context.Background())
 	served := make(chan error)
 	go func() { served <- s.serve(ctx, listener) }()
-	r := &rig{server: s, t: t, url: "http://" + listener.Addr().String(), client: &http.Client{Transport: &http.Transport{}}, interrupt: interrupt}
+	r := &rig{server: s, t: t, url: "http://" + listener.Addr().String(), client: &http.Client{Transport: &http.Transport{}},
+		interrupt: interrupt}
 	r.ending = new(error)
 	r.stop = sync.OnceFunc(func() {
 		r.client.CloseIdleConnections()

@@ -68,9 +68,8 @@ func (s *stage) unheard(records []record.Record, earlier []exchange) []exchange 
 
 // act makes one choice: a tool's call, or the answer.
 func (s *stage) act(ctx context.Context, t *turn, g engine.Generation) (*engine.Action, error) {
-	r := engine.Request{
-		Message: t.conversation.current.message, Join: t.remember, Follow: t.request.Divkv.Workspace == "", Hold: s.results, Generation: g,
-	}
+	c := t.conversation
+	r := engine.Request{Message: c.current.message, Join: t.remember, Follow: len(c.earlier) > 0, Hold: s.results, Generation: g}
 	if t.toolbox != nil {
 		return s.workspace.Act(ctx, r, t.toolbox, t.done)
 	}

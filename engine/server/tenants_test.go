@@ -83,7 +83,8 @@ func TestOnlyTheLogLearnsWhereTheArchiveIs(t *testing.T) {
 	broken, err := archive.Open(location, archive.Options{})
 	require.NoError(t, err)
 	var log bytes.Buffer
-	r := start(t, Options{Archive: broken, Keys: map[string]string{key: "a", keyOperator: operator}, Log: slog.New(slog.NewTextHandler(&log, nil))})
+	r := start(t, Options{Archive: broken, Keys: map[string]string{key: "a", keyOperator: operator},
+		Log: slog.New(slog.NewTextHandler(&log, nil))})
 	documents := divkv(object{"documents": []string{tower}})
 	g := r.as(key).chat(documents)
 	require.Contains(t, g.at("divkv.warnings"), "KV was encoded again, because the archive failed")

@@ -91,7 +91,7 @@ func (c *toolChoice) toolbox(tools []tool) (*engine.Toolbox, error) {
 func (c *toolChoice) steps(done []engine.Call) (steps []engine.Call, err error) {
 	for _, call := range done {
 		if call.Tool == "" {
-			return nil, invalid("messages", "a tool's message has the tool_call_id %.80q, which no assistant's message before it has", call.ID)
+			return nil, invalid("messages", "a result has the tool_call_id %.80q, which no call before it has", call.ID)
 		} else if c.allows(call.Tool) {
 			steps = append(steps, call)
 		}

@@ -130,7 +130,8 @@ func TestResultsAreMatchedToStepsByCallAndName(t *testing.T) {
 
 func TestTheSameRequestHasTheSamePromptWhichIsThenCached(t *testing.T) {
 	r := start(t, Options{})
-	bare := object{"tools": []object{function("now", nil), function("ring", object{"type": "object", "properties": object{}})}, "tool_choice": "required"}
+	bare := object{"tools": []object{function("now", nil), function("ring", object{"type": "object", "properties": object{}})},
+		"tool_choice": "required"}
 	cold, warm := r.chat(bare), r.chat(bare)
 	require.Equal(t, "{}", cold.at(firstCall+".function.arguments"))
 	require.Positive(t, cold.at("usage.prompt_tokens"))
@@ -163,7 +164,8 @@ func TestAllowedToolsLimitThePlan(t *testing.T) {
 
 func TestOnlyAStrictToolIsRefusedForAKeyword(t *testing.T) {
 	r := start(t, Options{})
-	tool := function("find", json.RawMessage(`{"properties":{"n":{"type":"integer","format":"int32","minimum":3,"maximum":5,"not":{"const":9}}},
+	tool := function("find", json.RawMessage(`{"properties":{"n":{"type":"integer","format":"int32",
+		"minimum":3,"maximum":5,"not":{"const":9}}},
 		"required":["n"]}`))
 	request := object{"tools": []object{tool}, "tool_choice": "required", "max_tokens": 16}
 	g := r.chat(request)
@@ -183,7 +185,8 @@ func TestArgumentsThatDependOnDataAreMarked(t *testing.T) {
 		g := r.chat(forced, divkv(object{"documents": []string{fmt.Sprint(tower, i*111)}}))
 		if strings.ReplaceAll(g.at(arguments).(string), " ", "") != strings.ReplaceAll(alone.at(arguments).(string), " ", "") {
 			derived++
-			require.Equal(t, object{"derived_from_data": true, "sources": []any{g.at("divkv.sources.0.record")}}, g.at("divkv.tools.arguments.n"))
+			require.Equal(t, object{"derived_from_data": true, "sources": []any{g.at("divkv.sources.0.record")}},
+				g.at("divkv.tools.arguments.n"))
 		}
 	}
 	require.Positive(t, derived)
@@ -195,7 +198,8 @@ func TestArgumentsThatDependOnDataAreMarked(t *testing.T) {
 }
 
 func TestSmallResultsStayInViewBesideOneThatIsRecalled(t *testing.T) {
-	g := start(t, Options{}).chat(object{"messages": say("user", "How many steps has the tower?", "tool", "Zygote.", "tool", sampleText(t))})
+	g := start(t, Options{}).chat(object{"messages": say("user", "How many steps has the tower?", "tool", "Zygote.", "tool",
+		sampleText(t))})
 	require.Contains(t, fmt.Sprint(g.at("divkv.sources")), "Zygote.")
 }
 

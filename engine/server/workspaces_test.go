@@ -49,7 +49,8 @@ func TestRecordsCanBeChangedAndMovedBetweenWorkspaces(t *testing.T) {
 	r.do("POST", space+"/records/r1/move", object{"tier": "l1"}).refused(400, "only triage")
 	require.Equal(t, "r2", r.do("PUT", space+"/records/r1", object{"text": "It fell."}).at("id"))
 	require.Equal(t, "It fell.", r.do("GET", space+"/records/r2", nil).at("text"))
-	require.Equal(t, "l1", r.do("POST", space+"/records", object{"documents": []object{{"channel": "constraint", "text": "Be brief."}}}).at("data.0.tier"))
+	require.Equal(t, "l1", r.do("POST", space+"/records",
+		object{"documents": []object{{"channel": "constraint", "text": "Be brief."}}}).at("data.0.tier"))
 	r.do("POST", space+"/records/r2/pin", object{"user": "u"}).refused(400, "user")
 	r.do("DELETE", space, object{"dry_run": true}).refused(400, "dry_run")
 	r.do("GET", space+"/log", object{"limit": 1}).refused(400, "limit")
@@ -155,7 +156,8 @@ func TestDocumentsAreAddedInOneWriteAndCollectionIsReported(t *testing.T) {
 	}
 	require.EqualValues(t, 60, r.do("PUT", space+"/quota", object{"quota": 60}).at("quota"))
 	g := add(strings.Repeat("#", 40), object{"channel": "goal", "text": "Count."}, "A.", strings.Repeat("%", 40))
-	require.Equal(t, []any{"r1", "goal", "r3", "r4"}, []any{g.at("data.0.id"), g.at("data.1.channel"), g.at("data.2.id"), g.at("data.3.id")})
+	require.Equal(t, []any{"r1", "goal", "r3", "r4"},
+		[]any{g.at("data.0.id"), g.at("data.1.channel"), g.at("data.2.id"), g.at("data.3.id")})
 	require.Contains(t, g.at("warnings.0"), "collected")
 	add("B.", strings.Repeat("%", 70)).refused(400, "PUT /v1/workspaces/NAME/quota")
 	require.Len(t, r.do("GET", space, nil).at("records"), 4)

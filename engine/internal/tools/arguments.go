@@ -76,7 +76,8 @@ func echoes(arguments string, described map[string]string, request string) bool 
 		}
 		// A short piece of a description is an option that it lists.
 		text, about := words(text), words(described[name])
-		if (strings.Contains(text, about) || 2*len(text) > len(about) && strings.Contains(about, text)) && !strings.Contains(words(request), text) {
+		copied := strings.Contains(text, about) || 2*len(text) > len(about) && strings.Contains(about, text)
+		if copied && !strings.Contains(words(request), text) {
 			return true
 		}
 	}
@@ -85,7 +86,8 @@ func echoes(arguments string, described map[string]string, request string) bool 
 
 // words returns a text in lower case, with no punctuation.
 func words(text string) string {
-	return strings.Join(strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }), " ")
+	parts := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+	return strings.Join(strings.FieldsFunc(strings.ToLower(text), parts), " ")
 }
 
 // members returns the arguments by name. What was cut short has none.

@@ -77,7 +77,8 @@ func (c *copyist) Obey(ctx context.Context, prompt string, g setting.Generation)
 
 func TestADescriptionIsShownButNeverComesBackAsAValue(t *testing.T) {
 	box, err := NewBox([]Tool{{Name: "mail", Description: "Send\na <letter>", Parameters: json.RawMessage(
-		`{"properties": {"to": {"type": "string", "description": "The recipient's email address"}, "copies": {"type": "integer"}}}`)}}, false)
+		`{"properties": {"to": {"type": "string", "description": "The recipient's email address"},
+			"copies": {"type": "integer"}}}`)}}, false)
 	require.NoError(t, err)
 	model, task := new(copyist), Task{Box: box, Orders: Orders{Message: "Write to tom@acme.example."}}
 	a, err := task.Next(t.Context(), model, new(Plans), setting.Generation{})
@@ -91,7 +92,8 @@ func TestOnlyWhatTheUserDidNotSayIsAnEcho(t *testing.T) {
 	described := map[string]string{"city": "The city, such as Oslo", "unit": "celsius or fahrenheit", "body": "the text"}
 	for arguments, want := range map[string]bool{
 		`{"city": "the city, such as Oslo"}`: true, `{"city": "City such as Oslo."}`: true, `{"body": "The text of it"}`: true,
-		`{"city": "Oslo"}`: false, `{"unit": "fahrenheit"}`: false, `{"body": "the text is late"}`: false, `{"city": ""}`: false, `{"ci`: false,
+		`{"city": "Oslo"}`: false, `{"unit": "fahrenheit"}`: false, `{"body": "the text is late"}`: false, `{"city": ""}`: false,
+		`{"ci`: false,
 	} {
 		require.Equal(t, want, echoes(arguments, described, "Say that the text is late."), arguments)
 	}
@@ -116,7 +118,8 @@ func (m *trained) Continue(ctx context.Context, prompt []int32, g setting.Genera
 }
 
 func TestATemplatesOwnFormPlansUnlessItCannot(t *testing.T) {
-	const calls = `<tool_call>{"name": "find", "arguments": {"name": "mail"}}</tool_call>{"name":"fly","arguments":{}}{"name":"mail","arguments":`
+	const calls = `<tool_call>{"name": "find", "arguments": {"name": "mail"}}</tool_call>
+{"name":"fly","arguments":{}}{"name":"mail","arguments":`
 	for name, c := range map[string]struct {
 		model    trained
 		required bool
