@@ -1,36 +1,40 @@
 package engine_test
 
 import (
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/divkv/divkv/engine"
+	"github.com/divkv/divkv/engine/isolation"
 )
 
-func TestALongRopeModelHasItsLongWindowOnlyInAnEngineSizedForIt(t *testing.T) {
-	hashes := map[string]int{}
-	for name, c := range map[string]struct {
-		options engine.Options
-		window  int
-	}{
-		"by default":     {engine.Options{}, 2048},
-		"a small pool":   {engine.Options{L1: 2048}, 2048},
-		"a large pool":   {engine.Options{L1: 4096}, 8192},
-		"a large budget": {engine.Options{SizeFor: engine.Settings{L2: 3000}}, 8192},
+func TestATurnWithNoDataMayUseTheWholeWindow(t *testing.T) {
+	e := openSpied(t, engine.Options{Model: checkpoints + "gpt2"})
+	r := request{question: "Who?", Generation: engine.Generation{MaxTokens: 1}}
+	r.MaxTokens = 1024 - e.ask(r).Usage.Attended
+	r.Stop = []string{"e", "a", " "}
+	require.NotEmpty(t, e.ask(r).Tokens)
+}
+
+// The frame has the template's own system turn, which is longer than all else that this turn says.
+func TestSpansEncodedBehindALongFrameStayInTheWindow(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.CopyFS(dir, os.DirFS(checkpoints+"llama")))
+	for name, edit := range map[string]*strings.Replacer{
+		"config.json":           strings.NewReplacer("8192", "512"),
+		"tokenizer_config.json": strings.NewReplacer("You are the assistant.", strings.Repeat("#", 150)),
 	} {
-		c.options.Model, c.options.Device, c.options.Threads = "../testdata/models/phi3", "cpu", 1
-		e, err := engine.Open(t.Context(), c.options)
-		require.NoError(t, err, name)
-		assert.Equal(t, c.window, e.Info().Config.Window, name)
-		_, err = e.Generate(t.Context(), strings.Repeat("#", 9000), brief)
-		require.Error(t, err)
-		assert.Equal(t, c.window == 2048, strings.Contains(err.Error(), "raise --l1 past the window, which stretches it to 8192"), name)
-		hash, err := e.ModelHash()
+		data, err := os.ReadFile(filepath.Join(dir, name))
 		require.NoError(t, err)
-		hashes[hash]++
-		require.NoError(t, e.Close())
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(edit.Replace(string(data))), 0o600))
 	}
-	assert.Len(t, hashes, 2, "KV is shared only under the same factors")
+	r := request{Settings: engine.Settings{L2: 512, Isolation: isolation.Data{}}, Generation: engine.Generation{MaxTokens: 1}, question: "boat"}.with(systemPrompt("Hi"))
+	for i := range 30 {
+		r = r.with(attached("note", "boat "+strings.Repeat("#", 20+i)))
+	}
+	require.NotEmpty(t, openSpied(t, engine.Options{Model: dir}).ask(r).Sources)
 }
