@@ -87,3 +87,14 @@ func TestNoSettingOfOneTurnChangesWhatIsStored(t *testing.T) {
 		assert.Equal(t, want, stored(turn), "%+v", turn)
 	}
 }
+
+func TestAModelThatCountsMoreTokensCollectsNothing(t *testing.T) {
+	storage, text := engine.Storage{Dir: t.TempDir()}, newDice(1).sentence(30, 30)
+	w := openSpied(t, engine.Options{}).desk(storage, engine.Settings{})
+	must(w.SetQuota(t.Context(), w.add(attached("a", text)).Tokens))(t)
+	require.NoError(t, w.Close())
+	w = openSpied(t, engine.Options{Model: "random:tiny"}).desk(storage, engine.Settings{})
+	assert.Equal(t, text, w.texts()[1])
+	assert.Equal(t, len(text), w.Saved().Settings.Quota)
+	assert.Contains(t, strings.Join(w.Wait(), ""), "was raised")
+}

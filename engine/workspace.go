@@ -132,7 +132,11 @@ func (w *Workspace) attach(ctx context.Context, e *Engine, settings Settings) (e
 	if err != nil {
 		return err
 	}
-	if err := w.ledger.Attach(ctx, model, saved); err != nil || w.storage.ReadOnly || w.storage.Dir == "" {
+	change, err := w.ledger.Attach(ctx, model, saved)
+	if err != nil || w.storage.ReadOnly || w.storage.Dir == "" {
+		return err
+	}
+	if err := w.follow(ctx, change); err != nil {
 		return err
 	}
 	return w.upkeep(ctx) // the last process may have ended before it was done

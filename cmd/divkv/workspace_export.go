@@ -69,6 +69,7 @@ func writeExport(ctx context.Context, c *console, target string, data []byte, ki
 func importCommand(c *console) *cobra.Command {
 	cmd, f := newWorkspaceCommand(c, toCreate, "import FILE", "Add the records of an export, from a file, s3://BUCKET/KEY or standard input",
 		takes(1, 1, "one export"))
+	keyFile := cmd.Flags().String("export-key-file", "", "the passphrase of the export, if it is not the workspace's")
 	cmd.RunE = action(func(ctx context.Context, args []string) error {
 		data, err := interruptible(ctx, func() ([]byte, error) {
 			if args[0] == "-" {
@@ -78,6 +79,15 @@ func importCommand(c *console) *cobra.Command {
 		})
 		if err != nil {
 			return err
+		}
+		if *keyFile != "" {
+			key, err := readKey(*keyFile)
+			if err != nil {
+				return err
+			}
+			if data, err = blob.Unseal(key, data); err != nil {
+				return fmt.Errorf("the export cannot be read: %w", err)
+			}
 		}
 		return f.with(ctx, func(w *engine.Workspace) error {
 			result, err := w.Import(ctx, data)

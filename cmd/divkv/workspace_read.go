@@ -54,7 +54,7 @@ func showCommand(c *console) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			fmt.Fprintln(c.err, plain.Text(string(labels)))
+			fmt.Fprintln(c.err, plain.JSON(string(labels)))
 			_, err = fmt.Fprintln(c.out, plain.Text(strings.TrimSuffix(text, "\n")))
 			return err
 		})

@@ -154,7 +154,10 @@ func (w *Writer) prepare(ctx context.Context, texts []Text, replaces *record.Rec
 func (w *Writer) judge(ctx context.Context, a addition, always bool) (*Verdict, error) {
 	d := *a.draft
 	if !always {
-		if r, err := present(ctx, w.ledger.store, &d, a.given); err != nil || r.ID != 0 {
+		switch r, err := present(ctx, w.ledger.store, &d, a.given); {
+		case r.State == record.Refused:
+			return &Verdict{Refusal: r.Note}, err
+		case err != nil || r.ID != 0:
 			return nil, err
 		}
 	}

@@ -30,15 +30,19 @@ type Documents struct {
 
 // part is the documents of one store.
 type part struct {
-	mount
+	name      string
+	store     *store.Store
 	selection store.Selection
 	number    int64
 }
 
-// place gives spans an ID that is unique among all parts.
+// claim gives a span an ID that is unique among all parts.
+func (p part) claim(s *record.Span) { s.ID, s.Mount = s.ID|p.number<<mountBits, p.name }
+
+// place is claim for the result of a query.
 func (p part) place(spans []record.Span, err error) ([]record.Span, error) {
 	for i := range spans {
-		spans[i].ID, spans[i].Mount = spans[i].ID|p.number<<mountBits, p.name
+		p.claim(&spans[i])
 	}
 	return spans, err
 }
@@ -57,7 +61,7 @@ func (l *Ledger) Documents(ctx context.Context, a Asker, pasted *Draft) (*Docume
 		d.pasted, mounts = s, append(mounts, mount{Pasted, s})
 	}
 	for i, m := range mounts {
-		d.parts = append(d.parts, part{m, m.store.Documents(a), int64(i)})
+		d.parts = append(d.parts, part{m.name, m.store, m.store.Documents(a), int64(i)})
 	}
 	return d, nil
 }
@@ -117,7 +121,7 @@ func (d *Documents) Search(ctx context.Context, query string, limit int) (all []
 			return nil, err
 		}
 		for _, hit := range hits {
-			hit.Span.ID, hit.Span.Mount = hit.Span.ID|p.number<<mountBits, p.name
+			p.claim(&hit.Span)
 			all = append(all, hit)
 		}
 	}

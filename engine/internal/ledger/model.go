@@ -26,23 +26,36 @@ type Model struct {
 }
 
 // Attach gives the ledger its model, and the workspace what it is to remember. Spans that were made for
-// another tokenizer or size are cut again.
-func (l *Ledger) Attach(ctx context.Context, m Model, saved Saved) error {
+// another tokenizer or size are cut again, which deletes nothing: if the documents then count as more
+// tokens than the quota that they fitted, that is raised.
+func (l *Ledger) Attach(ctx context.Context, m Model, saved Saved) (Change, error) {
 	l.model = &m
 	if l.saved.Store(&saved); l.at.ReadOnly {
-		return nil
+		return Change{}, nil
 	}
 	var was cutting
 	is := cutting{fmt.Sprint(m.Tokenizer, " ", m.Span), true}
 	if err := errors.Join(l.Load(ctx, "cut", &was.name), l.Load(ctx, "cited", &was.cited)); err != nil {
-		return err
+		return Change{}, err
 	}
 	if was == is {
-		return l.Save(ctx, savedName, saved)
+		return Change{}, l.Save(ctx, savedName, saved)
 	}
-	_, err := l.Writer(Author{}).transactOnAll(ctx, func(t *transaction) error {
+	return l.Writer(Author{}).transactOnAll(ctx, func(t *transaction) error {
+		before, err := t.store.ColdTokens(ctx)
+		if err != nil {
+			return err
+		}
 		if err := m.recut(ctx, t.store, was.name != is.name); err != nil {
 			return err
+		}
+		after, err := t.store.ColdTokens(ctx)
+		if err != nil {
+			return err
+		}
+		if t.quota > 0 && before <= t.quota && t.quota < after {
+			saved.Settings.Quota = after
+			t.warn("the documents now count as %d tokens, so the quota of %d was raised to that", after, t.quota)
 		}
 		for name, value := range map[string]any{"cut": is.name, "cited": is.cited, savedName: saved} {
 			if err := t.store.Save(ctx, name, value); err != nil {
@@ -51,7 +64,6 @@ func (l *Ledger) Attach(ctx context.Context, m Model, saved Saved) error {
 		}
 		return nil
 	})
-	return err
 }
 
 // cutting is how the stored spans were made.

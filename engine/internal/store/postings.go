@@ -16,6 +16,8 @@ const (
 	rebuildRatio, smallIndex = 2, 1 << 14
 	// Up to mergeRatio the index is rewritten without them. Beyond it, each of their terms is cut out in place.
 	mergeRatio = 256
+	// Spans whose text stays in the store need leave the index only by markers, once they have so many tokens.
+	markedTokens = 1 << 10
 )
 
 // indexedRecords is the condition on r for those whose spans are in the index.
@@ -28,6 +30,11 @@ type postings struct {
 	// The index keeps no text, so it forgets a span by being given its terms again.
 	leaving []record.Span
 	tokens  int
+	// retired are the records of which the text stays, and is never indexed again. erase is set if there are others.
+	retired []record.ID
+	erase   bool
+	// unmerged is set if a record goes whose markers the index may still hold.
+	unmerged bool
 	// damaged is set if some of those are no longer the terms that it was given.
 	damaged bool
 }
@@ -59,18 +66,43 @@ func (p *postings) restore(c *connection, id record.ID) error {
 
 // drop takes a record's spans out. By the next flush the record is gone, or is no longer one of indexedRecords,
 // or has other spans.
-func (p *postings) drop(c *connection, id record.ID) error {
+func (p *postings) drop(c *connection, id record.ID, retired bool) error {
+	if p.erase = p.erase || !retired; retired {
+		p.retired = append(p.retired, id)
+	}
 	return c.query(`SELECT id, text, tokens, `+intact+` FROM spans s WHERE record = ? ORDER BY id`, func(row *sqlite3.Stmt) {
 		p.leaving = append(p.leaving, record.Span{ID: row.ColumnInt64(0), Text: row.ColumnText(1)})
 		p.tokens, p.damaged = p.tokens+row.ColumnInt(2), p.damaged || !row.ColumnBool(3)
 	}, id)
 }
 
-func (p *postings) flush(c *connection) error {
-	if len(p.leaving) == 0 {
-		return nil
+// forget sees to it that the index keeps no term of records that are about to be removed.
+func (p *postings) forget(c *connection, records []record.Record) error {
+	for _, r := range records {
+		var unmerged bool
+		if err := c.scan(`SELECT true FROM unmerged WHERE record = ?`, []any{r.ID}, &unmerged); err != nil {
+			return err
+		}
+		if p.erase, p.unmerged = true, p.unmerged || unmerged; indexed(r) {
+			if err := p.drop(c, r.ID, false); err != nil {
+				return err
+			}
+		}
 	}
+	return nil
+}
+
+func (p *postings) flush(c *connection) error {
 	defer func() { *p = postings{} }()
+	switch {
+	case len(p.leaving) == 0 && !p.unmerged:
+		return nil
+	case !p.erase && !p.damaged && p.tokens >= markedTokens:
+		if err := c.exec(`INSERT OR IGNORE INTO unmerged SELECT value FROM json_each(?)`, numbers(p.retired)); err != nil {
+			return err
+		}
+		return p.mark(c)
+	}
 	var staying int
 	if err := c.scan(`SELECT sum(tokens) FROM records r WHERE `+indexedRecords, nil, &staying); err != nil {
 		return err
@@ -78,7 +110,7 @@ func (p *postings) flush(c *connection) error {
 	switch {
 	case p.damaged || staying <= max(rebuildRatio*p.tokens, smallIndex):
 		return rebuildIndex(c)
-	case staying <= mergeRatio*p.tokens:
+	case p.unmerged || staying <= mergeRatio*p.tokens:
 		return p.merge(c)
 	}
 	return p.delete(c)
@@ -90,25 +122,39 @@ func (p *postings) delete(c *connection) error {
 	return writeTerms(c, `INSERT INTO terms_v1 (terms_v1, rowid, terms) VALUES ('delete', ?, ?)`, p.leaving)
 }
 
-// merge deletes by markers, which hold the terms, and then merges the markers away. FTS5 is sure to drop them only
-// when it merges segments of several levels. The first merge leaves one large segment, and row 0, which no span
-// has, makes small ones below it for the second.
-func (p *postings) merge(c *connection) error {
+// mark deletes by markers, which hide the spans from every search and score, but hold their terms.
+func (p *postings) mark(c *connection) error {
+	return withMarkers(c, func() error { return p.delete(c) })
+}
+
+func withMarkers(c *connection, f func() error) error {
 	if err := c.Exec(`INSERT INTO terms_v1 (terms_v1, rank) VALUES ('secure-delete', 0)`); err != nil {
 		return err
 	}
-	if err := p.delete(c); err != nil {
+	if err := f(); err != nil {
 		return err
 	}
-	return c.Exec(`INSERT INTO terms_v1 (terms_v1) VALUES ('optimize');
-		INSERT INTO terms_v1 (rowid, terms) VALUES (0, 'a');
-		INSERT INTO terms_v1 (terms_v1, rowid, terms) VALUES ('delete', 0, 'a');
-		INSERT INTO terms_v1 (terms_v1) VALUES ('optimize');
-		INSERT INTO terms_v1 (terms_v1, rank) VALUES ('secure-delete', 1)`)
+	return c.Exec(`INSERT INTO terms_v1 (terms_v1, rank) VALUES ('secure-delete', 1)`)
+}
+
+// merge marks, and then merges all markers away. FTS5 is sure to drop them only when it merges segments of
+// several levels. The first merge leaves one large segment, and row 0, which no span has, makes small ones below
+// it for the second.
+func (p *postings) merge(c *connection) error {
+	if err := p.mark(c); err != nil {
+		return err
+	}
+	return withMarkers(c, func() error {
+		return c.Exec(`INSERT INTO terms_v1 (terms_v1) VALUES ('optimize');
+			INSERT INTO terms_v1 (rowid, terms) VALUES (0, 'a');
+			INSERT INTO terms_v1 (terms_v1, rowid, terms) VALUES ('delete', 0, 'a');
+			INSERT INTO terms_v1 (terms_v1) VALUES ('optimize');
+			DELETE FROM unmerged`)
+	})
 }
 
 func rebuildIndex(c *connection) error {
-	if err := c.Exec(`INSERT INTO terms_v1 (terms_v1) VALUES ('delete-all')`); err != nil {
+	if err := c.Exec(`INSERT INTO terms_v1 (terms_v1) VALUES ('delete-all'); DELETE FROM unmerged`); err != nil {
 		return err
 	}
 	const batch = 4096

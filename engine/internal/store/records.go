@@ -72,7 +72,7 @@ func (s *Store) Update(ctx context.Context, r record.Record) error {
 		case indexed(r):
 			err = s.conn.postings.restore(s.conn, r.ID)
 		default:
-			err = s.conn.postings.drop(s.conn, r.ID)
+			err = s.conn.postings.drop(s.conn, r.ID, r.State == record.Superseded || r.State == record.Withdrawn)
 		}
 		if err != nil {
 			return err

@@ -14,13 +14,12 @@ import (
 func (s *Store) Remove(ctx context.Context, records []record.Record, stubs bool) (keys []string, err error) {
 	err = s.change(ctx, "remove records", func() error {
 		s.conn.log.erased = true
-		var ids []record.ID
-		for _, r := range records {
-			if ids = append(ids, r.ID); indexed(r) {
-				if err := s.conn.postings.drop(s.conn, r.ID); err != nil {
-					return err
-				}
-			}
+		if err := s.conn.postings.forget(s.conn, records); err != nil {
+			return err
+		}
+		ids := make([]record.ID, len(records))
+		for i, r := range records {
+			ids[i] = r.ID
 		}
 		const gone = ` IN (SELECT value FROM json_each(?))`
 		if keys, err = list(s.conn, itself[string], `SELECT DISTINCT key FROM kv WHERE record`+gone, numbers(ids)); err != nil {

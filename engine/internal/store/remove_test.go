@@ -43,6 +43,7 @@ func TestEachWayOfRemovingLeavesNoTermAndASoundIndex(t *testing.T) {
 			if round == 1 {
 				doomed.State = record.Superseded
 				require.NoError(t, s.Update(t.Context(), doomed))
+				require.NoError(t, s.conn.Exec(`INSERT INTO terms_v1 (terms_v1) VALUES ('integrity-check')`))
 			}
 			_, err = s.Remove(t.Context(), []record.Record{doomed}, false)
 			require.NoError(t, err)

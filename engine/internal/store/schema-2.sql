@@ -14,6 +14,9 @@ CREATE TABLE {db}.extents (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX {db}.extents_by_parent ON extents (parent);
 
+-- Records that have left the index by markers, so that their terms may be in it until it is merged.
+CREATE TABLE {db}.unmerged (record INTEGER PRIMARY KEY REFERENCES records ON DELETE CASCADE) STRICT;
+
 -- How a file was last reached: its path with any links still in it, and the folder or file that was given.
 CREATE TABLE {db}.files (
 	record INTEGER PRIMARY KEY REFERENCES records ON DELETE CASCADE,

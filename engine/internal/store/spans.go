@@ -86,7 +86,7 @@ func insertSpans(c *connection, r record.Record, text string, spans []record.Spa
 func (s *Store) Recut(ctx context.Context, r record.Record, text string, spans []record.Span) error {
 	return s.change(ctx, "cut record "+r.ID.String()+" again", func() error {
 		if indexed(r) {
-			if err := s.conn.postings.drop(s.conn, r.ID); err != nil {
+			if err := s.conn.postings.drop(s.conn, r.ID, false); err != nil {
 				return err
 			}
 		}
