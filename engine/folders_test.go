@@ -100,7 +100,9 @@ func TestFilesThatWereStoredUnderUnresolvedPathsAreFound(t *testing.T) {
 	t.Chdir(t.TempDir())
 	writeFiles(t, map[string]string{"docs/a.txt": "Kept.", "docs/b.txt": "New."})
 	link(t, "docs", "link")
-	for path, text := range map[string]string{"link/a.txt": "Kept.", "docs/a.txt": "Kept.", "link/b.txt": "Old.", "link/sub/c.txt": "Deleted."} {
+	for path, text := range map[string]string{
+		"link/a.txt": "Kept.", "docs/a.txt": "Kept.", "link/b.txt": "Old.", "link/sub/c.txt": "Deleted.",
+	} {
 		w.add(document{record.Provenance{Name: path, Source: must(filepath.Abs(path))(t)}, text})
 	}
 	assert.Equal(t, []string{"c.txt"}, w.refresh("docs"))

@@ -33,22 +33,25 @@ func manual() string {
 func TestOnlyRepliesThatReadAChangedSpanAreSuperseded(t *testing.T) {
 	const active, superseded = record.Active, record.Superseded
 	e, from := openSpied(t, engine.Options{}), record.Provenance{Name: "m", Source: "m"}
-	dearer := func(topic string) func(string) string {
+	type edit = func(text string) string
+	dearer := func(topic string) edit {
 		return func(text string) string {
 			return strings.Replace(text, topic+" the price is 10", topic+" the price is 100", 1)
 		}
 	}
+	appended := func(text string) string { return text + "No." }
+	shifted := func(text string) string { return newDice(0).sentence(50, 50) + " " + text }
 	for name, c := range map[string]struct {
-		changes []func(string) string
+		changes []edit
 		labels  record.Sensitivity
 		want    []record.State // of the replies on topics 3 and 29
 	}{
-		"one character":         {changes: []func(string) string{dearer("topic3x")}, want: []record.State{superseded, active}},
-		"what neither read":     {changes: []func(string) string{dearer("topic15x")}, want: []record.State{active, active}},
-		"in a later version":    {changes: []func(string) string{dearer("topic15x"), dearer("topic29x")}, want: []record.State{active, superseded}},
-		"a line at the end":     {changes: []func(string) string{func(s string) string { return s + "No." }}, want: []record.State{active, superseded}},
-		"all cuts moved":        {changes: []func(string) string{func(s string) string { return newDice(0).sentence(50, 50) + " " + s }}, want: []record.State{active, active}},
-		"the same, made secret": {changes: []func(string) string{strings.Clone}, labels: record.Secret, want: []record.State{superseded, superseded}},
+		"one character":         {changes: []edit{dearer("topic3x")}, want: []record.State{superseded, active}},
+		"what neither read":     {changes: []edit{dearer("topic15x")}, want: []record.State{active, active}},
+		"in a later version":    {changes: []edit{dearer("topic15x"), dearer("topic29x")}, want: []record.State{active, superseded}},
+		"a line at the end":     {changes: []edit{appended}, want: []record.State{active, superseded}},
+		"all cuts moved":        {changes: []edit{shifted}, want: []record.State{active, active}},
+		"the same, made secret": {changes: []edit{strings.Clone}, labels: record.Secret, want: []record.State{superseded, superseded}},
 	} {
 		w, text := e.desk(engine.Storage{}, engine.Settings{L2: 400}), manual()
 		latest := w.add(document{from, text})

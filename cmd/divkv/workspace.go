@@ -133,7 +133,8 @@ func (f *workspaceFlags) list(records []record.Record) error {
 		} else if r.Similar != 0 && note == "" {
 			note = "nearly repeats " + r.Similar.String()
 		}
-		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\t%s\t%s\t%s\n", r.ID, r.Tier, r.Tokens, state, r.Time.Format(time.DateOnly), r.Channel, plain.Line(name), plain.Line(note))
+		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\t%s\t%s\t%s\n", r.ID, r.Tier, r.Tokens, state, r.Time.Format(time.DateOnly), r.Channel,
+			plain.Line(name), plain.Line(note))
 	}
 	return table.Flush()
 }

@@ -19,7 +19,8 @@ import (
 var someRecords = takes(1, math.MaxInt, "records, such as r7")
 
 func addLabels(f *pflag.FlagSet, p *record.Provenance) {
-	f.Var(choice(&p.Channel, "attachment", map[string]record.Channel{"attachment": record.Attachment, "tool_result": record.ToolResult}), "channel", "attachment or tool_result")
+	f.Var(choice(&p.Channel, "attachment", map[string]record.Channel{"attachment": record.Attachment, "tool_result": record.ToolResult}),
+		"channel", "attachment or tool_result")
 	f.BoolVar(&p.Trusted, "trusted", false, "vouch for the source: it is collected last, and a small tool result goes to L2")
 	f.StringVar(&p.Source, "source", "", "what this is a version of; the latest supersedes the others (default: the file's path)")
 	f.Var(&parsed{kind: "date", parse: func(s string) (err error) {
@@ -48,7 +49,8 @@ func addLabels(f *pflag.FlagSet, p *record.Provenance) {
 }
 
 func addCommand(c *console) *cobra.Command {
-	cmd, f := newWorkspaceCommand(c, toCreate, "add [FILE|DIR]...", "Add files, a system prompt or skills, and make the workspace if it is not there", cobra.ArbitraryArgs)
+	cmd, f := newWorkspaceCommand(c, toCreate, "add [FILE|DIR]...",
+		"Add files, a system prompt or skills, and make the workspace if it is not there", cobra.ArbitraryArgs)
 	var documents documentFlags
 	documents.addCommands(cmd.Flags())
 	addLabels(cmd.Flags(), &documents.labels)
@@ -74,7 +76,8 @@ func addCommand(c *console) *cobra.Command {
 }
 
 func editCommand(c *console) *cobra.Command {
-	cmd, f := newWorkspaceCommand(c, withModel, "edit ID [FILE]", "Supersede a record with the text of a file, or of standard input", takes(1, 2, "a record, and a file"))
+	cmd, f := newWorkspaceCommand(c, withModel, "edit ID [FILE]", "Supersede a record with the text of a file, or of standard input",
+		takes(1, 2, "a record, and a file"))
 	cmd.RunE = action(func(ctx context.Context, args []string) error {
 		files, err := readFiles(ctx, c, append(args[1:], "-")[:1])
 		if err != nil {
@@ -88,7 +91,9 @@ func editCommand(c *console) *cobra.Command {
 }
 
 func pinCommand(c *console) *cobra.Command {
-	cmd, f := newWorkspaceCommand(c, toCreate, "pin ID... | pin TEXT", "Hold a document in L2, confirm an imported command, or pin your own words in L1", takes(1, math.MaxInt, "records, or one text in quotes"))
+	cmd, f := newWorkspaceCommand(c, toCreate, "pin ID... | pin TEXT",
+		"Hold a document in L2, confirm an imported command, or pin your own words in L1",
+		takes(1, math.MaxInt, "records, or one text in quotes"))
 	var field record.Channel
 	cmd.Flags().Var(choice(&field, "constraint", fields), "as", "what the words are: constraint, goal, decision or todo")
 	cmd.RunE = action(func(ctx context.Context, args []string) error {
@@ -147,7 +152,9 @@ func (f *workspaceFlags) printQuota(tokens int) error {
 }
 
 func moveCommand(c *console) *cobra.Command {
-	cmd, f := newWorkspaceCommand(c, withModel, "move ID... l2|l3", "Move records to a data tier, which unpins them and releases them from quarantine", takes(2, math.MaxInt, "records, and then l2 or l3"))
+	cmd, f := newWorkspaceCommand(c, withModel, "move ID... l2|l3",
+		"Move records to a data tier, which unpins them and releases them from quarantine",
+		takes(2, math.MaxInt, "records, and then l2 or l3"))
 	cmd.RunE = action(func(ctx context.Context, args []string) error {
 		var to record.Tier
 		if err := to.UnmarshalText([]byte(args[len(args)-1])); err != nil {
@@ -159,7 +166,8 @@ func moveCommand(c *console) *cobra.Command {
 }
 
 func summariseCommand(c *console) *cobra.Command {
-	cmd, f := newWorkspaceCommand(c, withModel, "summarise ID...", "Have the model write the summaries that --recall summaries reads", someRecords)
+	cmd, f := newWorkspaceCommand(c, withModel, "summarise ID...", "Have the model write the summaries that --recall summaries reads",
+		someRecords)
 	cmd.RunE = action(func(ctx context.Context, args []string) error {
 		return f.each(ctx, args, func(w *engine.Workspace, id record.ID) (record.Record, error) {
 			r, err := w.Summarise(ctx, id)
@@ -173,7 +181,8 @@ func summariseCommand(c *console) *cobra.Command {
 }
 
 func condenseCommand(c *console) *cobra.Command {
-	cmd, f := newWorkspaceCommand(c, withModel, "condense ID...", "Derive denser records by dropping little-attended sentences, and measure their fidelity", someRecords)
+	cmd, f := newWorkspaceCommand(c, withModel, "condense ID...",
+		"Derive denser records by dropping little-attended sentences, and measure their fidelity", someRecords)
 	keep := cmd.Flags().Float64("keep", 0.5, "the share of the tokens to keep")
 	cmd.RunE = action(func(ctx context.Context, args []string) error {
 		return f.each(ctx, args, func(w *engine.Workspace, id record.ID) (record.Record, error) {
@@ -185,7 +194,8 @@ func condenseCommand(c *console) *cobra.Command {
 }
 
 func revokeCommand(c *console) *cobra.Command {
-	cmd, f := newWorkspaceCommand(c, toWrite, "revoke ID...", "Remove records for good, with their KV and all that was derived from them", someRecords)
+	cmd, f := newWorkspaceCommand(c, toWrite, "revoke ID...", "Remove records for good, with their KV and all that was derived from them",
+		someRecords)
 	dry := cmd.Flags().Bool("dry-run", false, "only name what would go")
 	cmd.RunE = action(func(ctx context.Context, args []string) error {
 		ids, err := parseIDs(args)

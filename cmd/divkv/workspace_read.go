@@ -34,7 +34,8 @@ func lsCommand(c *console) *cobra.Command {
 }
 
 func showCommand(c *console) *cobra.Command {
-	cmd, f := newWorkspaceCommand(c, toRead, "show ID", "Print a record's text, and its labels to standard error", takes(1, 1, "one record, such as r7"))
+	cmd, f := newWorkspaceCommand(c, toRead, "show ID", "Print a record's text, and its labels to standard error",
+		takes(1, 1, "one record, such as r7"))
 	cmd.RunE = action(func(ctx context.Context, args []string) error {
 		ids, err := parseIDs(args)
 		if err != nil {
@@ -63,7 +64,8 @@ func showCommand(c *console) *cobra.Command {
 }
 
 func logCommand(c *console) *cobra.Command {
-	cmd, f := newWorkspaceCommand(c, toRead, "log", "Print the audit log, which holds no content; with --json, a line for each event", takes(0, 0, "no argument"))
+	cmd, f := newWorkspaceCommand(c, toRead, "log", "Print the audit log, which holds no content; with --json, a line for each event",
+		takes(0, 0, "no argument"))
 	decisions := cmd.Flags().Bool("decisions", false, "only upkeep's decisions, as JSONL with the attention that they were made from")
 	cmd.RunE = action(func(ctx context.Context, _ []string) error {
 		return f.with(ctx, func(w *engine.Workspace) error {
@@ -98,7 +100,8 @@ func describeEvent(e record.Event) string {
 }
 
 func markCommand(c *console) *cobra.Command {
-	cmd, f := newWorkspaceCommand(c, toRead, "mark MESSAGE", "Print a line that chat --marker-key takes as a message, once", takes(1, 1, "one message, in quotes"))
+	cmd, f := newWorkspaceCommand(c, toRead, "mark MESSAGE", "Print a line that chat --marker-key takes as a message, once",
+		takes(1, 1, "one message, in quotes"))
 	keyFile := cmd.Flags().String("marker-key", "", "a file with a key of at least 16 characters")
 	cmd.RunE = action(func(ctx context.Context, args []string) error {
 		if *keyFile == "" {

@@ -31,7 +31,8 @@ func (w *Writer) Condense(ctx context.Context, original Document, denser []strin
 	f.Kept = float64(d.Tokens) / float64(max(original.Tokens, 1))
 	f.Facts = 1 - float64(len(prose.Missing(original.Text, d.Text)))/float64(max(len(prose.Facts(original.Text)), 1))
 	d.Lineage, d.Imported = []record.ID{original.ID}, original.Imported
-	d.Note = fmt.Sprintf("%.0f%% of the tokens, %.0f%% of the facts, agreement %.0f%%, KL %.2f", 100*f.Kept, 100*f.Facts, 100*f.Agreement, f.KL)
+	d.Note = fmt.Sprintf("%.0f%% of the tokens, %.0f%% of the facts, agreement %.0f%%, KL %.2f",
+		100*f.Kept, 100*f.Facts, 100*f.Agreement, f.KL)
 	return w.transact(ctx, false, func(t *transaction) error {
 		r, err := admit(ctx, t.store, d)
 		t.change.Records = []record.Record{r}

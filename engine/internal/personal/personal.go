@@ -14,11 +14,13 @@ var kinds = []struct {
 	valid   func(match string) bool
 }{
 	{"key", regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|$)` +
-		`|\b(?:(?:sk|pk|rk)[-_][\w-]{20,}|(?:gh[pousr]|hf|github_pat)_\w{20,}|(?:xox[abprs]|glpat)-[\w-]{10,}|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{35}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})` +
+		`|\b(?:(?:sk|pk|rk)[-_][\w-]{20,}|(?:gh[pousr]|hf|github_pat)_\w{20,}|(?:xox[abprs]|glpat)-[\w-]{10,}` +
+		`|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{35}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})` +
 		`|(?i:(?:api[_ -]?key|access[_ -]?key|secret|token|password|passwd)["']?[ \t]*[:=][ \t]*["']?[^\s"']{8,}["']?)`), nil},
 	{"email", regexp.MustCompile(`[\pL\d._%+-]+@[\pL\d-]+(?:\.[\pL\d-]+)*\.\pL{2,}`), nil},
 	{"card", regexp.MustCompile(`\b(?:\d{13,19}|\d{4}(?:[ -]\d{4}){3}|\d{4}[ -]\d{6}[ -]\d{4,5})\b`), luhn},
-	{"phone", regexp.MustCompile(`\+\d(?:[ .()-]{0,2}\d){7,14}\b|(?:\(\d{3}\) ?|\b\d{3}[ .-])\d{3}[ .-]\d{4}\b|\b0\d{2,4}[ /]\d{3,4} ?\d{3,4}\b`), nil},
+	{"phone", regexp.MustCompile(`\+\d(?:[ .()-]{0,2}\d){7,14}\b|(?:\(\d{3}\) ?|\b\d{3}[ .-])\d{3}[ .-]\d{4}\b` +
+		`|\b0\d{2,4}[ /]\d{3,4} ?\d{3,4}\b`), nil},
 }
 
 // Redact replaces each finding by a placeholder such as [EMAIL], and returns the kinds that it found.

@@ -28,7 +28,8 @@ func (s *Store) Attend(ctx context.Context, reply record.ID, attention []Attenti
 func (s *Store) AttentionSince(ctx context.Context, turn int) (attention []Attention, err error) {
 	err = s.use(ctx, "read attention", func() error {
 		attention, err = list(s.conn, func(a *Attention) []any { return []any{&a.Turn, &a.Span, &a.Weight} },
-			`SELECT r.turn, a.span, a.weight FROM records r CROSS JOIN attention a ON a.reply = r.id WHERE r.turn > ? ORDER BY r.turn, a.span`, max(turn, 0))
+			`SELECT r.turn, a.span, a.weight FROM records r CROSS JOIN attention a ON a.reply = r.id
+			WHERE r.turn > ? ORDER BY r.turn, a.span`, max(turn, 0))
 		return err
 	})
 	return attention, err

@@ -20,7 +20,8 @@ func withFiles(t *testing.T, namesAndTexts ...string) *Store {
 }
 
 func TestAMessageNamesFiles(t *testing.T) {
-	s := withFiles(t, "docs/notice.txt", "1", "old-notice.txt", "2", "a/README.md", "3", "b/README.md", "4", "stdin", "5", "Größe.txt", "6", "通知.txt", "7")
+	s := withFiles(t, "docs/notice.txt", "1", "old-notice.txt", "2", "a/README.md", "3", "b/README.md", "4", "stdin", "5", "Größe.txt", "6",
+		"通知.txt", "7")
 	for message, want := range map[string]string{
 		"What is in notice.txt?":              "1",
 		"Compare NOTICE.TXT, old-notice.txt.": "12",

@@ -120,7 +120,8 @@ func inspect(at Location) (Location, error) {
 	case clear && at.KeyIfNeeded:
 		at.Key = ""
 	case clear && at.Key != "":
-		return at, fmt.Errorf("workspace %s %w with a key, as it is not encrypted; give none, or export it and import that under the key", at.Dir, ErrKey)
+		return at, fmt.Errorf("workspace %s %w with a key, as it is not encrypted; give none, or export it and import that under the key",
+			at.Dir, ErrKey)
 	case !clear && at.Key == "":
 		return at, fmt.Errorf("workspace %s %w: it is encrypted and needs its key, or %s is damaged", at.Dir, ErrKey, File)
 	}

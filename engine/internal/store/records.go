@@ -91,10 +91,11 @@ func (s *Store) records(where string, args ...any) ([]record.Record, error) {
 	for i, r := range records {
 		ids[i], at[r.ID] = r.ID, i
 	}
-	return records, s.conn.query(`SELECT child, parent FROM lineage WHERE child IN (SELECT value FROM json_each(?)) ORDER BY child, parent`, func(row *sqlite3.Stmt) {
-		r := &records[at[record.ID(row.ColumnInt64(0))]]
-		r.Lineage = append(r.Lineage, record.ID(row.ColumnInt64(1)))
-	}, numbers(ids))
+	return records, s.conn.query(`SELECT child, parent FROM lineage WHERE child IN (SELECT value FROM json_each(?)) ORDER BY child, parent`,
+		func(row *sqlite3.Stmt) {
+			r := &records[at[record.ID(row.ColumnInt64(0))]]
+			r.Lineage = append(r.Lineage, record.ID(row.ColumnInt64(1)))
+		}, numbers(ids))
 }
 
 func (s *Store) get(id record.ID) (record.Record, error) {

@@ -25,14 +25,16 @@ func (s *Store) Remove(ctx context.Context, records []record.Record, stubs bool)
 		if keys, err = list(s.conn, itself[string], `SELECT DISTINCT key FROM kv WHERE record`+gone, numbers(ids)); err != nil {
 			return err
 		}
-		steps := []string{`UPDATE records SET similar = 0 WHERE similar`, `UPDATE records SET successor = 0 WHERE successor`, `DELETE FROM records WHERE id`}
+		steps := []string{`UPDATE records SET similar = 0 WHERE similar`, `UPDATE records SET successor = 0 WHERE successor`,
+			`DELETE FROM records WHERE id`}
 		if stubs {
 			steps = []string{
 				`DELETE FROM spans WHERE record`, `DELETE FROM kv WHERE record`, `DELETE FROM sketches WHERE record`, `DELETE FROM files WHERE record`,
 				fmt.Sprintf(`UPDATE records SET state = %d, tokens = 0, spans = 0, tail = '', summary = '' WHERE id`, record.Collected),
 			}
 		}
-		for _, sql := range slices.Insert(steps, 0, `INSERT OR IGNORE INTO purges SELECT location, name FROM kv WHERE location != '' AND record`) {
+		for _, sql := range slices.Insert(steps, 0,
+			`INSERT OR IGNORE INTO purges SELECT location, name FROM kv WHERE location != '' AND record`) {
 			if err := s.conn.exec(sql+gone, numbers(ids)); err != nil {
 				return err
 			}
@@ -105,6 +107,7 @@ func (s *Store) Purges(ctx context.Context) (map[string][]string, error) {
 // Purged notes that an archive has deleted the names.
 func (s *Store) Purged(ctx context.Context, location string, names []string) error {
 	return s.change(ctx, "note a purge", func() error {
-		return s.conn.each(`DELETE FROM purges WHERE location = ? AND name = ?`, len(names), func(i int) []any { return []any{location, names[i]} })
+		return s.conn.each(`DELETE FROM purges WHERE location = ? AND name = ?`, len(names),
+			func(i int) []any { return []any{location, names[i]} })
 	})
 }

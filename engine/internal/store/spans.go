@@ -64,10 +64,11 @@ func insertSpans(c *connection, r record.Record, text string, spans []record.Spa
 	if err := c.exec(`UPDATE records SET spans = ?, tokens = ?, tail = ? WHERE id = ?`, len(spans), r.Tokens, text[end:], r.ID); err != nil {
 		return err
 	}
-	err := c.each(`INSERT INTO spans (record, start, first_line, last_line, tokens, gap, text) VALUES (?, ?, ?, ?, ?, ?, ?)`, len(spans), func(i int) []any {
-		span := &spans[i]
-		return []any{r.ID, span.Start, span.FirstLine, span.LastLine, span.Tokens, gaps[i], span.Text}
-	})
+	err := c.each(`INSERT INTO spans (record, start, first_line, last_line, tokens, gap, text) VALUES (?, ?, ?, ?, ?, ?, ?)`, len(spans),
+		func(i int) []any {
+			span := &spans[i]
+			return []any{r.ID, span.Start, span.FirstLine, span.LastLine, span.Tokens, gaps[i], span.Text}
+		})
 	if err != nil {
 		return err
 	}
@@ -117,6 +118,7 @@ func (s *Store) SetBounds(ctx context.Context, span int64, recipe string, data [
 func (s *Store) Bounds(ctx context.Context, recipe string) (map[int64][]byte, error) {
 	bounds := map[int64][]byte{}
 	return bounds, s.use(ctx, "read bounds", func() error {
-		return s.conn.query(`SELECT span, data FROM bounds WHERE recipe = ?`, func(row *sqlite3.Stmt) { bounds[row.ColumnInt64(0)] = row.ColumnBlob(1, nil) }, recipe)
+		return s.conn.query(`SELECT span, data FROM bounds WHERE recipe = ?`,
+			func(row *sqlite3.Stmt) { bounds[row.ColumnInt64(0)] = row.ColumnBlob(1, nil) }, recipe)
 	})
 }
