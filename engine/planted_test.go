@@ -33,7 +33,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 		{1, "the data path edits commands in the same step", "internal/runner", "rowRange{first, rows}", "rowRange{0, first + rows}"},
 		{1, "L1 keeps what earlier turns left", "../kvcache", "c.backend.Zero(s.pool.memory.Page(page))", "_ = page"},
 		{2, "data is read as markup", "internal/prompt", "tokenizer.Piece{Text: s}", "tokenizer.Piece{Text: s, Markup: true}"},
-		{3, "a span sees its neighbours", "internal/view", "sameTurn || c.Isolation", "sameTurn || i > j || c.Isolation"},
+		{3, "a span sees its neighbours", "internal/view", "j >= turnBegan ||", "j >= 0*turnBegan ||"},
 		{3, "the tenant is not in the key", "../kvcache", "field([]byte(r.Tenant))", ""},
 		{3, "an absolute position is not in the key", "../kvcache", "uint64(r.Origin)", "0"},
 		{4, "a view shows the rest of a page", "../kvcache", "Len: part.Len,", "Len: kernels.PagesFor(part.Len) * kernels.PageTokens,"},

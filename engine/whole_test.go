@@ -41,7 +41,7 @@ func TestAHistoryThatFitsTheWindowIsReadWhole(t *testing.T) {
 				require.NoError(t, w.Remember(t.Context(), message, reply))
 				said = append(said, message, reply)
 			}
-			a := w.chat("Which boat?")
+			a := w.chat("Which colour?")
 			assert.Greater(t, a.Usage.Attended, 1200, "%s %+v", mode, c)
 			assert.Equal(t, append(said, "The boat is red."), textsOf(a), "%s %+v", mode, c)
 			assert.Equal(t, engine.Coverage{Read: c.turns, Of: c.turns}, a.History)
@@ -68,6 +68,16 @@ func TestOldTurnsThatShareAPartAreEncodedOnceAndRevokedAlone(t *testing.T) {
 	must(w.Revoke(t.Context(), cold.Sources[3].Record))(t)
 	assert.Less(t, e.held()[2], held, "the KV of the part that held it")
 	assert.Len(t, follow().Sources, 2*45-1)
+}
+
+func TestAnOldTurnThatAloneMatchesIsReadAgainAfterAWholeHistory(t *testing.T) {
+	w := openWithDefaultPools(t).desk(engine.Storage{}, engine.Settings{})
+	for _, message := range append([]string{"Hello.", "The skiff is red."}, slices.Repeat([]string{"Good day."}, 9)...) {
+		require.NoError(t, w.Remember(t.Context(), message, "Yes."))
+	}
+	a := w.chat("What colour is the skiff?")
+	assert.Equal(t, []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 2}, turnsOf(a))
+	assert.Equal(t, engine.Coverage{Read: 11, Of: 11}, a.History)
 }
 
 func TestWhatAViewLeavesOutOfTheHistoryIsCounted(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 const (
 	// firstLoad is how many turns are read at first. Each further read takes twice as many.
 	firstLoad = 16
-	// hitsPerTurn is how many hits are asked for, for each old turn that may come back.
+	// hitsPerTurn is how many hits are asked for, for each turn whose best one counts.
 	hitsPerTurn = 8
 )
 
@@ -76,47 +76,57 @@ func countTurns(spans []view.Span) int {
 	return len(slices.CompactFunc(slices.Clone(spans), func(a, b view.Span) bool { return a.Turn == b.Turn }))
 }
 
-// withEarlier adds to the latest turns those before them that match a query. One that matches far
-// better comes last if it may lead: a follow-up needs the turn before it there.
+// withEarlier adds to the latest turns those before them that match a query. An old turn that matches
+// far better than the recent ones is read last if it may lead, and so twice if it is among the latest.
 func (c conversation) withEarlier(ctx context.Context, h history, query string, room view.Room, mayLead bool) (history, error) {
-	hits, err := c.dialogue.Search(ctx, query, len(h.spans)+hitsPerTurn*view.EarlierTurns)
-	if err != nil {
-		return h, err
-	}
 	firstLatest := math.MaxInt
 	if len(h.spans) > 0 {
 		firstLatest = h.spans[0].Turn
 	}
-	matches := view.Match(hits, firstLatest)
-	var taken []int
-	for _, match := range matches.Spans {
-		if len(taken) == view.EarlierTurns {
-			break
+	firstRecent := max(firstLatest, c.last+1-view.RecentTurns)
+	if firstRecent == 1 {
+		return h, nil
+	}
+	hits, err := c.dialogue.Search(ctx, query, hitsPerTurn*(view.RecentTurns+view.EarlierTurns))
+	if err != nil {
+		return h, err
+	}
+	matches, taken := view.Match(hits, firstRecent), 0
+	var leading []view.Span
+	for i, match := range matches.Spans {
+		leads := i == 0 && matches.Leads && mayLead
+		if taken == view.EarlierTurns || match.Turn >= firstLatest && !leads {
+			continue
 		}
-		turn, err := c.dialogue.Turns(ctx, match.Turn, match.Turn)
+		spans, whole, err := c.turnOf(ctx, match, &room)
 		if err != nil {
 			return h, err
 		}
-		for _, stored := range [][]record.Span{turn, {match}} {
-			spans, err := c.composer.Dialogue(stored)
-			if err != nil {
-				return h, err
-			}
-			if room.Take(spans...) {
-				if len(stored) == len(turn) {
-					h.turns++
-				}
-				h.spans, taken = append(h.spans, spans...), append(taken, match.Turn)
-				break
-			}
+		if whole && match.Turn < firstLatest {
+			h.turns++
+		}
+		if taken += min(len(spans), 1); leads {
+			leading = spans
+		} else {
+			h.spans = append(h.spans, spans...)
 		}
 	}
-	last := 0
-	if len(taken) > 0 && matches.Leads && mayLead {
-		last = taken[0]
-	}
-	h.spans = view.InOrder(h.spans, last)
+	h.spans = append(view.ByTurn(h.spans), leading...)
 	return h, nil
+}
+
+// turnOf takes room for the turn that a span is of, or else for the span alone, or else returns nothing.
+func (c conversation) turnOf(ctx context.Context, s record.Span, room *view.Room) (spans []view.Span, whole bool, err error) {
+	turn, err := c.dialogue.Turns(ctx, s.Turn, s.Turn)
+	if err != nil {
+		return nil, false, err
+	}
+	for _, stored := range [][]record.Span{turn, {s}} {
+		if spans, err = c.composer.Dialogue(stored); err != nil || room.Take(spans...) {
+			return spans, len(stored) == len(turn), err
+		}
+	}
+	return nil, false, nil
 }
 
 // read returns as much of the conversation as there is room for, and the query for a message that follows it.
@@ -126,12 +136,12 @@ func (c conversation) read(ctx context.Context, message string, room view.Histor
 		return h, "", err
 	}
 	query := view.Query(message, h.spans)
-	if h.whole || room.Earlier == 0 {
+	if room.Earlier == 0 {
 		return h, query, nil
 	}
 	left := room.All
 	left.Take(h.spans...)
 	left.Tokens = min(left.Tokens, room.Earlier)
-	h, err = c.withEarlier(ctx, h, query, left, query == message)
+	h, err = c.withEarlier(ctx, h, query, left, query == message) // a follow-up needs the turn before it last
 	return h, query, err
 }

@@ -98,11 +98,14 @@ func (c Composer) isolate(v *View) {
 			data, firsts = append(data, i), append(firsts, v.Spans[p.Spans.Start].Span)
 		}
 	}
+	turnBegan := 0
 	for i, part := range data {
 		p := &v.Parts[part]
+		if firsts[i].Turn == 0 || i > 0 && v.Spans[p.Spans.Start-1].Turn != firsts[i].Turn {
+			turnBegan = i
+		}
 		for j, earlier := range data[:i] {
-			sameTurn := firsts[i].Turn > 0 && firsts[i].Turn == v.Spans[v.Parts[earlier].Spans.End-1].Turn
-			if sameTurn || c.Isolation.Sees(firsts, i, j) {
+			if j >= turnBegan || c.Isolation.Sees(firsts, i, j) {
 				p.Sees = append(p.Sees, Seen{Part: earlier, Len: len(v.Parts[earlier].Tokens)})
 				p.Scratch = p.Scratch || v.Parts[earlier].Scratch
 			}

@@ -2,7 +2,6 @@ package view
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"sort"
 
@@ -12,9 +11,11 @@ import (
 )
 
 const (
+	// RecentTurns is how far back a small model finds a fact by itself. It heeds an older one only if that comes last.
+	RecentTurns = 8
 	// EarlierTurns is the most old turns that come back into a view that cannot hold them all.
 	EarlierTurns = 3
-	// clearLead is how many times the score of the latest turns an old one needs, to be read after them.
+	// clearLead is how many times the score of the recent turns an old one needs, to be read after them.
 	// Below it, one of those may be a correction.
 	clearLead = 1.5
 )
@@ -42,16 +43,16 @@ func (c Composer) Latest(all []Span, room Room) (kept []Span, err error) {
 type Matches struct {
 	// Spans has the best span of each turn, best first.
 	Spans []record.Span
-	// Leads is set if the first matches far better than any of the latest turns.
+	// Leads is set if the first matches far better than any of the recent turns.
 	Leads bool
 }
 
-// Match picks, from hits in the conversation, the turns before the first of the latest.
-func Match(hits []recall.Hit, firstLatest int) (m Matches) {
-	var best, bestLatest float64
+// Match picks, from hits in the conversation, the turns before the first recent one.
+func Match(hits []recall.Hit, firstRecent int) (m Matches) {
+	var best, bestRecent float64
 	for _, hit := range hits {
-		if hit.Span.Turn >= firstLatest {
-			bestLatest = max(bestLatest, hit.Score)
+		if hit.Span.Turn >= firstRecent {
+			bestRecent = max(bestRecent, hit.Score)
 			continue
 		}
 		best = max(best, hit.Score)
@@ -59,20 +60,13 @@ func Match(hits []recall.Hit, firstLatest int) (m Matches) {
 			m.Spans = append(m.Spans, hit.Span)
 		}
 	}
-	m.Leads = len(m.Spans) > 0 && best >= clearLead*bestLatest
+	m.Leads = len(m.Spans) > 0 && best >= clearLead*bestRecent
 	return m
 }
 
-// InOrder sorts a history by turn, except that the turn last, unless 0, comes after all others, where a
-// small model heeds it.
-func InOrder(history []Span, last int) []Span {
-	place := func(s Span) int {
-		if s.Turn == last {
-			return math.MaxInt
-		}
-		return s.Turn
-	}
-	return slices.SortedStableFunc(slices.Values(history), func(a, b Span) int { return cmp.Compare(place(a), place(b)) })
+// ByTurn orders a history as it took place.
+func ByTurn(history []Span) []Span {
+	return slices.SortedStableFunc(slices.Values(history), func(a, b Span) int { return cmp.Compare(a.Turn, b.Turn) })
 }
 
 // Query returns what to recall for a message. One that follows up takes the messages that it leans on.
