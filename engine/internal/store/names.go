@@ -65,7 +65,8 @@ func (x Selection) names(text string) (found names, err error) {
 func hasWords(words map[string]bool, name string) bool {
 	for _, term := range parseQuery(name) {
 		// The last character of a name in an unspaced script may pair with the text's next.
-		if !words[term] && !stopWords[term] && !(utf8.RuneCountInString(term) == 1 && strings.ContainsFunc(term, isUnspaced)) {
+		character := utf8.RuneCountInString(term) == 1 && strings.ContainsFunc(term, isUnspaced)
+		if !words[term] && !stopWords[term] && !character {
 			return false
 		}
 	}

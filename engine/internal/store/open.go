@@ -54,8 +54,8 @@ type Location struct {
 
 // Open opens a store, and makes it if it is not there, unless it is read-only. One of an earlier format is
 // migrated, unless it is read-only.
-func Open(ctx context.Context, at Location) (*Store, error) {
-	s, err := &Store{}, error(nil)
+func Open(ctx context.Context, at Location) (_ *Store, err error) {
+	s := &Store{}
 	switch {
 	case at.Dir == "":
 		s.conn, err = openToWrite(ctx, Location{}, true)

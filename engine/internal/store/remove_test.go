@@ -55,3 +55,32 @@ func TestEachWayOfRemovingLeavesNoTermAndASoundIndex(t *testing.T) {
 		}
 	}
 }
+
+func TestTextThatAReaderHoldsOnTheDiskIsReportedUntilItIsGone(t *testing.T) {
+	dir := t.TempDir()
+	s, err := Open(t.Context(), Location{Dir: dir})
+	require.NoError(t, err)
+	defer s.Close()
+	add(t, s, record.L3, "zanzibar")
+	require.NoError(t, s.conn.BusyTimeout(0))
+	reader, err := Open(t.Context(), Location{Dir: dir, ReadOnly: true})
+	require.NoError(t, err)
+	defer reader.Close()
+	onDisk := func() bool {
+		file, err := os.ReadFile(filepath.Join(dir, File))
+		require.NoError(t, err)
+		return strings.Contains(string(file), "zanzibar")
+	}
+
+	require.NoError(t, s.AtLength(t.Context(), func(tx *Store) error {
+		require.NoError(t, reader.conn.Exec(`BEGIN`))
+		records, err := reader.Records(t.Context())
+		require.NoError(t, err)
+		_, err = tx.Remove(t.Context(), records, false)
+		return err
+	}))
+	assert.Equal(t, []bool{true, true}, []bool{s.Lingering(), onDisk()})
+	require.NoError(t, reader.conn.Exec(`COMMIT`))
+	add(t, s, record.L3, "more")
+	assert.Equal(t, []bool{false, false}, []bool{s.Lingering(), onDisk()})
+}
