@@ -27,6 +27,9 @@ type DamageError = ledger.DamageError
 // Encrypted reports whether the workspace's database is.
 func (w *Workspace) Encrypted() bool { return w.ledger.Encrypted() }
 
+// Bytes returns the size of the workspace's records and their index, in memory or on disk. KV is no part of it.
+func (w *Workspace) Bytes(ctx context.Context) (int64, error) { return w.ledger.Bytes(ctx) }
+
 // Text is a text and where it comes from.
 type Text struct {
 	From record.Provenance

@@ -22,8 +22,8 @@ type named struct {
 	gate         *semaphore.Weighted
 	opening      sync.Once
 	// pending is what stores have yet to delete, and largest the tokens of the largest record. All are as last counted.
-	pending, tokens, records, largest atomic.Int64
-	used                              atomic.Int64 // in Unix nanoseconds
+	pending, tokens, records, largest, bytes atomic.Int64
+	used                                     atomic.Int64 // in Unix nanoseconds
 
 	// The gate guards the rest.
 	workspace *engine.Workspace
@@ -53,6 +53,13 @@ func (w *named) grew(records ...record.Record) {
 	w.records.Add(int64(len(records)))
 	if largest > w.largest.Load() {
 		w.largest.Store(largest)
+	}
+}
+
+// measure notes the size of the store. One that cannot be read takes nothing more.
+func (w *named) measure(ctx context.Context) {
+	if bytes, err := w.workspace.Bytes(ctx); err == nil {
+		w.bytes.Store(bytes)
 	}
 }
 

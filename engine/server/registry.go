@@ -21,10 +21,11 @@ import (
 	"github.com/divkv/divkv/engine/record"
 )
 
-// A workspace that holds this much takes no more. Nor do a tenant's workspaces in memory, between them.
 const (
-	maxWorkspaceTokens  = 64 << 20
-	maxWorkspaceRecords = 1 << 18
+	// A workspace that holds this much takes no more.
+	maxWorkspaceTokens, maxWorkspaceRecords = 64 << 20, 1 << 18
+	// maxMemoryBytes is the same for all of a tenant's workspaces in memory.
+	maxMemoryBytes = 1 << 30
 )
 
 // use is what a request does to a workspace. Those that only read run together.
@@ -44,7 +45,7 @@ type registry struct {
 	storage engine.Storage
 	exports *exports
 	log     *slog.Logger
-	// most is how many a tenant may have, and room how many tokens each may hold.
+	// most is how many a tenant may have, and room how many bytes of them in memory.
 	most int
 	room int64
 
@@ -58,7 +59,7 @@ type registry struct {
 func newRegistry(e *engine.Engine, o Options) (*registry, error) {
 	exports, err := openExports(e, o.Exports, o.Passphrase)
 	return &registry{
-		engine: e, settings: o.Settings, exports: exports, log: o.Log, most: o.Workspaces, room: maxWorkspaceTokens,
+		engine: e, settings: o.Settings, exports: exports, log: o.Log, most: o.Workspaces, room: maxMemoryBytes,
 		storage: engine.Storage{Dir: o.Dir, Key: o.Passphrase, KeyIfNeeded: true, SharedArchive: o.Archive, Log: o.Log},
 		open:    map[string]map[string]*named{}, loading: make(chan struct{}, 1),
 	}, err
@@ -169,6 +170,9 @@ func (r *registry) use(c *call, name string, how use, work func(w *named, create
 			}
 			defer func() { w.used.Store(time.Now().UnixNano()) }()
 			err := work(w, created)
+			if how != reading && !w.closed {
+				w.measure(context.WithoutCancel(c.ctx))
+			}
 			if err != nil && created {
 				ctx := context.WithoutCancel(c.ctx)
 				if records, failure := w.count(ctx); failure == nil && len(records) == 0 {
@@ -256,16 +260,20 @@ func (r *registry) checkRoom(ctx context.Context, w *named) ([]record.Record, er
 	if err != nil {
 		return nil, err
 	}
-	var tokens, count int64
+	if tokens := w.tokens.Load(); tokens >= maxWorkspaceTokens || len(records) >= maxWorkspaceRecords {
+		return nil, refuse(http.StatusConflict, "workspace_full",
+			"a workspace holds %d tokens in %d records, and this has %d in %d; revoke some",
+			maxWorkspaceTokens, maxWorkspaceRecords, tokens, len(records))
+	}
+	var bytes int64
 	for _, other := range r.all() {
-		if other == w || other.tenant == w.tenant && r.storage.Dir == "" {
-			tokens, count = tokens+other.tokens.Load(), count+other.records.Load()
+		if other.tenant == w.tenant && r.storage.Dir == "" {
+			bytes += other.bytes.Load()
 		}
 	}
-	if tokens >= r.room || count >= maxWorkspaceRecords {
+	if bytes >= r.room {
 		return nil, refuse(http.StatusConflict, "workspace_full",
-			"a workspace on disk, or all of a tenant's in memory, hold %d tokens in %d records, and there are %d in %d; revoke some",
-			r.room, maxWorkspaceRecords, tokens, count)
+			"a tenant's workspaces hold %d MiB in memory; revoke some records, or start the server with --workspaces", r.room>>20)
 	}
 	return records, nil
 }

@@ -207,8 +207,8 @@ func TestAWorkspaceIsNeitherMadeByAQuestionAloneNorLostToTime(t *testing.T) {
 
 func TestATenantsWorkspacesInMemoryShareTheirRoom(t *testing.T) {
 	r := start(t, Options{})
-	r.registry.room = 10
-	r.addTower().at("")
+	r.registry.room = 1 << 20
+	r.do("POST", space+"/records", object{"documents": []string{strings.Repeat("A boat came in. ", 1<<16)}}).at("")
 	r.chat(divkv(object{"workspace": "other", "documents": []string{"Salt."}})).refused(409, "workspace_full")
 	r.do("DELETE", space+"/records/r1", nil).at("")
 	r.chat(divkv(object{"workspace": "other", "documents": []string{"Salt."}})).at("")

@@ -124,6 +124,9 @@ func (l *Ledger) Saved() Saved { return *l.saved.Load() }
 // Encrypted reports whether the workspace's own database is.
 func (l *Ledger) Encrypted() bool { return l.store.Encrypted() }
 
+// Bytes returns the size of its own database.
+func (l *Ledger) Bytes(ctx context.Context) (int64, error) { return l.store.Bytes(ctx) }
+
 // Load reads a small value into v, and leaves v alone if none has the name.
 func (l *Ledger) Load(ctx context.Context, name string, v any) error {
 	return l.store.Load(ctx, name, v)

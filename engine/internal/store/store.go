@@ -28,6 +28,13 @@ type Store struct {
 // Encrypted reports whether the database is.
 func (s *Store) Encrypted() bool { return s.encrypted }
 
+// Bytes returns the size of the database's pages that are in use.
+func (s *Store) Bytes(ctx context.Context) (bytes int64, err error) {
+	const query = `SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size`
+	err = s.use(ctx, "measure the workspace", func() error { return s.conn.scan(query, nil, &bytes) })
+	return bytes, err
+}
+
 // Close frees the store. Closing it again does nothing.
 func (s *Store) Close() (err error) {
 	s.mu.Lock()

@@ -144,7 +144,7 @@ async function answer(card, mode, messages) {
     const { usage, timing, coverage, history } = report;
     $(".note", card).textContent = `${count(usage.attended)} tokens attended, ${count(usage.encoded)} encoded` +
       `\nRead ${count(coverage.read)} of ${count(coverage.of)} spans` +
-      (tiered ? ` and ${history.read} of ${history.of} turns; data path: ${report.data_path.slice(0, 32)}\n` : ", without history\n") +
+      (tiered ? ` and ${history.read} of ${history.of} turns; data path: ${report.data_path}\n` : ", without history\n") +
       `First token in ${(timing.first_token_ms / 1000).toFixed(2)} s, then ${timing.tokens_per_s.toFixed(0)} tokens/s`;
     $(".warnings", card).textContent = report.warnings.join("\n");
   } catch (error) {
