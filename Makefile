@@ -3,7 +3,7 @@ VENV := build/venv
 LINT := build/lint/bin/golangci-lint
 FUZZTIME ?= 30s
 
-.PHONY: help test test-all lint generate fresh cross bench parity fuzz bench-peer gpu-bundle qemu divkv dist
+.PHONY: help test test-race test-model test-all lint generate fresh cross bench parity fuzz bench-peer gpu-bundle qemu divkv dist
 
 help: ## list the tasks
 	@awk -F':.*## ' '/^[a-z-]+:.*## /{printf "%-12s %s\n", $$1, $$2}' Makefile
@@ -14,14 +14,20 @@ divkv: ## build the program
 dist: ## pack the program, the manual and the samples as build/divkv.tar.gz; GOOS and GOARCH choose the system
 	rm -rf build/dist && mkdir -p build/dist/divkv/testdata
 	CGO_ENABLED=0 go build -trimpath -o build/dist/divkv/ ./cmd/divkv
-	cp -R README.md LICENSE docs build/dist/divkv/
+	cp -R README.md CHANGELOG.md LICENSE docs build/dist/divkv/
 	cp -R testdata/sample testdata/eval build/dist/divkv/testdata/
 	tar -czf build/divkv.tar.gz -C build/dist divkv
 
 test: ## run the tests; they need no network, Python or model
 	go test ./...
 
-test-all: test cross ## also build for other systems, plant bugs, and test against a real S3 store
+test-race: ## run the engine and the server under the race detector
+	go test -race -short ./engine ./engine/internal/... ./engine/server
+
+test-model: ## run the README's first command on the default model, which it downloads
+	DIVKV_TEST_MODEL=1 go test -count=1 -run Readme ./cmd/divkv
+
+test-all: test test-race test-model cross ## also build for other systems, plant bugs, and test against a real S3 store
 	cd docs/examples/policies && go run . -m ../../../testdata/models/llama -limit 2
 	DIVKV_TEST_PLANTED=1 go test -run Planted ./engine ./cuda
 	scripts/seaweedfs.sh go test -count=1 ./internal/blob ./kvcache/archive ./engine/server
