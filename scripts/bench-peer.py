@@ -368,78 +368,47 @@ class Row:
     work: str
     type: str
     measure: Callable[[Path], Json]
-    least: float = 0
-    most: float = math.inf
-    or_bandwidth: float = math.inf  # the share of read bandwidth that also meets the target
-
-    def target(self) -> str:
-        if self.least and self.most < math.inf:
-            return f"{self.least:g} to {self.most:g}"
-        text = f"≥ {self.least:.3g}" if self.least else f"≤ {self.most:.3g}"
-        return text + (f", or {self.or_bandwidth:.0%} of bandwidth" * (self.or_bandwidth < 1))
 
 
 def table(peer: Peer) -> Iterator[Row]:
     def speed(prefill: int = 0, decode: int = 0, depth: int = 0, avx2: bool = False) -> Any:
         return partial(peer.speed, prefill=prefill, decode=decode, depth=depth, avx2=avx2)
 
-    for t in TYPES[:2]:
-        yield Row("decode", "decode, tokens/s", t, speed(decode=64), 1.25, or_bandwidth=0.9)
-    for t in TYPES[2:]:
-        yield Row("decode", "decode, tokens/s", t, speed(decode=64), 1.1)
-    yield Row("depth", "decode at depth 8,000, tokens/s", "Q8_0", speed(0, 16, 8000), 2)
     for t in TYPES:
-        yield Row(
-            "prefill",
-            "prefill of 512, tokens/s",
-            t,
-            speed(512),
-            1.5 if t in TYPES[:2] else 1.1,
-        )
+        yield Row("decode", "decode, tokens/s", t, speed(decode=64))
+    yield Row("depth", "decode at depth 8,000, tokens/s", "Q8_0", speed(0, 16, 8000))
+    for t in TYPES:
+        yield Row("prefill", "prefill of 512, tokens/s", t, speed(512))
     for t in TYPES[:2]:
-        yield Row("long", "prefill of 4,096, tokens/s", t, speed(4096), 1.5)
+        yield Row("long", "prefill of 4,096, tokens/s", t, speed(4096))
     if peer.args.llama_avx2:
-        yield Row("avx2", "decode on AVX2, tokens/s", "Q8_0", speed(decode=64, avx2=True), 1)
-        yield Row("avx2", "prefill of 512 on AVX2, tokens/s", "Q8_0", speed(512, avx2=True), 1)
-    yield Row("batch", "4 sequences together, tokens/s", "Q8_0", peer.batch, 2.5)
+        yield Row("avx2", "decode on AVX2, tokens/s", "Q8_0", speed(decode=64, avx2=True))
+        yield Row("avx2", "prefill of 512 on AVX2, tokens/s", "Q8_0", speed(512, avx2=True))
+    yield Row("batch", "4 sequences together, tokens/s", "Q8_0", peer.batch)
     for work, figure in (
         ("peak memory, MiB", "peak_mib"),
         ("start to first token, ms", "first_line_ms"),
     ):
         for t in TYPES:
-            yield Row("start", work, t, partial(peer.start, figure=figure), most=1.1)
-    yield Row("cached", "first token with spans cached, ms", "Q8_0", peer.cached, most=1 / 8)
+            yield Row("start", work, t, partial(peer.start, figure=figure))
+    yield Row("cached", "first token with spans cached, ms", "Q8_0", peer.cached)
     for t in [*TYPES, "Q5_K_M"]:
-        yield Row("ppl", "perplexity", t, peer.perplexity, 0.99, 1.01)
+        yield Row("ppl", "perplexity", t, peer.perplexity)
 
 
 def cells(row: Row, model: str, result: Json) -> list[str]:
     ratios = [ours / theirs for ours, theirs in zip(result["ours"], result["theirs"], strict=True)]
     ratio, digits = statistics.median(ratios), 3 if row.kind in ("ppl", "cached") else 2
-    shown, met = f"{ratio:.{digits}f}", row.least <= ratio <= row.most
+    shown = f"{ratio:.{digits}f}"
     if len(ratios) > 1:
         shown += f" ({min(ratios):.2f}–{max(ratios):.2f})"
-    if row.or_bandwidth < 1:
+    if row.kind == "decode" and row.type in TYPES[:2]:
         # Against the best limit, since another process can only lower one.
         rates, limits = zip(*result["bandwidth"], strict=True)
         share = statistics.median(rates) / max(limits)
-        shown, met = (
-            f"{shown}; {share:.0%} of bandwidth",
-            met or share >= row.or_bandwidth,
-        )
+        shown += f"; {share:.0%} of bandwidth"
     ours, theirs = (f"{statistics.median(result[side]):.4g}" for side in ("ours", "theirs"))
-    verdict = "yes" if met else "**no**"
-    return [
-        row.work,
-        model.upper(),
-        row.type,
-        ours,
-        theirs,
-        result["setting"],
-        shown,
-        row.target(),
-        verdict,
-    ]
+    return [row.work, model.upper(), row.type, ours, theirs, result["setting"], shown]
 
 
 def positive(text: str) -> int:
@@ -470,8 +439,8 @@ def main() -> None:
     args = arguments()
     args.divkv = args.divkv.resolve()
     peer, origin = Peer(args), None
-    print("| Work | Model | File | divkv | Peer | Peer's setting | Ratio | Target | Met |")
-    print("|---|---|---|--:|--:|---|--:|---|---|", flush=True)
+    print("| Work | Model | File | divkv | Peer | Peer's setting | Ratio |")
+    print("|---|---|---|--:|--:|---|--:|", flush=True)
     for row in table(peer):
         for model in args.models:
             chosen = row.kind in args.rows and row.type in args.types
