@@ -37,8 +37,8 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 		{3, "the tenant is not in the key", "../kvcache", "field([]byte(r.Tenant))", ""},
 		{3, "an absolute position is not in the key", "../kvcache", "uint64(r.Origin)", "0"},
 		{4, "a view shows the rest of a page", "../kvcache", "Len: part.Len,", "Len: kernels.PagesFor(part.Len) * kernels.PageTokens,"},
-		{5, "a step touches all of L3", "../kvcache", "var pages [2]int", "var pages [2]int; for _, e := range c.cold.entries { " +
-			"p := e.Value.(*entry).segment.pages; c.copy(c.L3, c.L3, appendMoves(nil, p, p)) }"},
+		{5, "a step touches all of L3", "../kvcache", "windows []int) {", "windows []int) { for _, e := range c.cold.entries { " +
+			"p := e.Value.(*entry).segment.pages; c.copy(c.L3, c.L3, appendMoves(nil, p, p)) };"},
 		{6, "a baseline takes the data path", "internal/runner", "job.Edited &&", ""},
 		{6, "a baseline strays from the template", "internal/prompt", "[]tokenizer.Piece{content}, change)", "[]tokenizer.Piece{content}, change, change)"},
 		{7, "a trusted source makes a command", "internal/triage", "c == record.SystemPrompt", "p.Trusted || c == record.SystemPrompt"},
