@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"context"
 	"strings"
 	"sync"
 	"testing"
@@ -118,4 +119,68 @@ func TestDrawsAreIndependentUnlessASeedIsGiven(t *testing.T) {
 	assert.Greater(t, distinct(engine.Generation{}), 1)
 	assert.Equal(t, 1, distinct(engine.Generation{Seed: 7}))
 	assert.Equal(t, 1, distinct(engine.Generation{Seeded: true}))
+}
+
+func TestCommandsTooLongToKeepEvictNoOthers(t *testing.T) {
+	e := openSpied(t, engine.Options{L1: 512})
+	short := request{question: "Why?", Generation: brief}.with(systemPrompt("Be brief."))
+	e.ask(short)
+	long := request{Settings: engine.Settings{Tenant: "another"}, question: "Why?", Generation: brief}
+	e.ask(long.with(systemPrompt(strings.Repeat("#", 300))))
+	assert.Positive(t, e.ask(short).Usage.Reused)
+}
+
+// A step may be any caller's, so a panic in it has left the others' KV half written.
+func TestAPanicInAStepFailsTheRequestsThatSharedIt(t *testing.T) {
+	e := openSpied(t, engine.Options{})
+	want := e.generate("The keeper's boat", brief).Tokens
+	e.spy.before = func() error {
+		e.spy.before = nil
+		panic("a kernel's bug")
+	}
+	generate := func() {
+		defer func() { assert.Nil(t, recover()) }()
+		_, err := e.Generate(t.Context(), "The keeper's boat", brief)
+		assert.ErrorIs(t, err, engine.ErrFault)
+		assert.ErrorContains(t, err, "a kernel's bug")
+	}
+	e.together(generate, generate)
+	assert.Equal(t, want, e.generate("The keeper's boat", brief).Tokens)
+}
+
+func TestRequestsThatCrowdSmallPoolsGetTheirOwnTokensAndLeaveNoPages(t *testing.T) {
+	o := engine.Options{L1: 512, L2: 448, L3: 64 << 10, Batch: 3, RestingKV: kernels.Q8_0, Model: checkpoints + "qwen3"}
+	alone, e, d := openSpied(t, o), openSpied(t, o), newDice(3)
+	var workspaces []*engine.Workspace
+	var requests []func()
+	cancelAt, calls := map[int]func(){}, 0
+	for range 6 {
+		r := d.request()
+		r.Mode, r.MaxTokens = oneOf(d, engine.Tiered, engine.Tiered, engine.RAG), 12
+		want, w := essenceOf(alone.ask(r)), e.workspace(r)
+		workspaces = append(workspaces, w)
+		for i := range 6 {
+			ctx, cancel := context.WithCancel(t.Context())
+			if i%2 == 0 {
+				cancelAt[len(requests)*3+d.IntN(3)] = cancel
+			}
+			requests = append(requests, func() {
+				defer cancel()
+				if a, err := w.Ask(ctx, r.question, r.Generation); ctx.Err() == nil && assert.NoError(t, err) {
+					assert.Equal(t, want, essenceOf(a))
+				}
+			})
+		}
+	}
+	e.spy.before = func() error {
+		if calls++; cancelAt[calls] != nil {
+			cancelAt[calls]()
+		}
+		return nil
+	}
+	e.together(requests...)
+	for _, w := range workspaces {
+		must(w.Clear(t.Context()))(t)
+	}
+	assert.Equal(t, []int64{0, int64(e.Info().KV.PageBytes()), 0}, e.held(), "all but the frame")
 }

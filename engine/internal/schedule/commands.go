@@ -26,11 +26,15 @@ type prefix struct {
 	segment *kvcache.Segment
 }
 
-// reserve returns a segment of L1, for which it evicts what it must.
+// reserve returns a segment of L1, for which it evicts what it must, and nothing if that would not be enough.
 func (c *commands) reserve(tokens int) (*kvcache.Segment, error) {
+	room := c.cache.L1.Pages() - c.cache.L1.Used()
+	for _, p := range c.prefixes {
+		room += kernels.PagesFor(len(p.tokens))
+	}
 	for {
 		segment, err := c.cache.Reserve(kvcache.Command, tokens)
-		if !errors.Is(err, kvcache.ErrFull) || len(c.prefixes) == 0 {
+		if !errors.Is(err, kvcache.ErrFull) || len(c.prefixes) == 0 || kernels.PagesFor(tokens) > room {
 			return segment, err
 		}
 		c.dropOldest()

@@ -112,6 +112,12 @@ func (s *Scheduler) stepFor(t *task) {
 	if t.ended || len(t.text) > 0 {
 		return
 	}
+	// The step is every task's, so a panic in it has left the KV of any of them half written.
+	defer func() {
+		if cause := recover(); cause != nil {
+			_ = s.fault(fmt.Errorf("a step panicked: %v", cause))
+		}
+	}()
 	if err := s.step(); err != nil {
 		_ = s.fault(err) // each task gets the error
 	}
@@ -154,11 +160,13 @@ func (s *Scheduler) admit() error {
 		if slices.ContainsFunc(s.active, t.awaits) {
 			continue
 		}
+		s.active = append(s.active, t) // where a fault finds it
 		err := s.pages.give(t)
-		if errors.Is(err, kvcache.ErrFull) && len(s.active) > 0 {
+		if errors.Is(err, kvcache.ErrFull) && len(s.active) > 1 {
+			s.active = slices.DeleteFunc(s.active, t.is)
 			break
 		}
-		s.waiting, s.active = slices.DeleteFunc(s.waiting, t.is), append(s.active, t)
+		s.waiting = slices.DeleteFunc(s.waiting, t.is)
 		if err := s.endIfFull(t, err); err != nil {
 			return err
 		}
