@@ -98,6 +98,7 @@ func (m *toolModel) Obey(ctx context.Context, prompt string, g Generation) (*Ans
 		return nil, err
 	}
 	defer w.Close()
+	w.session = w.session.KeepingNothing()
 	for _, command := range m.orders.Commands {
 		if _, err := w.Add(ctx, record.Provenance{Channel: record.SystemPrompt}, command); err != nil {
 			return nil, err

@@ -43,7 +43,9 @@ func (g *gathering) gather(ctx context.Context, message string, hold []record.ID
 		return err
 	}
 	left := g.space.Room
-	g.active = append(g.library.spans(stored, nil), readBack...)
+	if g.active = append(g.library.spans(stored, nil), readBack...); !left.Holds(g.active...) {
+		g.active = append(g.library.composer.Documents(stored), readBack...) // they were admitted without their names
+	}
 	if len(g.active) > 0 && !left.Take(g.active...) {
 		return g.space.Full
 	}

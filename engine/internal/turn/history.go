@@ -32,29 +32,26 @@ type history struct {
 	whole bool
 }
 
-// end returns the last turns, as many as have more than so many tokens, or all.
-func (c conversation) end(ctx context.Context, tokens int) (stored []record.Span, all bool, err error) {
+// end returns the last turns, as many as take more than so many tokens in a view, or all.
+func (c conversation) end(ctx context.Context, tokens int) (spans []view.Span, all bool, err error) {
 	last := c.last
 	for n := firstLoad; last > 0 && tokens >= 0; n *= 2 {
-		more, err := c.dialogue.Turns(ctx, last-n+1, last)
+		stored, err := c.dialogue.Turns(ctx, last-n+1, last)
 		if err != nil {
 			return nil, false, err
 		}
-		for _, s := range more {
-			tokens -= s.Tokens
+		more, err := c.composer.Dialogue(stored)
+		if err != nil {
+			return nil, false, err
 		}
-		stored, last = append(more, stored...), last-n
+		spans, tokens, last = append(more, spans...), tokens-view.Tokens(more), last-n
 	}
-	return stored, last <= 0, nil
+	return spans, last <= 0, nil
 }
 
 // latest returns all of the conversation if that fits, and otherwise its end.
 func (c conversation) latest(ctx context.Context, room view.HistoryRoom) (history, error) {
-	stored, all, err := c.end(ctx, max(room.Whole.Tokens, room.Latest.Tokens))
-	if err != nil {
-		return history{}, err
-	}
-	spans, err := c.composer.Dialogue(stored)
+	spans, all, err := c.end(ctx, max(room.Whole.Tokens, room.Latest.Tokens))
 	if err != nil {
 		return history{}, err
 	}
@@ -140,7 +137,12 @@ func (c conversation) read(ctx context.Context, message string, room view.Histor
 		return h, query, nil
 	}
 	left := room.All
-	left.Take(h.spans...)
+	if h.whole {
+		left = room.Again
+	}
+	if !left.Take(h.spans...) {
+		return h, query, nil
+	}
 	left.Tokens = min(left.Tokens, room.Earlier)
 	h, err = c.withEarlier(ctx, h, query, left, query == message) // a follow-up needs the turn before it last
 	return h, query, err

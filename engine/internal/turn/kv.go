@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/hex"
 	"maps"
+	"sync"
+	"time"
 
 	"github.com/divkv/divkv/engine/internal/ledger"
 	"github.com/divkv/divkv/engine/internal/schedule"
@@ -30,6 +32,8 @@ type KV struct {
 	keys    ledger.Keys
 	archive Archive
 	spill   *spill.Spill // nil without an archive
+	// borrowed has the keys of KV that a mount's text went into. No record here lists them, so they go at every removal.
+	borrowed sync.Map
 }
 
 // NewKV returns the KV of a tenant's workspace, in whose keys weights names the model.
@@ -42,33 +46,39 @@ func NewKV(m *Model, tenant, weights string, keys ledger.Keys, a Archive, later 
 }
 
 // run runs a job with what the archive has of its view, and makes what it encodes due for Flush.
-func (kv *KV) run(ctx context.Context, job *schedule.Job) (schedule.Outcome, error) {
+func (kv *KV) run(ctx context.Context, job *schedule.Job) (outcome schedule.Outcome, err error) {
+	started := time.Now()
 	job.Tenant, job.Keys = kv.origin.Tenant, kv.model.Scheduler.Keys(job.View, kv.origin)
 	listing, archivable := kv.list(job.View, job.Keys)
 	if err := kv.keys.Register(ctx, listing); err != nil {
-		return schedule.Outcome{}, err
+		return outcome, err
 	}
-	if kv.spill == nil {
-		return kv.model.Scheduler.Run(ctx, job)
+	listed := time.Now()
+	if kv.spill != nil {
+		if job.Archived, err = kv.spill.Fetch(ctx, archivable); err != nil {
+			return outcome, err
+		}
 	}
-	var err error
-	if job.Archived, err = kv.spill.Fetch(ctx, archivable); err != nil {
-		return schedule.Outcome{}, err
+	fetched := time.Now()
+	outcome, err = kv.model.Scheduler.Run(ctx, job)
+	if outcome.Timing.PageIn += fetched.Sub(listed); outcome.Timing.FirstToken > 0 {
+		outcome.Timing.FirstToken += fetched.Sub(started)
 	}
-	outcome, err := kv.model.Scheduler.Run(ctx, job)
+	if kv.spill == nil || kv.archive.ReadOnly {
+		return outcome, err
+	}
 	var fresh []kvcache.Key
 	for _, part := range outcome.Kept {
 		if archivable[part].Tokens > 0 {
 			fresh = append(fresh, job.Keys[part])
 		}
 	}
-	if !kv.archive.ReadOnly {
-		kv.spill.Queue(fresh, archivable)
-	}
+	kv.spill.Queue(fresh, archivable)
 	return outcome, err
 }
 
-// list returns a row for each record that went into each key, and by part what the archive may hold.
+// list returns a row for each record that went into each key, and by part what the archive may hold. It
+// notes the borrowed keys itself.
 func (kv *KV) list(v view.View, keys []kvcache.Key) (listing []ledger.KV, archivable []spill.Span) {
 	// mounted stands for any record of a mount, whose revocation this workspace's archive would not hear of.
 	const mounted record.ID = 0
@@ -89,7 +99,9 @@ func (kv *KV) list(v view.View, keys []kvcache.Key) (listing []ledger.KV, archiv
 			maps.Copy(parents[i], parents[seen.Part])
 		}
 		row := ledger.KV{Key: hex.EncodeToString(keys[i][:])}
-		if kv.spill != nil && !parents[i][mounted] {
+		if parents[i][mounted] {
+			kv.borrowed.Store(keys[i], true)
+		} else if kv.spill != nil {
 			row.Location, row.Name = kv.archive.Listed, kv.archive.Name(keys[i])
 			archivable[i] = spill.Span{Key: keys[i], Tokens: len(part.Tokens)}
 		}
@@ -120,6 +132,10 @@ func (kv *KV) Forget(change ledger.Change) error {
 			keys = append(keys, kvcache.Key(key))
 		}
 	}
+	for key := range kv.borrowed.Range {
+		keys = append(keys, key.(kvcache.Key))
+	}
+	kv.borrowed.Clear()
 	kv.model.backlog.Forget(keys...)
 	return kv.model.Scheduler.Forget(keys, kv.origin.Tenant, change.Commands)
 }

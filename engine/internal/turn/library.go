@@ -29,14 +29,24 @@ type library struct {
 }
 
 // span returns one as it stands in the view. Once a message names a file, the model is told which it reads.
-func (l *library) span(stored record.Span) view.Span {
-	s := l.composer.Document
-	if len(l.named) > 0 {
-		s = l.composer.Named
+func (l *library) span(stored record.Span) view.Span { return l.spanAs(stored, len(l.named) > 0) }
+
+func (l *library) spanAs(stored record.Span, named bool) view.Span {
+	compose := l.composer.Document
+	if named {
+		compose = l.composer.Named
 	}
-	span := s(stored)
+	span := compose(stored)
 	span.Scratch = stored.Mount == ledger.Pasted
 	return span
+}
+
+// spanIn is span, but without the name if the room is too small for it: spans are cut to fit by themselves.
+func (l *library) spanIn(room view.Room, stored record.Span) view.Span {
+	if span := l.span(stored); room.Holds(span) {
+		return span
+	}
+	return l.spanAs(stored, false)
 }
 
 // spans returns those of stored that are not in view yet.
@@ -116,7 +126,7 @@ func (l *library) recall(ctx context.Context, s search) ([]view.Span, error) {
 	s.inView = slices.Concat(s.inView, named)
 	best, err := l.best(ctx, s)
 	if l.sampled && len(named) > 0 {
-		best, l.sampled = nil, false
+		best, l.rankings, l.sampled = nil, nil, false // or a hop would take the sample for a ranking
 	}
 	return append(best, named...), err
 }
@@ -149,7 +159,7 @@ func (l *library) best(ctx context.Context, s search) ([]view.Span, error) {
 	}
 	hits, held := view.Fill(s.room, func(yield func(view.Span) bool) {
 		for _, stored := range ranked {
-			if !view.Has(s.inView, stored.ID) && !yield(l.span(stored)) {
+			if !view.Has(s.inView, stored.ID) && !yield(l.spanIn(s.room, stored)) {
 				return
 			}
 		}

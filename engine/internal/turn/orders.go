@@ -102,6 +102,13 @@ func (s *Session) Unscreened() *Session {
 	return &plain
 }
 
+// KeepingNothing returns the session for copies of another workspace's records, whose KV no revocation would find.
+func (s *Session) KeepingNothing() *Session {
+	other := *s
+	other.Terms.composer.KeepsNothing = true
+	return &other
+}
+
 // Offer returns a prompt that lists tools in the template's own form. It is nil unless the template has
 // one, and asks for calls as JSON with a name and arguments.
 func (s *Session) Offer(definitions []json.RawMessage, commands []string, message string) ([]int32, error) {

@@ -47,12 +47,17 @@ func (r *reader) encode(ctx context.Context, v view.View, observe runner.Observe
 	return err
 }
 
+// length returns how many tokens may follow a view.
+func (r *reader) length(v view.View, g *setting.Generation) (int, error) {
+	if v.Last().Kind == trace.Commands {
+		return r.model.PlainLength(g, v.Attended())
+	}
+	return g.Length(v.Attended(), r.model.Config.Window, setting.Window)
+}
+
 func (r *reader) generate(ctx context.Context, job *schedule.Job, g *setting.Generation, form output.Form) (*result.Answer, error) {
 	m, v := r.model, job.View
-	limit, err := g.Length(v.Attended(), m.Config.Window, setting.Window)
-	if v.Last().Kind == trace.Commands {
-		limit, err = m.PlainLength(g, v.Attended())
-	}
+	limit, err := r.length(v, g)
 	if err != nil {
 		return nil, err
 	}

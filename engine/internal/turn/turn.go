@@ -154,7 +154,12 @@ func (t *turn) hop(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		draft, err := t.reader.consult(ctx, v, &setting.Generation{MaxTokens: min(draftTokens, g.budget.Window/16)})
+		// The view has left room for the answer, which may be shorter than a draft.
+		room, err := t.reader.length(v, &setting.Generation{})
+		if err != nil {
+			return err
+		}
+		draft, err := t.reader.consult(ctx, v, &setting.Generation{MaxTokens: min(draftTokens, g.budget.Window/16, room)})
 		if err != nil {
 			return err
 		}

@@ -154,6 +154,8 @@ type HistoryRoom struct {
 	// turns that match, and All for the two together.
 	Whole, Latest, All Room
 	Earlier            int
+	// Again is for the whole and a turn that is read twice, which takes no room from documents that all fit.
+	Again Room
 }
 
 // ForHistory divides the room that is left. One span of a document comes before any history. A
@@ -172,6 +174,9 @@ func (b Budget) ForHistory(left Room, cold Stock, documents bool) HistoryRoom {
 	}
 	if cold.Spans == 0 && b.L2Given {
 		h.Earlier = all.Tokens
+	}
+	if h.Again = all; cold.InView() <= b.Data() {
+		h.Again.Tokens = left.Tokens - cold.InView()
 	}
 	return h
 }

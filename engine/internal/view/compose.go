@@ -18,6 +18,8 @@ type Composer struct {
 	Isolation isolation.Policy
 	// DataLast puts a baseline's documents after its message.
 	DataLast bool
+	// KeepsNothing makes every part of data scratch.
+	KeepsNothing bool
 }
 
 // framePart is where the frame stands in every view that has one.
@@ -71,7 +73,7 @@ func (c Composer) Alone(spans ...Span) View {
 
 // data returns the part that holds some of the spans, and sees the frame.
 func (c Composer) data(spans []Span, extent Extent) Part {
-	p := Part{Kind: trace.Span, Spans: extent}
+	p := Part{Kind: trace.Span, Spans: extent, Scratch: c.KeepsNothing}
 	for _, s := range spans[extent.Start:extent.End] {
 		if s.Edited.Start < s.Edited.End {
 			p.Edited = append(p.Edited, Extent{len(p.Tokens) + s.Edited.Start, len(p.Tokens) + s.Edited.End})
