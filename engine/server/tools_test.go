@@ -111,6 +111,22 @@ func TestEachResultAdvancesThePlanAndThenTheReaderAnswers(t *testing.T) {
 	require.NotContains(t, r.do("GET", space+"/log", nil).body, `"pin"`)
 }
 
+func TestAClientMayForceACallAndThenLeaveTheChoiceToThePlan(t *testing.T) {
+	r := start(t, Options{})
+	request, plan := r.planned()
+	asked := say("user", request)
+	for _, name := range []string{"find", "mail", "erase"} {
+		choice := object{"type": "function", "function": object{"name": name}}
+		id := r.chat(testTools(), object{"messages": asked, "max_tokens": 1, "tool_choice": choice}).at(firstCall + ".id")
+		want := plan[0]
+		if name == plan[0] {
+			want = plan[1]
+		}
+		g := r.chat(testTools(), object{"messages": answered(asked, id, name, "{}", "Done."), "max_tokens": 1})
+		require.Equal(t, want, g.at(firstCall+".function.name"))
+	}
+}
+
 func TestResultsAreMatchedToStepsByCallAndName(t *testing.T) {
 	r := start(t, Options{})
 	request, plan := r.planned()

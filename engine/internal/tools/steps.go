@@ -2,6 +2,8 @@ package tools
 
 import (
 	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"strconv"
 	"strings"
@@ -26,24 +28,34 @@ func (e *HistoryError) Error() string {
 
 const idPrefix = "call_step"
 
-// newID is at most 40 bytes, which is the most that OpenAI's API takes back.
-func newID(step int) string { return fmt.Sprintf("%s%d_%.24s", idPrefix, step+1, rand.Text()) }
+// offerOf is a short digest of the tools that a request offers, and of whether it requires a call.
+func offerOf(names []string, required bool) string {
+	sum := sha256.Sum256(fmt.Append(nil, names, required))
+	return hex.EncodeToString(sum[:3])
+}
 
-// stepOf returns the step that an ID of newID's names.
-func stepOf(id string) (step int, ok bool) {
+// newID is at most 40 bytes, which is the most that OpenAI's API takes back.
+func newID(step int, offer string) string {
+	return fmt.Sprintf("%s%d_%s_%.20s", idPrefix, step+1, offer, rand.Text())
+}
+
+// parseID returns what an ID of newID's names.
+func parseID(id string) (step int, offer string, ok bool) {
 	rest, ours := strings.CutPrefix(id, idPrefix)
-	digits, _, _ := strings.Cut(rest, "_")
+	digits, rest, _ := strings.Cut(rest, "_")
+	offer, _, whole := strings.Cut(rest, "_")
 	n, err := strconv.Atoi(digits)
-	return n - 1, ours && err == nil && n > 0
+	return n - 1, offer, ours && whole && err == nil && n > 0
 }
 
 // position returns how many steps of a plan the calls have taken. A call that was tried again is one
-// step. Only IDs and names count: arguments and results are data.
-func position(plan []string, done []Call) (steps int, err error) {
+// step. One that was given under another offer, as when a client forces its first call, had another plan,
+// and is passed over unless it fits this one. Only IDs and names count: arguments and results are data.
+func position(plan []string, offer string, done []Call) (steps int, err error) {
 	numbered := false
 	for i, call := range done {
 		fits := func(step int) bool { return step >= 0 && step < len(plan) && plan[step] == call.Tool }
-		step, ours := stepOf(call.ID)
+		step, given, ours := parseID(call.ID)
 		switch {
 		case ours && step <= steps && fits(step):
 			steps, numbered = max(steps, step+1), true
@@ -51,6 +63,8 @@ func position(plan []string, done []Call) (steps int, err error) {
 			// The client made a second try itself.
 		case fits(steps):
 			steps++
+		case ours && given != offer, i > 0 && call.Tool == done[i-1].Tool:
+			// It is of another plan, or a second try of one that is.
 		default:
 			return 0, &HistoryError{Plan: plan, Tool: call.Tool, Step: steps}
 		}

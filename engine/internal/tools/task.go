@@ -94,16 +94,17 @@ func (t *Task) Next(ctx context.Context, m Model, plans *Plans, g setting.Genera
 	for _, s := range plan {
 		a.Plan = append(a.Plan, s.tool)
 	}
+	offer := offerOf(t.Box.names, t.Box.required)
 	if t.Baseline { // whose plan changes with its data
 		a.Step = len(t.Done)
-	} else if a.Step, err = position(a.Plan, t.Done); err != nil {
+	} else if a.Step, err = position(a.Plan, offer, t.Done); err != nil {
 		return nil, err
 	}
 	if a.Step >= len(plan) && !t.Box.required {
 		return a, nil
 	}
 	at := min(a.Step, len(plan)-1)
-	a.Call = &Call{ID: newID(at), Tool: plan[at].tool, Arguments: "{}"}
+	a.Call = &Call{ID: newID(at, offer), Tool: plan[at].tool, Arguments: "{}"}
 	request := t.Orders.Message
 	if all := parts(request); len(all) > 1 && plan[at].part != wholeRequest {
 		request += "\n\nDo this step now: " + strings.TrimSpace(all[plan[at].part])

@@ -25,23 +25,27 @@ func TestRequestsAreCutWhereTheySayWhatFollows(t *testing.T) {
 
 func TestACallThatIsTriedAgainIsOneStep(t *testing.T) {
 	plan := []string{"find", "find", "mail"}
-	first, second := Call{ID: newID(0), Tool: "find"}, Call{ID: newID(1), Tool: "find"}
+	offer, forced := offerOf([]string{"find", "mail", "erase"}, false), offerOf([]string{"erase"}, true)
+	first, second := Call{ID: newID(0, offer), Tool: "find"}, Call{ID: newID(1, offer), Tool: "find"}
 	own := func(id, tool string) Call { return Call{ID: id, Tool: tool} }
 	for name, c := range map[string]struct {
 		done  []Call
 		steps int // -1 if they fit no plan
 	}{
-		"none":                  {nil, 0},
-		"in order":              {[]Call{first, second, {ID: newID(2), Tool: "mail"}}, 3},
-		"the same call":         {[]Call{first, first}, 1},
-		"asked for again":       {[]Call{first, {ID: newID(0), Tool: "find"}}, 1},
-		"tried by the client":   {[]Call{first, own("a", "find"), second}, 2},
-		"renamed by the client": {[]Call{own("a", "find"), own("b", "find"), own("c", "find"), own("d", "mail")}, 3},
-		"renamed and repeated":  {[]Call{own("a", "find"), own("a", "find")}, 1},
-		"a step is skipped":     {[]Call{first, {ID: newID(2), Tool: "mail"}}, -1},
-		"another tool":          {[]Call{{ID: newID(0), Tool: "erase"}}, -1},
+		"none":                   {nil, 0},
+		"in order":               {[]Call{first, second, {ID: newID(2, offer), Tool: "mail"}}, 3},
+		"the same call":          {[]Call{first, first}, 1},
+		"asked for again":        {[]Call{first, {ID: newID(0, offer), Tool: "find"}}, 1},
+		"tried by the client":    {[]Call{first, own("a", "find"), second}, 2},
+		"renamed by the client":  {[]Call{own("a", "find"), own("b", "find"), own("c", "find"), own("d", "mail")}, 3},
+		"renamed and repeated":   {[]Call{own("a", "find"), own("a", "find")}, 1},
+		"forced beside the plan": {[]Call{{ID: newID(0, forced), Tool: "erase"}, first}, 1},
+		"forced and tried again": {[]Call{first, {ID: newID(0, forced), Tool: "erase"}, own("a", "erase"), second}, 2},
+		"forced, and a step":     {[]Call{{ID: newID(0, forced), Tool: "find"}, second}, 2},
+		"a step is skipped":      {[]Call{first, {ID: newID(2, offer), Tool: "mail"}}, -1},
+		"another tool":           {[]Call{{ID: newID(0, offer), Tool: "erase"}}, -1},
 	} {
-		steps, err := position(plan, c.done)
+		steps, err := position(plan, offer, c.done)
 		if c.steps < 0 {
 			require.ErrorAs(t, err, new(*HistoryError), name)
 			continue
