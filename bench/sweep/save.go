@@ -2,6 +2,7 @@ package sweep
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -26,7 +27,7 @@ type savedFile struct {
 // something to show, and returns their paths. Each file is replaced whole or not at all.
 //
 // Unless Force is set, it replaces only files that a report saved and nobody has changed. If those hold a
-// trial that this report lacks, they move to a folder named earlier-N.
+// trial that this report lacks, or their digests are gone, they move to a folder named earlier-N.
 func (r Report) Save(dir string) (paths []string, err error) {
 	files, err := r.render()
 	if err != nil {
@@ -41,7 +42,7 @@ func (r Report) Save(dir string) (paths []string, err error) {
 	if err := r.check(dir, paths); err != nil {
 		return nil, err
 	}
-	if err := keepEarlier(dir, files); err != nil {
+	if err := r.keepEarlier(dir, files); err != nil {
 		return nil, err
 	}
 	// The digests go first, so that no crash leaves a file that seems another's.
@@ -110,9 +111,24 @@ func (r Report) trials() (all Report) {
 // digestsPath is a file with a line for each file that a report of this name has saved.
 func (r Report) digestsPath(dir string) string { return filepath.Join(dir, "."+r.Name+".saved-v1") }
 
+// lacksDigests reports whether a folder holds a sweep's results without their digests, as a copy of its
+// visible files does. Nothing then tells which were changed, so all are kept.
+func (r Report) lacksDigests(dir string) bool {
+	if _, err := os.Stat(r.digestsPath(dir)); !errors.Is(err, fs.ErrNotExist) {
+		return false
+	}
+	trials, err := os.Open(filepath.Join(dir, r.Name+trialsSuffix))
+	if err != nil {
+		return false
+	}
+	defer trials.Close()
+	var first map[string]json.RawMessage
+	return json.NewDecoder(trials).Decode(&first) == nil && first[hashField] != nil
+}
+
 func (r Report) check(dir string, paths []string) error {
 	digests, err := readIfThere(r.digestsPath(dir))
-	if err != nil {
+	if err != nil || r.lacksDigests(dir) {
 		return err
 	}
 	own := outfile.Kind{Name: "as a sweep left it", Is: func(head []byte) bool {
@@ -139,15 +155,17 @@ func (r Report) noteDigests(dir string, files []savedFile) error {
 	return outfile.Write(r.digestsPath(dir), digests)
 }
 
-// keepEarlier moves aside what the files would replace, if it holds a trial that they lack.
-func keepEarlier(dir string, files []savedFile) error {
-	at := slices.IndexFunc(files, func(f savedFile) bool { return strings.HasSuffix(f.name, trialsSuffix) })
-	if at < 0 {
-		return nil
-	}
-	earlier, err := readIfThere(filepath.Join(dir, files[at].name))
-	if err != nil || hasEveryLine(files[at].data, earlier) {
-		return err
+// keepEarlier moves aside what the files would replace, if it holds a trial that they lack or may have been changed.
+func (r Report) keepEarlier(dir string, files []savedFile) error {
+	if !r.lacksDigests(dir) {
+		at := slices.IndexFunc(files, func(f savedFile) bool { return strings.HasSuffix(f.name, trialsSuffix) })
+		if at < 0 {
+			return nil
+		}
+		earlier, err := readIfThere(filepath.Join(dir, files[at].name))
+		if err != nil || hasEveryLine(files[at].data, earlier) {
+			return err
+		}
 	}
 	aside, err := newFolder(filepath.Join(dir, "earlier-"))
 	if err != nil {

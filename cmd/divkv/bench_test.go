@@ -107,3 +107,15 @@ func TestEverySettingIsInItsRowAndNoTableIsLost(t *testing.T) {
 	require.Equal(t, second[0], all[1])
 	require.NoDirExists(t, filepath.Join(dir, "earlier-2"), "a longer list loses nothing")
 }
+
+func TestResultsWithoutTheirDigestsAreMovedAside(t *testing.T) {
+	const line = "placement --place l3=host --cold 256 --paged 256 --samples 2"
+	dir := t.TempDir()
+	benchRows(t, line, "--out", dir)
+	require.NoError(t, os.Remove(filepath.Join(dir, ".placement.saved-v1")))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "placement.txt"), []byte("My notes."), 0o600))
+	benchRows(t, line, "--out", dir)
+	kept, err := os.ReadFile(filepath.Join(dir, "earlier-1", "placement.txt"))
+	require.NoError(t, err)
+	require.Equal(t, "My notes.", string(kept))
+}
