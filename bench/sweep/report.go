@@ -32,7 +32,7 @@ type Report struct {
 func (r Report) WriteJSONL(w io.Writer) error {
 	out := bufio.NewWriter(w)
 	for _, row := range r.Rows {
-		fmt.Fprintln(out, plain.JSON(row.String()))
+		fmt.Fprintf(out, "%s\n", plain.JSON([]byte(row.String())))
 	}
 	return out.Flush()
 }

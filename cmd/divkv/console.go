@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -43,13 +44,13 @@ func (c *console) printJSON(v any) error {
 
 // writeJSON writes a line, in which nothing can act on a terminal.
 func writeJSON(to io.Writer, v any) error {
-	var line strings.Builder
+	var line bytes.Buffer
 	encoder := json.NewEncoder(&line)
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(v); err != nil {
 		return err
 	}
-	_, err := io.WriteString(to, plain.JSON(line.String()))
+	_, err := to.Write(plain.JSON(line.Bytes()))
 	return err
 }
 

@@ -55,7 +55,7 @@ func showCommand(c *console) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			fmt.Fprintln(c.err, plain.JSON(string(labels)))
+			fmt.Fprintf(c.err, "%s\n", plain.JSON(labels))
 			_, err = fmt.Fprintln(c.out, plain.Text(strings.TrimSuffix(text, "\n")))
 			return err
 		})

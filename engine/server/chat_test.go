@@ -219,3 +219,10 @@ func TestReasoningIsSetApartFromTheAnswer(t *testing.T) {
 	require.Equal(t, quiet.at("usage"), r.chat(object{"reasoning_effort": "high"}, divkv(object{"think": false})).at("usage"))
 	start(t, Options{}).chat(object{"reasoning_effort": "high"}).refused(400, "no thinking mode")
 }
+
+func TestAReplyEscapesWhatWouldActOnATerminal(t *testing.T) {
+	const text = "key \u009b2J \u202ex"
+	g := start(t, Options{}).chat(divkv(object{"documents": []string{text}}))
+	require.Equal(t, text, g.at("divkv.sources.0.text"))
+	require.False(t, strings.ContainsAny(g.body, "\u009b\u202e"), g.body)
+}

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"strconv"
 	"time"
+
+	"github.com/divkv/divkv/internal/plain"
 )
 
 // bodyPatience is how long a client may take to send a body, while it holds a place in the queue.
@@ -30,7 +32,7 @@ func marshal(v any) ([]byte, error) {
 	if err := encoder.Encode(v); err != nil {
 		return nil, internal(err)
 	}
-	return data.Bytes(), nil
+	return plain.JSON(data.Bytes()), nil
 }
 
 func inJSON(status int, v any) (response, error) {

@@ -2,11 +2,13 @@
 package plain
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // Text writes out control characters, other than newline and tab, as Go escapes them.
@@ -27,17 +29,20 @@ func escape(s, keep string) string {
 	return out.String()
 }
 
-// JSON escapes the controls that encoding/json leaves raw inside strings. The values stay the same.
-func JSON(encoded string) string {
-	var out strings.Builder
-	for _, r := range encoded {
-		if acts(r) && r > ' ' {
-			fmt.Fprintf(&out, `\u%04x`, r)
-		} else {
-			out.WriteRune(r)
+// JSON escapes the controls that encoding/json leaves raw inside strings. The values stay the same, and
+// a text that has none is not copied.
+func JSON(encoded []byte) []byte {
+	var out []byte
+	for {
+		at := bytes.IndexFunc(encoded, func(r rune) bool { return r > ' ' && acts(r) })
+		if at < 0 && out == nil {
+			return encoded
+		} else if at < 0 {
+			return append(out, encoded...)
 		}
+		r, size := utf8.DecodeRune(encoded[at:])
+		out, encoded = fmt.Appendf(append(out, encoded[:at]...), `\u%04x`, r), encoded[at+size:]
 	}
-	return out.String()
 }
 
 // acts reports whether a character is a control, or an override or isolate that would reorder the text after it.
