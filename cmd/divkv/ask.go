@@ -24,7 +24,8 @@ func askCommand(c *console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "ask [-f FILE|DIR]... [-w DIR] QUESTION", Short: "Answer a question about texts of any length",
 		Long: `Answer a question about texts of any length. Text that is piped in is read as one more file. With -w the
-files, the question and the answer join that workspace; without it nothing is stored.`,
+files, the question and the answer join that workspace. Without it nothing is stored, but for KV in an
+--archive that you name.`,
 		Example: `  divkv ask -f book.txt "Who is the second mate?"
   git log | divkv ask "When was the cache added?"`,
 		Args: takes(1, 1, "one question, in quotes, or - for standard input"),
@@ -52,17 +53,21 @@ func (a *askFlags) run(ctx context.Context, c *console, argument string) error {
 	if err := a.read(ctx, c); err != nil {
 		return err
 	}
-	piped := &pipe{}
-	if argument != "-" && !isTerminal(c.in) && !a.documents.usesInput(c) && !c.isInput(a.storage.keyFile) {
-		piped = c.watchPipe()
+	piped := a.watchInput(c, argument)
+	if a.lacksWorkspace() {
+		if err := a.readPipe(ctx, c, piped); err != nil {
+			return err
+		} else if a.lacksWorkspace() {
+			return fmt.Errorf("there is no workspace in %s, and nothing to add to a new one; check the name, or give -f", a.storage.Dir)
+		}
+	}
+	err = a.with(ctx, c, func(e *engine.Engine) error {
 		if err := a.readPipe(ctx, c, piped); err != nil {
 			return err
 		}
-	}
-	if a.storage.Dir != "" && !a.storage.exists() && a.documents.empty() {
-		return fmt.Errorf("there is no workspace in %s, and nothing to add to a new one; check the name, or give -f", a.storage.Dir)
-	}
-	if err := a.with(ctx, c, func(e *engine.Engine) error { return a.askEach(ctx, c, e, question) }); err != nil {
+		return a.askEach(ctx, c, e, question)
+	})
+	if err != nil {
 		return err
 	}
 	return piped.checkSilent()
@@ -90,12 +95,27 @@ func readQuestion(ctx context.Context, c *console, argument string) (question pa
 	}
 }
 
-func (a *askFlags) readPipe(ctx context.Context, c *console, piped *pipe) error {
-	patience := patienceAlone
-	if len(a.documents.files) > 0 || a.storage.exists() {
-		patience = patienceWithData
+// lacksWorkspace reports whether -w would start a workspace that has nothing to read.
+func (a *askFlags) lacksWorkspace() bool {
+	return a.storage.Dir != "" && !a.storage.exists() && a.documents.empty() && len(a.storage.mounts) == 0
+}
+
+// watchInput starts to wait for standard input, unless that has another use. The model loads meanwhile.
+func (a *askFlags) watchInput(c *console, argument string) *pipe {
+	switch {
+	case argument == "-" || isTerminal(c.in) || a.documents.usesInput(c) || c.isInput(a.storage.keyFile):
+		return &pipe{}
+	case c.inputIsPartlyRead():
+		c.notef("standard input is a file that another program is reading, so it is left alone; -f - reads the rest")
+		return &pipe{}
+	case len(a.documents.files) > 0 || a.storage.exists():
+		return c.watchPipe(patienceWithData)
 	}
-	files, err := piped.read(ctx, c, patience)
+	return c.watchPipe(patienceAlone)
+}
+
+func (a *askFlags) readPipe(ctx context.Context, c *console, piped *pipe) error {
+	files, err := piped.read(ctx, c)
 	a.documents.files = append(a.documents.files, files...)
 	return err
 }

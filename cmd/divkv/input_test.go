@@ -54,6 +54,33 @@ func TestAnInputThatStaysSilentIsNotWaitedFor(t *testing.T) {
 	assert.Contains(t, notes, "too late")
 }
 
+func TestInputThatComesWhileTheModelLoadsIsRead(t *testing.T) {
+	c := &console{in: strings.NewReader("The boat is red."), err: io.Discard}
+	piped := c.watchPipe(0)
+	for len(piped.opened) == 0 {
+		runtime.Gosched()
+	}
+	files, err := piped.read(t.Context(), c)
+	require.NoError(t, err)
+	require.Len(t, files, 1)
+	assert.NoError(t, piped.checkSilent())
+}
+
+func TestTheListOfAShellsLoopIsLeftAlone(t *testing.T) {
+	list, err := os.Open(fileOf(t, "Who?\nWhy?\n"))
+	require.NoError(t, err)
+	defer list.Close()
+	_, err = list.Read(make([]byte, len("Who?\n")))
+	require.NoError(t, err)
+	var out, stderr bytes.Buffer
+	status := run(t.Context(), tiny("ask", "--json", "-f", fileOf(t, "One."), "Who?"), &console{in: list, out: &out, err: &stderr})
+	assert.Equal(t, []any{"One."}, sourcesOf(ran{status, out.String(), stderr.String()}.object(t), "text"))
+	assert.Contains(t, stderr.String(), "left alone")
+	rest, err := io.ReadAll(list)
+	require.NoError(t, err)
+	assert.Equal(t, "Why?\n", string(rest))
+}
+
 func TestAKeyOnStandardInputIsNotTakenForData(t *testing.T) {
 	key := fileOf(t, "open sesame")
 	in, err := os.Open(key)
@@ -96,9 +123,26 @@ func TestAMistypedWorkspaceIsNotMade(t *testing.T) {
 	assert.Contains(t, sourcesOf(runWith(t, "", tiny("ask", "--json", "-w", dir, "Which boat?")...).object(t), "text"), "The boat is red.")
 }
 
-func TestATurnCannotGiveAQuota(t *testing.T) {
-	for _, args := range [][]string{tiny("ask", "--quota", "1", "Who?"), tiny("chat", "--quota", "1")} {
-		runWith(t, "", args...).requireRefusal(t, exitUsage, "workspace quota")
+func TestAWorkspaceThatOnlyMountsAnotherIsMade(t *testing.T) {
+	shared := t.TempDir()
+	runWith(t, "The boat is red.", tiny("ask", "--json", "-w", shared, "Which boat?")...).object(t)
+	a := runWith(t, "", tiny("ask", "--json", "-w", filepath.Join(t.TempDir(), "mine"), "--mount", shared, "Which boat?")...).object(t)
+	assert.Equal(t, []any{"The boat is red."}, sourcesOf(a, "text"))
+}
+
+func TestATurnGivesAQuotaOnlyToANewWorkspace(t *testing.T) {
+	s := shelf{t, t.TempDir()}
+	for range 2 {
+		r := runWith(t, "", tiny("ask", "-w", s.dir, "--quota", "1K", "-f", fileOf(t, "The boat is red."), "Who?")...)
+		require.Zero(t, r.status, r.err)
+		assert.NotContains(t, r.err, "warning")
+	}
+	for _, args := range [][]string{tiny("ask", "-w", s.dir, "--quota", "1", "Who?"), tiny("chat", "-w", s.dir, "--quota", "1")} {
+		r := runWith(t, "", args...)
+		require.Zero(t, r.status, r.err)
+		assert.Contains(t, r.err, "--quota was not applied")
+		assert.Equal(t, "The boat is red.\n", s.run("show", "r1").out)
+		assert.JSONEq(t, `{"quota": 1024}`, s.run("quota", "--json").out)
 	}
 }
 

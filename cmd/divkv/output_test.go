@@ -91,7 +91,7 @@ func TestHelpShowsEverySettingInGroupsWithTheEverydayOnesFirst(t *testing.T) {
 	for _, field := range setting.Fields() {
 		_, section, _ := strings.Cut(help, "\n"+string(field.Group)+":\n")
 		section, _, _ = strings.Cut(section, "\n\n")
-		assert.Equal(t, field.Life != setting.OfWorkspace, strings.Contains(section, field.Name.Flag()+" "), field.Name)
+		assert.Contains(t, section, field.Name.Flag()+" ")
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"io"
 	"os"
 	"strings"
 	"time"
@@ -17,37 +18,47 @@ var patienceWithData, patienceAlone = 2 * time.Second, 10 * time.Second
 
 var errLateInput = errors.New("standard input was written to too late, so the answer has not read it; give -f - to wait for it")
 
-// pipe is standard input that no flag names.
+// pipe is standard input that no flag names. The zero value has nothing to read.
 type pipe struct {
-	input *bufio.Reader
+	input    *bufio.Reader // nil once it has been read, or given up
+	patience time.Duration
+	deadline time.Time
 	// opened says, once, whether a first byte came or the input ended.
 	opened chan bool
 }
 
 // watchPipe starts to wait for the first byte.
-func (c *console) watchPipe() *pipe {
-	p := &pipe{input: bufio.NewReader(c.in), opened: make(chan bool, 1)}
+func (c *console) watchPipe(patience time.Duration) *pipe {
+	input, opened := bufio.NewReader(c.in), make(chan bool, 1)
 	go func() {
-		_, err := p.input.Peek(1) // it also fails under nohup, which makes the input unreadable
-		p.opened <- err == nil
+		_, err := input.Peek(1) // it also fails under nohup, which makes the input unreadable
+		opened <- err == nil
 	}()
-	return p
+	return &pipe{input: input, patience: patience, deadline: time.Now().Add(patience), opened: opened}
 }
 
-// read returns the text that was piped in, if there is any.
-func (p *pipe) read(ctx context.Context, c *console, patience time.Duration) ([]textfile.File, error) {
+// read returns the text that was piped in, if there is any. A second call returns none.
+func (p *pipe) read(ctx context.Context, c *console) ([]textfile.File, error) {
+	input := p.input
+	if p.input = nil; input == nil {
+		return nil, nil
+	}
+	var late <-chan time.Time
+	if len(p.opened) == 0 { // what has come by now is read, even past the deadline
+		late = time.After(time.Until(p.deadline))
+	}
 	select {
 	case <-ctx.Done():
 		return nil, ctx.Err()
-	case <-time.After(patience):
-		c.notef("standard input is open and was silent for %s, so it is not read; -f - waits for it, and </dev/null does not", patience)
+	case <-late:
+		c.notef("standard input is open and was silent for %s, so it is not read; -f - waits for it, and </dev/null does not", p.patience)
 		return nil, nil
 	case written := <-p.opened:
 		if !written {
 			return nil, nil
 		}
 	}
-	text, err := interruptible(ctx, func() (string, error) { return textfile.Decode("standard input", p.input) })
+	text, err := interruptible(ctx, func() (string, error) { return textfile.Decode("standard input", input) })
 	if err != nil || strings.TrimSpace(text) == "" {
 		return nil, err
 	}
@@ -65,6 +76,21 @@ func (p *pipe) checkSilent() error {
 	default:
 	}
 	return nil
+}
+
+// inputIsPartlyRead reports whether standard input is a file that has been read past its start, as the
+// list of a shell's "while read" loop has.
+func (c *console) inputIsPartlyRead() bool {
+	in, ok := c.in.(*os.File)
+	if !ok {
+		return false
+	}
+	info, err := in.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	at, err := in.Seek(0, io.SeekCurrent)
+	return err == nil && at > 0 && at < info.Size()
 }
 
 // isInput reports whether a path is standard input, as "-" and /dev/stdin are.

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -47,18 +46,10 @@ func (s *settingsFlags) add(f *pflag.FlagSet) {
 	addReranker(f, &s.reranker)
 }
 
-// addTurn adds the settings that a turn may give, and refuses the others by name.
+// addTurn adds the settings of a command that runs turns.
 func (s *settingsFlags) addTurn(f *pflag.FlagSet) {
-	s.addWhere(f, func(field setting.Field) bool { return field.Life != setting.OfWorkspace })
+	s.addWhere(f, func(setting.Field) bool { return true })
 	addReranker(f, &s.reranker)
-	for _, field := range setting.Fields() {
-		if name := flagName(field.Name); field.Life == setting.OfWorkspace {
-			refuse := func(string) error {
-				return errors.New("a turn cannot change what is stored; use divkv workspace " + name)
-			}
-			f.VarPF(&parsed{parse: refuse}, name, "", "").Hidden = true
-		}
-	}
 }
 
 func addReranker(f *pflag.FlagSet, model *string) {

@@ -93,6 +93,8 @@ type session struct {
 	loading  engineFlags
 	settings settingsFlags
 	storage  storageFlags
+	// saved is what the workspace remembered when the engine was opened.
+	saved engine.Saved
 }
 
 // openEngine loads the model that was named, or else the one that the workspace last used, with
@@ -108,7 +110,7 @@ func (s *session) openEngine(ctx context.Context, c *console) (*engine.Engine, e
 	if err != nil {
 		return nil, err
 	}
-	if s.loading.Model == "" {
+	if s.saved = saved; s.loading.Model == "" {
 		if s.loading.Model = saved.Model; !s.flags.Changed("lora") {
 			s.loading.LoRA = saved.LoRA
 		}

@@ -52,6 +52,7 @@ func (t *turnFlags) with(ctx context.Context, c *console, body func(*engine.Engi
 	e, err := timed(&t.timing.Load, func() (*engine.Engine, error) {
 		e, err := t.openEngine(ctx, c)
 		if err == nil {
+			t.keepQuota(c)
 			reranker, err = t.settings.openRecall(ctx, c, t.loading.Threads)
 		}
 		return e, err
@@ -64,6 +65,17 @@ func (t *turnFlags) with(ctx context.Context, c *console, body func(*engine.Engi
 	}
 	defer reranker.Close()
 	return body(e)
+}
+
+// keepQuota makes --quota that of a new workspace alone, as a turn never changes what is stored.
+func (t *turnFlags) keepQuota(c *console) {
+	if !t.storage.exists() {
+		return
+	}
+	if given := t.settings.Quota; given != 0 && max(given, 0) != max(t.saved.Settings.Quota, 0) {
+		c.warnf("--quota was not applied: the workspace keeps its own, which divkv workspace quota sets")
+	}
+	t.settings.Quota = 0
 }
 
 // openWorkspace opens the workspace in a mode, and adds the files.

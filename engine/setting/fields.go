@@ -47,7 +47,8 @@ var fields = []Field{
 	},
 	{
 		Name: Quota, Group: Budgets, Life: OfWorkspace,
-		Help:  "delete documents, unvetted first, to keep L3's text within this (default none)",
+		Help: "the workspace deletes documents, unvetted first, to keep L3's text within this (default none); " +
+			"ask, chat and serve give it only to a new one",
 		value: tokensOrNone(func(s *Settings) *int { return &s.Quota }, "a quota"),
 	},
 
