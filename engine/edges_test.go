@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -14,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/divkv/divkv/engine"
+	"github.com/divkv/divkv/engine/recall"
 )
 
 func TestNamingAFileDoesNotOverfillASmallL2(t *testing.T) {
@@ -42,6 +44,28 @@ func TestAHopDraftsNoMoreThanTheWindowLeaves(t *testing.T) {
 			require.Greater(t, a.Usage.Attended, window*9/10)
 		}
 	}
+}
+
+// afterADraft is a recall policy that finds nothing for the message alone.
+type afterADraft struct {
+	message string
+	named
+}
+
+func (p afterADraft) Rank(ctx context.Context, query string, index recall.Index, limit int) ([]recall.Hit, error) {
+	if query == p.message {
+		return nil, nil
+	}
+	return p.named.Rank(ctx, query, index, limit)
+}
+
+func TestAHopFromANamedFileReadsOnlyWhatMatches(t *testing.T) {
+	const message = "What is in notice.txt?"
+	w := openSpied(t, engine.Options{}).desk(engine.Storage{}, engine.Settings{Hops: 2, Recall: afterADraft{message, named{"rules.txt"}}})
+	for _, name := range []string{"menu.txt", "notice.txt", "rules.txt"} {
+		w.add(attached(name, name))
+	}
+	assert.Equal(t, []string{"rules.txt", "notice.txt"}, textsOf(w.ask(message)))
 }
 
 func TestATurnThatIsReadAgainTakesNoRoomFromDocumentsThatFit(t *testing.T) {
@@ -123,4 +147,16 @@ func TestTheKVOfMountedTextGoesWithTheRepliesThatReadIt(t *testing.T) {
 	must(w.Revoke(t.Context()))(t) // which has upkeep follow the mount
 	require.Len(t, w.records(), 1, "the message")
 	assert.Zero(t, e.held()[2])
+}
+
+func TestASummaryOfANamedFileThatDoesNotFitSamplesThatFile(t *testing.T) {
+	d, w := newDice(9), openSpied(t, engine.Options{}).desk(engine.Storage{}, engine.Settings{})
+	for _, name := range []string{"menu.txt", "notice.txt", "rules.txt"} {
+		w.add(attached(name, d.filler(30).text))
+	}
+	a := w.ask("Summarise notice.txt")
+	require.Greater(t, len(a.Sources), 2)
+	for _, s := range a.Sources {
+		assert.Equal(t, "notice.txt", s.Name)
+	}
 }

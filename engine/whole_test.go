@@ -132,6 +132,7 @@ func TestPastedTextIsDataAndIsReadWhole(t *testing.T) {
 	assert.Equal(t, w.ask("Which boat?").L1Digest, a.L1Digest)
 	assert.Empty(t, a.Warnings)
 	assert.Zero(t, e.held()[2], "nothing of it is kept")
+	assert.Zero(t, a.Usage.L3)
 }
 
 func TestAHeldDocumentIsInViewForItsTurnAlone(t *testing.T) {

@@ -125,10 +125,27 @@ func (l *library) recall(ctx context.Context, s search) ([]view.Span, error) {
 	}
 	s.inView = slices.Concat(s.inView, named)
 	best, err := l.best(ctx, s)
-	if l.sampled && len(named) > 0 {
-		best, l.rankings, l.sampled = nil, nil, false // or a hop would take the sample for a ranking
+	switch {
+	case l.sampled && len(named) > 0:
+		best, l.sampled = nil, false
+		l.rankings[len(l.rankings)-1] = nil // or the next hop would take the sample for a ranking
+	case l.sampled && len(l.named) > 0:
+		if sample, ok := l.sampleNamed(s); ok {
+			best = sample
+		}
 	}
 	return append(best, named...), err
+}
+
+// sampleNamed returns the largest even sample of the named files that fits, if any does.
+func (l *library) sampleNamed(s search) (sample []view.Span, ok bool) {
+	share := 1 + len(l.named)*s.room.Tokens/max(stockOf(l.named).Tokens, 1)
+	for n := min(share, s.room.Parts); n > 0; n-- {
+		if sample = l.spans(ledger.Spread(l.named, n), s.inView); s.room.Holds(sample...) {
+			return sample, true
+		}
+	}
+	return nil, false
 }
 
 // order puts last, of a view that holds every document, those that a follow-up is about. Spans have not

@@ -193,6 +193,9 @@ func (t *turn) answer(ctx context.Context, g *setting.Generation) (*result.Answe
 		a.Timing.FirstToken += recalled
 	}
 	t.gathered.describe(a)
+	if pasted := t.message.Pasted; pasted != nil && pasted.State == record.Active && mode != setting.Flat {
+		a.Usage.L3 -= pasted.Tokens // it is searched with the cold documents, and is not stored
+	}
 	for _, percent := range []int{highPercent, warnPercent} {
 		if window := t.gathered.budget.Window; 100*(a.Usage.Attended+len(a.Tokens)) >= percent*window {
 			t.warnings.Add("the turn filled over %d%% of the model's window of %d tokens", percent, window)
