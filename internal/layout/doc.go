@@ -1,2 +1,2 @@
-// Package layout has only tests, of the shape of the module: the order of its imports, and api.txt.
+// Package layout has only tests, of the shape of the module: the order of its imports, its style, and api.txt.
 package layout
