@@ -15,7 +15,7 @@ import (
 // A Store is the blobs directly under one location. Names have no separator.
 // Any number of goroutines, processes and machines may use a location at once.
 type Store interface {
-	// Location is the same from any working folder.
+	// Location opens this store from any working folder, and never another under other AWS settings.
 	Location() string
 	// Open returns a blob and its size, or an error that wraps fs.ErrNotExist.
 	Open(ctx context.Context, name string) (io.ReadCloser, int64, error)

@@ -75,7 +75,7 @@ func TestBadSettingsAreRefusedWithoutQuotingThem(t *testing.T) {
 	t.Setenv("AWS_ENDPOINT_URL", "http://127.0.0.1/\r")
 	store, err := Open("S3://bucket//a/b/", 0)
 	require.NoError(t, err)
-	assert.Equal(t, "s3://bucket/a/b", store.Location())
+	assert.Equal(t, "s3://bucket/a/b?endpoint=http://127.0.0.1", store.Location())
 
 	for _, location := range []string{"s3://bucket", "s3://bucket/", "s3://bucket/a/"} {
 		_, _, err := openSingle(location)

@@ -18,6 +18,9 @@ import (
 // deleteBatch is small enough for a server to answer within the shortest patience.
 const deleteBatch = 100
 
+// endpointMark comes before the store's address in a Location, whose prefix never has two slashes in a row.
+const endpointMark = "?endpoint="
+
 // A bucket is a Store under one prefix of an S3 bucket.
 type bucket struct {
 	client        *minio.Core
@@ -28,6 +31,10 @@ type bucket struct {
 }
 
 func openBucket(location string, patience time.Duration) (Store, error) {
+	var endpoint string
+	if at := strings.LastIndex(location, endpointMark); at >= 0 && strings.Contains(location[at:], "://") {
+		location, endpoint = location[:at], location[at+len(endpointMark):]
+	}
 	name, prefix, _ := strings.Cut(location[len("s3://"):], "/")
 	if strings.Contains(name, ":") || s3utils.CheckValidBucketName(name) != nil {
 		// The name is not quoted, since it may be KEY:SECRET@BUCKET.
@@ -41,10 +48,20 @@ func openBucket(location string, patience time.Duration) (Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &bucket{client: client, name: name, prefix: prefix, patience: patience}, nil
+	b := &bucket{client: client, name: name, prefix: prefix, patience: patience}
+	// The keys are for the store that is configured, so they are sent to no other. What is quoted has no password.
+	if endpoint != "" && endpoint != b.endpoint() {
+		return nil, fmt.Errorf("%s is in the store at %.200q, and the AWS settings name %s; try again with the settings of that store",
+			b.url(), endpoint[strings.LastIndexByte(endpoint, '@')+1:], b.endpoint())
+	}
+	return b, nil
 }
 
-func (b *bucket) Location() string { return "s3://" + path.Join(b.name, b.prefix) }
+func (b *bucket) url() string { return "s3://" + path.Join(b.name, b.prefix) }
+
+func (b *bucket) endpoint() string { return strings.ToLower(b.client.EndpointURL().String()) }
+
+func (b *bucket) Location() string { return b.url() + endpointMark + b.endpoint() }
 
 func (b *bucket) Touch(string) bool { return false }
 
@@ -57,7 +74,7 @@ func (b *bucket) Open(ctx context.Context, name string) (io.ReadCloser, int64, e
 	if err != nil {
 		defer r.end()
 		if err = r.fail(err); errors.Is(err, fs.ErrNotExist) {
-			err = fmt.Errorf("%s/%s: %w", b.Location(), name, err)
+			err = fmt.Errorf("%s/%s: %w", b.url(), name, err)
 		}
 		return nil, 0, err
 	}

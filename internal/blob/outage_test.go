@@ -176,3 +176,16 @@ func TestARealStoreIsUsedAgainAfterAnOutage(t *testing.T) {
 	_, err = get(t.Context(), store, "revoked")
 	assert.ErrorIs(t, err, fs.ErrNotExist)
 }
+
+func TestALocationOpensOnlyTheStoreThatItIsIn(t *testing.T) {
+	first, _ := mock(t, time.Second, http.NotFound)
+	again, err := Open(first.Location(), time.Second)
+	require.NoError(t, err)
+	assert.Equal(t, first.Location(), again.Location())
+	endpoint := os.Getenv("AWS_ENDPOINT_URL_S3")
+
+	second, _ := mock(t, time.Second, http.NotFound) // which has a bucket of the same name
+	assert.NotEqual(t, first.Location(), second.Location())
+	_, err = Open(first.Location(), time.Second)
+	assert.ErrorContains(t, err, `s3://bucket/kv is in the store at "`+endpoint)
+}

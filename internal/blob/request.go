@@ -84,7 +84,7 @@ func (r *request) fail(err error) error {
 			err = failure.Err
 		}
 	}
-	err = fmt.Errorf("%s at %s: %w", b.Location(), b.client.EndpointURL().Host, err)
+	err = fmt.Errorf("%s at %s: %w", b.url(), b.client.EndpointURL().Host, err)
 	if !answered || reply.StatusCode >= http.StatusInternalServerError && reply.StatusCode != http.StatusInsufficientStorage {
 		b.reads.trip(err, pause*b.patience)
 		b.writes.trip(err, pause*b.patience)

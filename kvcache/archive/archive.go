@@ -55,7 +55,8 @@ func Open(location string, o Options) (*Archive, error) {
 	return &Archive{store, format, newBudget(store, o.Bytes)}, nil
 }
 
-// Location returns a location that opens this archive from any working folder.
+// Location returns a location that opens this archive from any working folder. That of S3 includes
+// the endpoint, and fails to open while the AWS settings name another.
 func (a *Archive) Location() string { return a.store.Location() }
 
 // Name returns the name of key's entry under the location, for Purge.
