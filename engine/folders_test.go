@@ -139,3 +139,34 @@ func TestAFileThatWasGivenByItselfStaysWhileItExists(t *testing.T) {
 	require.NoError(t, os.Remove("docs/.named"))
 	assert.Equal(t, []string{".named"}, w.refresh("docs"))
 }
+
+func TestAFolderThatLookedEmptyForAWhileLosesNothing(t *testing.T) {
+	w := openSpied(t, engine.Options{}).desk(engine.Storage{}, engine.Settings{})
+	t.Chdir(t.TempDir())
+	writeFiles(t, map[string]string{"docs/a.txt": "Pinned.", "docs/b.txt": "Plain."})
+	w.refresh("docs")
+	must(w.PinRecord(t.Context(), 1))(t)
+	reply := w.chat("What?").Record
+	unmounted := func(meanwhile func()) {
+		require.NoError(t, os.Rename("docs", "away"))
+		require.NoError(t, os.Mkdir("docs", 0o700))
+		assert.Len(t, w.refresh("docs"), 2)
+		assert.Equal(t, []record.State{record.Superseded}, w.states(reply))
+		meanwhile()
+		require.NoError(t, os.Remove("docs"))
+		require.NoError(t, os.Rename("away", "docs"))
+		assert.Empty(t, w.refresh("docs"))
+	}
+
+	before := w.records()
+	unmounted(func() { assert.Empty(t, w.inUse()) })
+	assert.Equal(t, before, w.records())
+	assert.Equal(t, []string{"Pinned.", "Plain."}, w.inUse())
+
+	unmounted(func() { writeFiles(t, map[string]string{"away/a.txt": "Changed."}) })
+	assert.Equal(t, []record.State{record.Superseded, record.Active, record.Superseded}, w.states(1, 2, reply))
+	assert.True(t, w.get(reply+1).Pinned)
+
+	unmounted(func() { must(w.Unpin(t.Context(), reply+1))(t) })
+	assert.False(t, w.get(reply+1).Pinned)
+}

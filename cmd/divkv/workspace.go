@@ -122,7 +122,7 @@ func (f *workspaceFlags) list(records []record.Record) error {
 	fmt.Fprintln(table, "ID\tTIER\tTOKENS\tSTATE\tDATE\tCHANNEL\tNAME\tNOTE")
 	for _, r := range records {
 		state, name, note := r.State.String(), cmp.Or(r.Name, "-"), r.Note
-		if r.Pinned {
+		if r.Pinned && r.State == record.Active {
 			state = "pinned"
 		}
 		if r.Turn > 0 {

@@ -16,6 +16,7 @@ const (
 	Unpin      Action = "unpin"
 	Move       Action = "move"
 	Withdraw   Action = "withdraw"
+	Reinstate  Action = "reinstate"
 	Summarise  Action = "summarise"
 	Read       Action = "read" // it was in a turn's view
 	Rotate     Action = "rotate"

@@ -43,7 +43,7 @@ func (w *Writer) Refresh(ctx context.Context, folders []string, texts ...Text) (
 	}
 	var refused error
 	change, err = w.transact(ctx, isLong(texts), func(t *transaction) error {
-		if err := s.match(ctx, t.store, w.author.Tenant, additions); err != nil {
+		if err := s.match(ctx, t, w.author.Tenant, additions); err != nil {
 			return err
 		}
 		added, err := t.addAll(ctx, additions)
@@ -149,7 +149,8 @@ func (s *survey) isMissing(o store.Origin) bool {
 
 // match gives each stored file the Source of its text, so that the two are versions. A file that has gone is
 // taken to be renamed if a new one has its text, which so keeps its labels.
-func (s *survey) match(ctx context.Context, tx *store.Store, tenant string, additions []addition) error {
+func (s *survey) match(ctx context.Context, t *transaction, tenant string, additions []addition) error {
+	tx := t.store
 	stored, err := tx.Origins(ctx, tenant)
 	if err != nil {
 		return err
@@ -174,6 +175,9 @@ func (s *survey) match(ctx context.Context, tx *store.Store, tenant string, addi
 			if r, err = tx.Get(ctx, o.Record); r.State == record.Active {
 				missing[r.Digest], s.missing = append(missing[r.Digest], r), append(s.missing, r.ID)
 			}
+		}
+		if err == nil && read && i < len(additions) && o.State == record.Withdrawn {
+			err = t.reinstate(ctx, o.Record, additions[i].draft)
 		}
 		if err != nil {
 			return err

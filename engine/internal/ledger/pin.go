@@ -69,12 +69,12 @@ func (w *Writer) Unpin(ctx context.Context, id record.ID) (Change, error) {
 			return err
 		}
 		// Strict triage may have put a summary in L1 in the command's place.
-		children, err := t.store.Children(ctx, []record.ID{id})
+		children, err := t.store.Children(ctx, record.Active, id)
 		if err != nil {
 			return err
 		}
 		pins := slices.DeleteFunc(children, func(child record.Record) bool { return child.Tier != record.L1 })
-		if r.State != record.Active || r.Tier != record.L1 && !r.Pinned && len(pins) == 0 {
+		if standing := r.State == record.Active && (r.Tier == record.L1 || len(pins) > 0); !standing && !r.Pinned {
 			return fmt.Errorf("record %s is not pinned", id)
 		}
 		for _, r = range append(pins, r) {

@@ -29,7 +29,8 @@ func retire(ctx context.Context, tx *store.Store, id record.ID, state record.Sta
 	if state == record.Withdrawn {
 		event.Action = record.Withdraw
 	}
-	old.State, old.Successor, old.Tier, old.Pinned = state, next.ID, record.L3, false
+	old.State, old.Successor, old.Tier = state, next.ID, record.L3
+	old.Pinned = old.Pinned && state == record.Withdrawn // in case its file comes back
 	if err := update(ctx, tx, old, event); err != nil || old.Channel == record.Reply {
 		return err
 	}
@@ -38,12 +39,12 @@ func retire(ctx context.Context, tx *store.Store, id record.ID, state record.Sta
 	if c.versions, err = tx.Earlier(ctx, id); err != nil {
 		return err
 	}
-	children, err := tx.Children(ctx, c.versions)
+	children, err := tx.Children(ctx, record.Active, c.versions...)
 	if err != nil {
 		return err
 	}
 	for _, child := range children {
-		stands := child.Turn > 0 && (isCommand(old) || old.Turn > 0 && child.Turn != old.Turn)
+		stands := outlives(child, old)
 		if !stands && child.Turn > 0 && old.Turn == 0 && sameLabels(old, child, next.Provenance) {
 			if stands, err = c.stands(ctx, child); err != nil {
 				return err
@@ -56,6 +57,11 @@ func retire(ctx context.Context, tx *store.Store, id record.ID, state record.Sta
 		}
 	}
 	return nil
+}
+
+// outlives reports whether a record stands whatever becomes of a parent, as a reply does of commands and earlier turns.
+func outlives(child, parent record.Record) bool {
+	return child.Turn > 0 && (isCommand(parent) || parent.Turn > 0 && child.Turn != parent.Turn)
 }
 
 // sameLabels reports whether a reply to one version is no easier to see than a reply to the next would be.

@@ -9,8 +9,9 @@ import (
 // Origin says how the file that a record holds was last reached.
 type Origin struct {
 	Record record.ID
-	// Source is the record's.
+	// Source and State are the record's.
 	Source string
+	State  record.State
 	// Path is absolute, with any links still in it. Root is the folder or file that was given, with none.
 	// Both are empty if they were never noted.
 	Path, Root string
@@ -19,8 +20,8 @@ type Origin struct {
 // Origins returns those of a tenant's records that have a source, and are active or withdrawn.
 func (s *Store) Origins(ctx context.Context, tenant string) (origins []Origin, err error) {
 	err = s.use(ctx, "list files", func() error {
-		origins, err = list(s.conn, func(o *Origin) []any { return []any{&o.Record, &o.Source, &o.Path, &o.Root} },
-			`SELECT id, source, path, root FROM records LEFT JOIN files ON record = id
+		origins, err = list(s.conn, func(o *Origin) []any { return []any{&o.Record, &o.Source, &o.State, &o.Path, &o.Root} },
+			`SELECT id, source, state, path, root FROM records LEFT JOIN files ON record = id
 			WHERE source != '' AND tenant = ? AND state IN (?, ?) ORDER BY id`, tenant, record.Active, record.Withdrawn)
 		return err
 	})

@@ -35,9 +35,9 @@ func (s *Store) Earlier(ctx context.Context, id record.ID) (ids []record.ID, err
 	return ids, err
 }
 
-// Children returns the active records that were made directly of any of some.
-func (s *Store) Children(ctx context.Context, ids []record.ID) ([]record.Record, error) {
-	return s.find(ctx, `state = 0 AND id IN (SELECT child FROM lineage WHERE parent IN (SELECT value FROM json_each(?)))`, numbers(ids))
+// Children returns the records in a state that were made directly of any of some.
+func (s *Store) Children(ctx context.Context, state record.State, ids ...record.ID) ([]record.Record, error) {
+	return s.find(ctx, `state = ? AND id IN (SELECT child FROM lineage WHERE parent IN (SELECT value FROM json_each(?)))`, state, numbers(ids))
 }
 
 // Extent is the bytes of a record, from Start up to End, that a reply read.
