@@ -79,6 +79,29 @@ func BenchmarkRemoval(b *testing.B) {
 	}
 }
 
+// BenchmarkRemovalAmongFiles is BenchmarkRemoval for files that lie amid 30 MB of others of their size.
+func BenchmarkRemovalAmongFiles(b *testing.B) {
+	for _, kb := range []int{100, 10, 1} {
+		b.Run(fmt.Sprint(kb, "KB"), func(b *testing.B) {
+			w, files := benchWorkspace(b), make([]engine.Text, 30_000/kb)
+			for i := range files {
+				files[i] = engine.Text{From: record.Provenance{Source: fmt.Sprint(i)}, Text: zipfText(uint64(i), 1000*kb)}
+			}
+			stored := timeAdding(b, w, new(time.Duration), files...)
+			var add, update, revoke time.Duration
+			for i := 0; b.Loop(); i++ {
+				timeRevoking(b, w, &revoke, stored[i].ID)
+				timeAdding(b, w, &add, files[i])
+				changed := files[len(files)/2+i]
+				timeAdding(b, w, &update, engine.Text{From: changed.From, Text: changed.Text + "One more line."})
+			}
+			b.ReportMetric(add.Seconds()/float64(b.N), "s/add")
+			b.ReportMetric(float64(update)/float64(add), "update/add")
+			b.ReportMetric(float64(revoke)/float64(add), "revoke/add")
+		})
+	}
+}
+
 // BenchmarkIdenticalFiles reports what 2,000 files that hold one text cost, over what 200 do. Linear is 10.
 func BenchmarkIdenticalFiles(b *testing.B) {
 	var add, revoke [2]time.Duration

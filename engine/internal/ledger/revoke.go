@@ -27,7 +27,15 @@ func revocation(ctx context.Context, s *store.Store, ids []record.ID) ([]record.
 // Revoke removes records for good, with their copies, their earlier versions and all that was derived
 // from any of them. It needs no model.
 func (w *Writer) Revoke(ctx context.Context, ids ...record.ID) (Change, error) {
-	return w.transactOnAll(ctx, func(t *transaction) (err error) {
+	records, err := w.ledger.WouldRevoke(ctx, ids...)
+	if err != nil {
+		return Change{}, err
+	}
+	tokens := 0
+	for _, r := range records {
+		tokens += r.Tokens
+	}
+	return w.transact(ctx, tokens > longTokens || len(records) > longTexts, func(t *transaction) (err error) {
 		t.change.Records, err = t.revoke(ctx, ids)
 		return err
 	})

@@ -59,7 +59,7 @@ type transaction struct {
 	change Change
 }
 
-// A change is long if it adds so many bytes or texts, or may rewrite a workspace of so many tokens.
+// A change is long if it adds so many bytes, adds or removes so many texts, or may rewrite so many tokens.
 const longBytes, longTexts, longTokens = 1 << 18, 1 << 8, 1 << 18
 
 // transactOnAll is transact for a change whose length grows with the workspace.

@@ -30,7 +30,6 @@ func search(t *testing.T, s *Store, query string, limit int) []string {
 
 // If this fails because the terms changed, the index needs a new version.
 func TestTermsOfVersionOne(t *testing.T) {
-	assert.Contains(t, schema1, "terms_v1 USING fts5 (terms, content = '', tokenize = 'porter ascii')")
 	for text, want := range map[string]string{
 		"The mate’s LOG, 1851!":     "the mate s log 1851",
 		"Straße Cafe\u0301 CAFÉ":    "strasse cafe cafe",

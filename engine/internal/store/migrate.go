@@ -20,6 +20,8 @@ var (
 	schema1 string
 	//go:embed schema-2.sql
 	schema2 string
+	//go:embed migrate-2.sql
+	migrate2 string
 
 	errEmptied = errors.New(File + " is empty")
 )
@@ -46,14 +48,22 @@ var migrations = [formatVersion]func(*connection) error{
 		return c.Exec(fmt.Sprintf("PRAGMA application_id = %d;\n%s", applicationID, schema1))
 	},
 	func(c *connection) error {
-		err := c.Exec(strings.ReplaceAll(schema2, "{db}", "main") + fmt.Sprintf(`
-			DROP INDEX records_by_digest;
-			CREATE INDEX records_by_digest ON records (digest, source);
-			CREATE INDEX records_condensed ON records (state) WHERE channel = %d`, record.Condensed))
+		if err := c.Exec(strings.ReplaceAll(schema2, "{db}", "main") + migrate2); err != nil {
+			return err
+		}
+		ids, err := list(c, itself[record.ID], `SELECT id FROM records`)
 		if err != nil {
 			return err
 		}
-		return addSums(c)
+		for _, id := range ids {
+			if err := addSums(c, id); err != nil {
+				return err
+			}
+			if err := c.outdated.add(c, id); err != nil {
+				return err
+			}
+		}
+		return nil
 	},
 }
 
@@ -80,21 +90,11 @@ func adapt(c *connection, from int) error {
 	return c.Exec(strings.ReplaceAll(schema2, "{db}", "temp"))
 }
 
-// addSums gives each span its sum, or one that no text has if its record is damaged already.
-func addSums(c *connection) error {
-	ids, err := list(c, itself[record.ID], `SELECT id FROM records`)
-	if err != nil {
+// addSums gives each span of a record its sum, or one that no text has if the record is damaged already.
+func addSums(c *connection, id record.ID) error {
+	_, err := readText(c, id)
+	if err != nil && !errors.Is(err, errChanged) {
 		return err
 	}
-	for _, id := range ids {
-		_, err := readText(c, id)
-		if err != nil && !errors.Is(err, errChanged) {
-			return err
-		}
-		err = c.exec(`INSERT INTO sums SELECT id, iif(?2, crc32(text), -1) FROM spans WHERE record = ?1`, id, err == nil)
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return c.exec(`INSERT INTO sums SELECT id, iif(?2, crc32(text), -1) FROM spans WHERE record = ?1`, id, err == nil)
 }

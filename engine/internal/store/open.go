@@ -11,12 +11,12 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/ncruces/go-sqlite3"
-	"github.com/ncruces/go-sqlite3/ext/fts5"
 	"golang.org/x/text/unicode/norm"
 )
 
@@ -203,7 +203,7 @@ func connect(ctx context.Context, at Location, v fileSystem, prepare func(*conne
 	if err != nil {
 		return nil, fmt.Errorf("open workspace %s: %w", at.Dir, err)
 	}
-	c := &connection{Conn: conn, dir: at.Dir}
+	c := &connection{Conn: conn, dir: at.Dir, outdated: outdated{}}
 	idle := c.SetInterrupt(ctx)
 	if err = configure(c, at.Key, v); err == nil {
 		err = prepare(c)
@@ -230,14 +230,14 @@ func configure(c *connection, key string, v fileSystem) error {
 	if err := c.BusyTimeout(patience); err != nil {
 		return err
 	}
-	// The journal is deleted after each change, so with secure_delete no file keeps removed text.
+	// The journal is deleted after each change, so with secure_delete and scrubbing no file keeps removed text.
 	err := c.Exec(v.pragmas + `PRAGMA temp_store = memory; PRAGMA foreign_keys = on; PRAGMA secure_delete = on;
-		PRAGMA synchronous = extra; PRAGMA trusted_schema = off`)
+		PRAGMA synchronous = extra; PRAGMA trusted_schema = off; PRAGMA max_page_count = ` + strconv.Itoa(maxPages))
 	if err != nil {
 		return err
 	}
 	// This reads the database, so it comes after all that says how.
-	if err := fts5.Register(c.Conn); err != nil {
+	if err := c.stemmer.register(c); err != nil {
 		return err
 	}
 	return c.CreateFunction("crc32", 1, sqlite3.DETERMINISTIC|sqlite3.DIRECTONLY, crc32Function)

@@ -1,23 +1,27 @@
 package store
 
 import (
-	"cmp"
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/ncruces/go-sqlite3"
 
 	"github.com/divkv/divkv/engine/record"
 )
 
-// There are three ways to leave no trace of spans in the index. Each is the quickest for some ratio of the
-// tokens that stay to those that go, as BenchmarkRemoval in package engine shows.
+// The index is divided by span ID into shards. A shard is never edited, but written anew from the spans that it
+// has. So it holds no trace of one that has left, and removing text costs what adding it did, in a workspace of any size.
+//
+// A shard's terms are numbered in reading order, from 0, and each span is followed by one number that no term has:
+// its end. These are places. A search reads, of each shard, only the buckets that its stems are in.
+// migrate-2.sql has the layout, of which these constants are part.
 const (
-	// Up to rebuildRatio, and below smallIndex tokens, all that stays is indexed anew.
-	rebuildRatio, smallIndex = 2, 1 << 14
-	// Up to mergeRatio the index is rewritten without them. Beyond it, each of their terms is cut out in place.
-	mergeRatio = 256
-	// Spans whose text stays in the store need leave the index only by markers, once they have so many tokens.
-	markedTokens = 1 << 10
+	shardSpans   = 128
+	shardBuckets = 64
 )
 
 // indexedRecords is the condition on r for those whose spans are in the index.
@@ -25,149 +29,153 @@ const indexedRecords = `r.tier != 1 AND r.state = 0`
 
 func indexed(r record.Record) bool { return r.Tier != record.L1 && r.State == record.Active }
 
-// postings is what a transaction has yet to take out of the index, which it does in one go before it commits.
-type postings struct {
-	// The index keeps no text, so it forgets a span by being given its terms again.
-	leaving []record.Span
-	tokens  int
-	// retired are the records of which the text stays, and is never indexed again. erase is set if there are others.
-	retired []record.ID
-	erase   bool
-	// unmerged is set if a record goes whose markers the index may still hold.
-	unmerged bool
-	// damaged is set if some of those are no longer the terms that it was given.
-	damaged bool
+func bucketOf(stem string) int64 { return int64(crc32.ChecksumIEEE([]byte(stem)) % shardBuckets) }
+
+// outdated is the shards that a transaction must write before it commits.
+type outdated map[int64]bool
+
+// add adds those of the spans that a record has now.
+func (o outdated) add(c *connection, id record.ID) error {
+	return c.query(`SELECT DISTINCT id / ? FROM spans WHERE record = ?`,
+		func(row *sqlite3.Stmt) { o[row.ColumnInt64(0)] = true }, shardSpans, id)
 }
 
-// index adds spans, which have their IDs.
-func index(c *connection, spans []record.Span) error {
-	return writeTerms(c, `INSERT INTO terms_v1 (rowid, terms) VALUES (?, ?)`, spans)
-}
-
-func writeTerms(c *connection, sql string, spans []record.Span) error {
-	var terms []byte
-	return c.each(sql, len(spans), func(i int) []any {
-		terms = appendTerms(terms[:0], spans[i].Text)
-		return []any{spans[i].ID, terms}
-	})
-}
-
-// restore puts a record's spans back.
-func (p *postings) restore(c *connection, id record.ID) error {
-	if err := p.flush(c); err != nil { // they may be leaving
-		return err
-	}
-	spans, err := listSpans(c, recordsThenSpans+`WHERE r.id = ? ORDER BY s.id`, id)
-	if err != nil {
-		return err
-	}
-	return index(c, spans)
-}
-
-// drop takes a record's spans out. By the next flush the record is gone, or is no longer one of indexedRecords,
-// or has other spans.
-func (p *postings) drop(c *connection, id record.ID, retired bool) error {
-	if p.erase = p.erase || !retired; retired {
-		p.retired = append(p.retired, id)
-	}
-	return c.query(`SELECT id, text, tokens, `+intact+` FROM spans s WHERE record = ? ORDER BY id`, func(row *sqlite3.Stmt) {
-		p.leaving = append(p.leaving, record.Span{ID: row.ColumnInt64(0), Text: row.ColumnText(1)})
-		p.tokens, p.damaged = p.tokens+row.ColumnInt(2), p.damaged || !row.ColumnBool(3)
-	}, id)
-}
-
-// forget sees to it that the index keeps no term of records that are about to be removed.
-func (p *postings) forget(c *connection, records []record.Record) error {
-	for _, r := range records {
-		var unmerged bool
-		if err := c.scan(`SELECT true FROM unmerged WHERE record = ?`, []any{r.ID}, &unmerged); err != nil {
+func (o outdated) write(c *connection) error {
+	for _, shard := range slices.Sorted(maps.Keys(o)) {
+		if err := writeShard(c, shard); err != nil {
 			return err
-		}
-		if p.erase, p.unmerged = true, p.unmerged || unmerged; indexed(r) {
-			if err := p.drop(c, r.ID, false); err != nil {
-				return err
-			}
 		}
 	}
 	return nil
 }
 
-func (p *postings) flush(c *connection) error {
-	defer func() { *p = postings{} }()
-	switch {
-	case len(p.leaving) == 0 && !p.unmerged:
-		return nil
-	case !p.erase && !p.damaged && p.tokens >= markedTokens:
-		if err := c.exec(`INSERT OR IGNORE INTO unmerged SELECT value FROM json_each(?)`, numbers(p.retired)); err != nil {
-			return err
-		}
-		return p.mark(c)
-	}
-	var staying int
-	if err := c.scan(`SELECT sum(tokens) FROM records r WHERE `+indexedRecords, nil, &staying); err != nil {
+func writeShard(c *connection, shard int64) error {
+	var text shardText
+	err := c.query(`SELECT s.id, s.text FROM spans s CROSS JOIN records r ON r.id = s.record
+		WHERE s.id >= ?1 AND s.id < ?1 + ?2 AND `+indexedRecords+` ORDER BY s.id`,
+		func(row *sqlite3.Stmt) { text.add(row.ColumnInt64(0), row.ColumnText(1)) }, shard*shardSpans, shardSpans)
+	if err != nil {
 		return err
 	}
-	switch {
-	case p.damaged || staying <= max(rebuildRatio*p.tokens, smallIndex):
-		return rebuildIndex(c)
-	case p.unmerged || staying <= mergeRatio*p.tokens:
-		return p.merge(c)
-	}
-	return p.delete(c)
-}
-
-func (p *postings) delete(c *connection) error {
-	// FTS5 writes a segment whenever the IDs fall.
-	slices.SortFunc(p.leaving, func(a, b record.Span) int { return cmp.Compare(a.ID, b.ID) })
-	return writeTerms(c, `INSERT INTO terms_v1 (terms_v1, rowid, terms) VALUES ('delete', ?, ?)`, p.leaving)
-}
-
-// mark deletes by markers, which hide the spans from every search and score, but hold their terms.
-func (p *postings) mark(c *connection) error {
-	return withMarkers(c, func() error { return p.delete(c) })
-}
-
-func withMarkers(c *connection, f func() error) error {
-	if err := c.Exec(`INSERT INTO terms_v1 (terms_v1, rank) VALUES ('secure-delete', 0)`); err != nil {
+	if err := c.exec(`DELETE FROM postings WHERE id >= ?1 AND id < ?1 + ?2`, shard*shardBuckets, shardBuckets); err != nil {
 		return err
 	}
-	if err := f(); err != nil {
+	if len(text.sequence) == 0 {
+		return c.exec(`DELETE FROM shards WHERE id = ?`, shard)
+	}
+	err = c.exec(`INSERT OR REPLACE INTO shards VALUES (?, CAST(? AS BLOB), CAST(? AS BLOB))`, shard, text.spans.data, text.ends.data)
+	if err != nil {
 		return err
 	}
-	return c.Exec(`INSERT INTO terms_v1 (terms_v1, rank) VALUES ('secure-delete', 1)`)
-}
-
-// merge marks, and then merges all markers away. FTS5 is sure to drop them only when it merges segments of
-// several levels. The first merge leaves one large segment, and row 0, which no span has, makes small ones below
-// it for the second.
-func (p *postings) merge(c *connection) error {
-	if err := p.mark(c); err != nil {
+	stems, err := c.stemmer.stems(c, text.words)
+	if err != nil {
 		return err
 	}
-	return withMarkers(c, func() error {
-		return c.Exec(`INSERT INTO terms_v1 (terms_v1) VALUES ('optimize');
-			INSERT INTO terms_v1 (rowid, terms) VALUES (0, 'a');
-			INSERT INTO terms_v1 (terms_v1, rowid, terms) VALUES ('delete', 0, 'a');
-			INSERT INTO terms_v1 (terms_v1) VALUES ('optimize');
-			DELETE FROM unmerged`)
+	buckets := text.buckets(stems)
+	filled := slices.Sorted(maps.Keys(buckets))
+	return c.each(`INSERT INTO postings VALUES (?, CAST(? AS BLOB))`, len(filled), func(i int) []any {
+		return []any{shard*shardBuckets + filled[i], buckets[filled[i]]}
 	})
 }
 
-func rebuildIndex(c *connection) error {
-	if err := c.Exec(`INSERT INTO terms_v1 (terms_v1) VALUES ('delete-all'); DELETE FROM unmerged`); err != nil {
-		return err
+// shardText is the terms of a shard's spans.
+type shardText struct {
+	words       []string       // each term, once
+	numbers     map[string]int // its index in words
+	sequence    []int          // by place, an index in words, or endOfSpan
+	spans, ends ascending
+}
+
+const endOfSpan = -1
+
+func (t *shardText) add(span int64, text string) {
+	if t.numbers == nil {
+		t.numbers = map[string]int{}
 	}
-	const batch = 4096
-	for after := int64(0); ; {
-		spans, err := list(c, func(s *record.Span) []any { return []any{&s.ID, &s.Text} },
-			`SELECT s.id, s.text FROM spans s CROSS JOIN records r ON r.id = s.record WHERE s.id > ? AND `+indexedRecords+` ORDER BY s.id LIMIT ?`,
-			after, batch)
-		if err != nil || len(spans) == 0 {
-			return err
+	for word := range strings.FieldsSeq(string(appendTerms(nil, text))) {
+		number, known := t.numbers[word]
+		if !known {
+			number = len(t.words)
+			t.words, t.numbers[word] = append(t.words, word), number
 		}
-		if err := index(c, spans); err != nil {
-			return err
-		}
-		after = spans[len(spans)-1].ID
+		t.sequence = append(t.sequence, number)
 	}
+	t.spans.add(span)
+	t.ends.add(int64(len(t.sequence)))
+	t.sequence = append(t.sequence, endOfSpan)
+}
+
+// buckets returns those that are not empty. stems has that of each of the words.
+func (t *shardText) buckets(stems []string) map[int64][]byte {
+	// The words of one stem share the list of the first.
+	first, owner := make(map[string]int, len(stems)), make([]int, len(stems))
+	for i, stem := range stems {
+		if _, seen := first[stem]; !seen {
+			first[stem] = i
+		}
+		owner[i] = first[stem]
+	}
+	places := make([]ascending, len(stems))
+	for place, word := range t.sequence {
+		if word != endOfSpan {
+			places[owner[word]].add(int64(place))
+		}
+	}
+	buckets := map[int64][]byte{}
+	for i, stem := range stems {
+		if b := bucketOf(stem); owner[i] == i {
+			buckets[b] = appendField(appendField(buckets[b], []byte(stem)), places[i].data)
+		}
+	}
+	return buckets
+}
+
+// ascending is numbers, each stored as the varint of its distance from the one before.
+type ascending struct {
+	data []byte
+	last int64
+}
+
+func (a *ascending) add(n int64) { a.data, a.last = binary.AppendUvarint(a.data, uint64(n-a.last)), n }
+
+var errIndex = fmt.Errorf("%w: its index cannot be read", sqlite3.CORRUPT)
+
+// appendNumbers appends those of an ascending's data, each with base added.
+func appendNumbers(to []int64, data []byte, base int64) ([]int64, error) {
+	for len(data) > 0 {
+		distance, n := binary.Uvarint(data)
+		if n <= 0 {
+			return nil, errIndex
+		}
+		base += int64(distance)
+		to, data = append(to, base), data[n:]
+	}
+	return to, nil
+}
+
+func appendField(data, field []byte) []byte {
+	return append(binary.AppendUvarint(data, uint64(len(field))), field...)
+}
+
+func cutField(data []byte) (field, rest []byte, ok bool) {
+	size, n := binary.Uvarint(data)
+	if n <= 0 || size > uint64(len(data)-n) {
+		return nil, nil, false
+	}
+	return data[n : n+int(size)], data[n+int(size):], true
+}
+
+// appendPlaces appends those that a bucket has of a stem, each with base added.
+func appendPlaces(to []int64, bucket []byte, stem string, base int64) ([]int64, error) {
+	for len(bucket) > 0 {
+		name, rest, _ := cutField(bucket) // which leaves no rest if it fails
+		places, rest, ok := cutField(rest)
+		if !ok {
+			return nil, errIndex
+		} else if string(name) == stem {
+			return appendNumbers(to, places, base)
+		}
+		bucket = rest
+	}
+	return to, nil
 }

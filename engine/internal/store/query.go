@@ -50,10 +50,10 @@ func parseQuery(text string) queryTerms {
 	return strings.Fields(terms)
 }
 
-// match returns an FTS5 query for any term that is not a stop word, and for any
+// phrases returns what to search for: any term that is not a stop word, and any
 // two of them that stand together, since "tax office" is more than tax and office.
 // A query of stop words alone, such as "The Who", must occur whole.
-func (q queryTerms) match() string {
+func (q queryTerms) phrases() []string {
 	var kept []string
 	keep := func(phrase string) {
 		if !slices.Contains(kept, phrase) {
@@ -79,7 +79,7 @@ func (q queryTerms) match() string {
 	if len(kept) == 0 {
 		keep(strings.Join(q[:min(len(q), maxTerms)], " "))
 	}
-	return `"` + strings.Join(kept, `" OR "`) + `"`
+	return kept
 }
 
 // preferWording raises the hits that repeat much of the query word for word, as an

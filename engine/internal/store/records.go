@@ -67,12 +67,8 @@ func (s *Store) Add(ctx context.Context, r record.Record, text string, spans []r
 func (s *Store) Update(ctx context.Context, r record.Record) error {
 	return s.change(ctx, "change record "+r.ID.String(), func() error {
 		old, err := s.get(r.ID)
-		switch {
-		case err != nil || indexed(old) == indexed(r):
-		case indexed(r):
-			err = s.conn.postings.restore(s.conn, r.ID)
-		default:
-			err = s.conn.postings.drop(s.conn, r.ID, r.State == record.Superseded || r.State == record.Withdrawn)
+		if err == nil && indexed(old) != indexed(r) {
+			err = s.conn.outdated.add(s.conn, r.ID)
 		}
 		if err != nil {
 			return err

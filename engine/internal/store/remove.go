@@ -14,12 +14,13 @@ import (
 func (s *Store) Remove(ctx context.Context, records []record.Record, stubs bool) (keys []string, err error) {
 	err = s.change(ctx, "remove records", func() error {
 		s.conn.log.erased = true
-		if err := s.conn.postings.forget(s.conn, records); err != nil {
-			return err
-		}
 		ids := make([]record.ID, len(records))
 		for i, r := range records {
-			ids[i] = r.ID
+			if ids[i] = r.ID; indexed(r) {
+				if err := s.conn.outdated.add(s.conn, r.ID); err != nil {
+					return err
+				}
+			}
 		}
 		const gone = ` IN (SELECT value FROM json_each(?))`
 		if keys, err = list(s.conn, itself[string], `SELECT DISTINCT key FROM kv WHERE record`+gone, numbers(ids)); err != nil {

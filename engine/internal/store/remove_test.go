@@ -1,9 +1,12 @@
 package store
 
 import (
+	"bytes"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,47 +16,77 @@ import (
 	"github.com/divkv/divkv/engine/record"
 )
 
-// words returns n that are all different, and end in a suffix. The index shares a term's start with the one before it.
-func words(n int, suffix string) string {
-	var text strings.Builder
-	for i := range n {
-		fmt.Fprint(&text, "w", i, suffix, " ")
+// markedTexts returns texts of many lengths, each of which repeats a word that holds its number.
+func markedTexts(rng *rand.Rand, n int) []string {
+	texts := make([]string, n)
+	for i := range texts {
+		texts[i] = strings.Repeat(fmt.Sprintf("%cq%04dx ", 'a'+rng.IntN(26), i), 1+rng.IntN(100))
 	}
-	return text.String()
+	return texts
 }
 
-func TestEachWayOfRemovingLeavesNoTermAndASoundIndex(t *testing.T) {
-	for way, going := range map[string]int{"rebuild": 20_000, "merge": 2000, "in place": 5} {
-		s, err := Open(t.Context(), Location{Dir: t.TempDir()})
+// removeAtRandom removes most of the records of markedTexts, and checks that the file has the words of the rest alone.
+func removeAtRandom(t *testing.T, s *Store, rng *rand.Rand) {
+	require.NoError(t, s.conn.Exec(`PRAGMA synchronous = off`))
+	records, err := s.Records(t.Context())
+	require.NoError(t, err)
+	rng.Shuffle(len(records), func(i, j int) { records[i], records[j] = records[j], records[i] })
+	for len(records) > 100 {
+		_, err := s.Remove(t.Context(), records[:10], false)
 		require.NoError(t, err)
-		defer s.Close()
-		store := func(tx *Store, text string) record.Record {
-			r, err := tx.Add(t.Context(), record.Record{Tier: record.L3, Tokens: len(text) / 4}, text, divide(text, 256))
-			require.NoError(t, err)
-			return r
-		}
-		// The small rounds give the index levels, and the last brings all its segments down to the lowest.
-		for round, kept := range []int{20_000, 10, 10, 60_000} {
-			var doomed record.Record
-			require.NoError(t, s.Atomically(t.Context(), func(tx *Store) error {
-				store(tx, words(kept, fmt.Sprint("kept", round)))
-				doomed = store(tx, words(going, "zanzibar"))
-				return nil
-			}))
-			if round == 1 {
-				doomed.State = record.Superseded
-				require.NoError(t, s.Update(t.Context(), doomed))
-				require.NoError(t, s.conn.Exec(`INSERT INTO terms_v1 (terms_v1) VALUES ('integrity-check')`))
+		records = records[10:]
+		file, err := os.ReadFile(filepath.Join(s.conn.dir, File))
+		require.NoError(t, err)
+		found := map[string]bool{}
+		for _, rest := range strings.Split(string(file), "q")[1:] {
+			if len(rest) > 4 && rest[4] == 'x' && strings.Trim(rest[:4], "0123456789") == "" {
+				found[rest[:4]] = true
 			}
-			_, err = s.Remove(t.Context(), []record.Record{doomed}, false)
-			require.NoError(t, err)
-			file, err := os.ReadFile(filepath.Join(s.conn.dir, File))
-			require.NoError(t, err)
-			assert.Zero(t, strings.Count(string(file), "zanzibar"), "%s, round %d", way, round)
-			require.NoError(t, s.conn.Exec(`INSERT INTO terms_v1 (terms_v1) VALUES ('integrity-check')`))
-			assert.Len(t, search(t, s, "w7kept0", 9), 1, way)
+		}
+		for _, r := range records {
+			number := fmt.Sprintf("%04d", r.ID-1)
+			require.True(t, found[number])
+			delete(found, number)
+		}
+		require.Empty(t, found)
+	}
+	var verdict string
+	require.NoError(t, s.conn.scan(`PRAGMA integrity_check`, nil, &verdict))
+	assert.Equal(t, "ok", verdict)
+}
+
+func TestRemovedTextIsInNoByteOfTheFile(t *testing.T) {
+	s, err := Open(t.Context(), Location{Dir: t.TempDir()})
+	require.NoError(t, err)
+	defer s.Close()
+	rng := rand.New(rand.NewPCG(1, 2))
+	require.NoError(t, s.Atomically(t.Context(), func(tx *Store) error {
+		add(t, tx, record.L3, markedTexts(rng, 2000)...)
+		return nil
+	}))
+	removeAtRandom(t, s, rng)
+}
+
+func TestMigratingErasesTheCopiesThatFormatOneLeftInItsPages(t *testing.T) {
+	dir := t.TempDir()
+	path := filepath.Join(dir, File)
+	writeFormat1(t, dir, markedTexts(rand.New(rand.NewPCG(1, 2)), 300))
+	file, err := os.ReadFile(path)
+	require.NoError(t, err)
+	for page := range slices.Chunk(file, 4096) {
+		if bytes.Contains(page, []byte("x ")) || bytes.Contains(page, []byte("/source/")) {
+			copy(unallocated(page), "zanzibar")
 		}
 	}
+	require.Greater(t, bytes.Count(file, []byte("zanzibar")), 30)
+	require.NoError(t, os.WriteFile(path, file, 0o600))
+
+	s, err := Open(t.Context(), Location{Dir: dir})
+	require.NoError(t, err)
+	require.NoError(t, s.Close())
+	file, err = os.ReadFile(path)
+	require.NoError(t, err)
+	assert.Zero(t, bytes.Count(file, []byte("zanzibar")))
 }
 
 func TestTextThatAReaderHoldsOnTheDiskIsReportedUntilItIsGone(t *testing.T) {

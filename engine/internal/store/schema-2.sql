@@ -1,4 +1,4 @@
--- Format 2 only adds tables, and each may lack any row. So a store of format 1 that cannot be written is
+-- Format 2 adds these tables, and each may lack any row. So a store of format 1 that cannot be written is
 -- read with empty ones beside it. {db} is main or temp.
 
 -- The CRC-32 of each span's text.
@@ -13,9 +13,6 @@ CREATE TABLE {db}.extents (
 	PRIMARY KEY (child, parent, start)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX {db}.extents_by_parent ON extents (parent);
-
--- Records that have left the index by markers, so that their terms may be in it until it is merged.
-CREATE TABLE {db}.unmerged (record INTEGER PRIMARY KEY REFERENCES records ON DELETE CASCADE) STRICT;
 
 -- How a file was last reached: its path with any links still in it, and the folder or file that was given.
 CREATE TABLE {db}.files (

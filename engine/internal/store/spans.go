@@ -6,7 +6,6 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
-	"github.com/divkv/divkv/engine/recall"
 	"github.com/divkv/divkv/engine/record"
 )
 
@@ -26,30 +25,20 @@ func spanFields(s *record.Span) []any {
 }
 
 // listSpans returns those of a query that starts at its FROM, or a DamageError.
-func listSpans(c *connection, from string, args ...any) ([]record.Span, error) {
-	hits, err := listHits(c, "0", from, args...)
-	var spans []record.Span
-	for _, hit := range hits {
-		spans = append(spans, hit.Span)
-	}
-	return spans, err
-}
-
-// listHits is listSpans, with a score for each.
-func listHits(c *connection, score, from string, args ...any) (hits []recall.Hit, err error) {
-	var damaged record.ID
-	err = c.query(`SELECT `+spanColumns+`, `+score+`, `+intact+from, func(row *sqlite3.Stmt) {
-		var hit recall.Hit
+func listSpans(c *connection, from string, args ...any) (spans []record.Span, err error) {
+	err = c.walk(`SELECT `+spanColumns+`, `+intact+from, func(row *sqlite3.Stmt) error {
+		var span record.Span
 		var ok bool
-		if read(row, append(spanFields(&hit.Span), &hit.Score, &ok)...); !ok {
-			damaged = hit.Span.Record
+		if read(row, append(spanFields(&span), &ok)...); !ok {
+			return changed(c, span.Record)
 		}
-		hits = append(hits, hit)
+		spans = append(spans, span)
+		return nil
 	}, args...)
-	if err == nil && damaged != 0 {
-		return nil, changed(c, damaged)
+	if err != nil {
+		return nil, err
 	}
-	return hits, err
+	return spans, nil
 }
 
 // insertSpans gives the spans consecutive IDs.
@@ -72,24 +61,17 @@ func insertSpans(c *connection, r record.Record, text string, spans []record.Spa
 	if err != nil {
 		return err
 	}
-	first := c.LastInsertRowID() - int64(len(spans)) + 1
 	if err := c.exec(`INSERT INTO sums SELECT id, crc32(text) FROM spans WHERE record = ?`, r.ID); err != nil || !indexed(r) {
 		return err
 	}
-	numbered := make([]record.Span, len(spans))
-	for i, span := range spans {
-		numbered[i] = record.Span{ID: first + int64(i), Text: span.Text}
-	}
-	return index(c, numbered)
+	return c.outdated.add(c, r.ID)
 }
 
 // Recut gives a record other spans of the same text, and r.Tokens with them.
 func (s *Store) Recut(ctx context.Context, r record.Record, text string, spans []record.Span) error {
 	return s.change(ctx, "cut record "+r.ID.String()+" again", func() error {
-		if indexed(r) {
-			if err := s.conn.postings.drop(s.conn, r.ID, false); err != nil {
-				return err
-			}
+		if err := s.conn.outdated.add(s.conn, r.ID); err != nil {
+			return err
 		}
 		if err := s.conn.exec(`DELETE FROM spans WHERE record = ?`, r.ID); err != nil {
 			return err

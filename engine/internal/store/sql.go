@@ -17,7 +17,8 @@ type connection struct {
 	damage   *DamageError // set if it opened only for what can be salvaged
 	copied   bool         // it is a copy in memory
 	log      writeAhead
-	postings postings
+	outdated outdated
+	stemmer  stemmer
 }
 
 // transaction makes what f writes all or nothing, even if it panics.
@@ -28,14 +29,14 @@ func (c *connection) transaction(f func() error) (err error) {
 		return err
 	}
 	defer func() {
-		if c.postings = (postings{}); !c.GetAutocommit() { // a full disk has rolled back already
+		if clear(c.outdated); !c.GetAutocommit() { // a full disk has rolled back already
 			err = errors.Join(err, tx.Rollback())
 		}
 	}()
 	if err := f(); err != nil {
 		return err
 	}
-	if err := c.postings.flush(c); err != nil {
+	if err := c.outdated.write(c); err != nil {
 		return err
 	}
 	return tx.Commit()
@@ -53,6 +54,14 @@ func (c *connection) reading(f func() error) error {
 
 // query runs one statement, and calls row for each row of its result.
 func (c *connection) query(sql string, row func(*sqlite3.Stmt), args ...any) error {
+	return c.walk(sql, func(stmt *sqlite3.Stmt) error {
+		row(stmt)
+		return nil
+	}, args...)
+}
+
+// walk is query, up to the first row that fails.
+func (c *connection) walk(sql string, row func(*sqlite3.Stmt) error, args ...any) error {
 	stmt, _, err := c.Prepare(sql)
 	if err != nil {
 		return err
@@ -62,7 +71,9 @@ func (c *connection) query(sql string, row func(*sqlite3.Stmt), args ...any) err
 		return err
 	}
 	for stmt.Step() {
-		row(stmt)
+		if err := row(stmt); err != nil {
+			return err
+		}
 	}
 	return stmt.Err()
 }

@@ -1,5 +1,5 @@
-// Package store keeps a workspace's records, lineage and audit log in one SQLite database, whose
-// FTS5 table is the BM25 index of its data. It knows nothing of KV but its keys.
+// Package store keeps a workspace's records, lineage and audit log in one SQLite database, with the
+// BM25 index of its data. It knows nothing of KV but its keys.
 package store
 
 import (

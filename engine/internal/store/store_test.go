@@ -120,7 +120,9 @@ func TestCancelledAddLeavesNothing(t *testing.T) {
 		require.Empty(t, records)
 	}
 	assert.Len(t, search(t, s, "lamp", 100), len(divide(text, 4)))
-	require.NoError(t, s.conn.Exec(`INSERT INTO terms_v1 (terms_v1) VALUES ('integrity-check')`))
+	x, err := readShards(s.conn)
+	require.NoError(t, err)
+	assert.Len(t, x.spans, len(divide(text, 4)))
 }
 
 func TestStoreServesManyGoroutines(t *testing.T) {

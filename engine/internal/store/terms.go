@@ -18,7 +18,7 @@ var unspaced = []*unicode.RangeTable{
 
 // appendTerms appends the terms of a span or a query, each followed by a space.
 // A term is a folded word, or two neighbouring characters of an unspaced script.
-// A change to it needs a new index table, so that new queries never meet old terms.
+// A change to it needs a new format, so that new queries never meet old terms.
 // It holds only letters, digits and marks, so it is never FTS5 syntax.
 func appendTerms(terms []byte, text string) []byte {
 	for word := range strings.FieldsFuncSeq(text, separates) {

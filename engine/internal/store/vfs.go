@@ -26,8 +26,8 @@ var (
 
 func register(name string, files vfs.VFS, pragmas string) fileSystem {
 	v := fileSystem{name, pragmas}
-	vfs.Register(v.named(false), files)
-	vfs.Register(v.named(true), adiantum.Wrap(files, nil))
+	vfs.Register(v.named(false), scrubbing{files})
+	vfs.Register(v.named(true), scrubbing{adiantum.Wrap(files, nil)})
 	return v
 }
 
