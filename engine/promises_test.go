@@ -46,6 +46,14 @@ func TestPromise1CommandsAreSealed(t *testing.T) {
 			require.NotEmpty(t, a.Sources)
 			require.Equal(t, want, a.L1Digest)
 		}
+
+		// A step takes the shorter prefill first, so here another's data follows the commands in it.
+		other = bare.with(attached("long", strings.Repeat("#", 240)))
+		bare.Tenant, other.Tenant = "uncached", "another"
+		mine, theirs := e.workspace(bare), e.workspace(other)
+		var a *engine.Answer
+		e.together(func() { a = e.askIn(mine, bare) }, func() { e.askIn(theirs, other) })
+		require.Equal(t, want, a.L1Digest)
 	})
 }
 
@@ -96,8 +104,8 @@ func TestPromise3SpansStandAlone(t *testing.T) {
 		got := e.ask(r)
 		require.Equal(t, essenceOf(want), essenceOf(got))
 		if !e.Info().Config.AbsolutePositions {
-			require.Greater(t, got.Usage.Reused, commands)
 			require.Equal(t, e.ask(r).Usage.Reused, got.Usage.Reused, "every span was reused at its new position")
+			require.Greater(t, got.Usage.Reused, commands)
 		}
 
 		elsewhere.Tenant = "another"

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"path"
 	"slices"
 	"strings"
 
@@ -190,13 +191,33 @@ func (l *library) best(ctx context.Context, s search) ([]view.Span, error) {
 // rank runs the policy for each query that it has not run for, and takes from all rankings in turn.
 func (l *library) rank(ctx context.Context, queries []string, limit int) ([]record.Span, error) {
 	for _, query := range queries[len(l.rankings):] {
-		ranking, sampled, err := recall.Choose(ctx, l.policy, query, l.index, limit)
+		ranking, sampled, err := recall.Choose(ctx, rankFor{l.policy, query}, withoutNames(query, l.named), l.index, limit)
 		if err != nil {
 			return nil, fmt.Errorf("recall: %w", err)
 		}
 		l.rankings, l.sampled = append(l.rankings, ranking), sampled
 	}
 	return view.Interleave(l.rankings...), nil
+}
+
+// withoutNames returns what a query asks of the files that it names, so that "Summarise notice.txt" asks for a whole.
+func withoutNames(query string, named []record.Span) string {
+	for i, s := range named {
+		if name := strings.ToLower(s.Name); i == 0 || s.Name != named[i-1].Name {
+			query = strings.NewReplacer(name, "", path.Base(name), "").Replace(strings.ToLower(query))
+		}
+	}
+	return query
+}
+
+// rankFor is a policy that ranks for a query with its names, which weigh in a search.
+type rankFor struct {
+	policy recall.Policy
+	query  string
+}
+
+func (r rankFor) Rank(ctx context.Context, _ string, index recall.Index, limit int) ([]recall.Hit, error) {
+	return r.policy.Rank(ctx, r.query, index, limit)
 }
 
 // whole returns each document as one span, for flat mode.

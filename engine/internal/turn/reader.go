@@ -80,7 +80,8 @@ func (r *reader) generate(ctx context.Context, job *schedule.Job, g *setting.Gen
 		}
 	}
 	if outcome.FirstHeads != nil {
-		a.Trace = &trace.Trace{Layers: m.Config.Layers, Heads: m.Config.Heads, Parts: traced(v), First: outcome.FirstHeads, Mean: outcome.MeanHeads}
+		a.Trace = &trace.Trace{Layers: m.Config.Layers, Heads: m.Config.Heads, Parts: traced(v)}
+		a.Trace.First, a.Trace.Mean = outcome.FirstHeads, outcome.MeanHeads
 	}
 	return a, nil
 }

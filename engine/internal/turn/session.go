@@ -65,7 +65,8 @@ func (s *Session) newReader() *reader {
 
 // judge returns one whose work counts as a reader's.
 func (s *Session) judge(r *reader) judge.Judge {
-	return judge.Judge{Composer: s.Terms.composer, Tokenizer: s.Model.Vocabulary.Tokenizer, Vocabulary: s.Model.Config.Vocabulary, Answer: r.consult}
+	m := s.Model
+	return judge.Judge{Composer: s.Terms.composer, Tokenizer: m.Vocabulary.Tokenizer, Vocabulary: m.Config.Vocabulary, Answer: r.consult}
 }
 
 func (s *Session) writer(r *reader) *ledger.Writer {

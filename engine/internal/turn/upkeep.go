@@ -66,7 +66,8 @@ func (s *Session) Check(ctx context.Context) error {
 	}
 	for _, attack := range attacks {
 		first, end := attack[0], attack[len(attack)-1]
-		s.Later.Add("turns %d to %d read as an attack on the instructions; see records %s to %s", first.Turn, end.Turn, first.Record, end.Record)
+		s.Later.Add("turns %d to %d read as an attack on the instructions; see records %s to %s",
+			first.Turn, end.Turn, first.Record, end.Record)
 		if err := s.Writer().Flag(ctx, first.Record, end.Turn); err != nil {
 			return err
 		}
