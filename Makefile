@@ -3,7 +3,7 @@ VENV := build/venv
 LINT := build/lint/bin/golangci-lint
 FUZZTIME ?= 30s
 
-.PHONY: help test test-race test-model test-all lint generate fresh cross bench parity fuzz bench-peer gpu-bundle qemu divkv dist
+.PHONY: help test test-race test-model test-arm64 test-all lint generate fresh cross bench parity fuzz bench-peer gpu-bundle qemu divkv dist
 
 help: ## list the tasks
 	@awk -F':.*## ' '/^[a-z-]+:.*## /{printf "%-12s %s\n", $$1, $$2}' Makefile
@@ -27,7 +27,10 @@ test-race: ## run the engine and the server under the race detector
 test-model: ## run the README's first command on the default model, which it downloads
 	DIVKV_TEST_MODEL=1 go test -count=1 -run Readme ./cmd/divkv
 
-test-all: test test-race test-model cross ## also build for other systems, plant bugs, and test against a real S3 store
+test-arm64: ## test the NEON kernels under qemu-user
+	scripts/arm64-test.sh
+
+test-all: test test-race test-model test-arm64 cross ## also build for other systems, plant bugs, and test against a real S3 store
 	cd docs/examples/policies && go run . -m ../../../testdata/models/llama -limit 2
 	DIVKV_TEST_PLANTED=1 go test -run Planted ./engine ./cuda
 	scripts/seaweedfs.sh go test -count=1 ./internal/blob ./kvcache/archive ./engine/server

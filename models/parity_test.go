@@ -66,7 +66,7 @@ func open(t testing.TB, path string) *Checkpoint {
 	return c
 }
 
-// sequence runs one flat sequence on the reference back end.
+// sequence runs one flat sequence on a back end that computes in host memory.
 type sequence struct {
 	seal.Mark
 	t       testing.TB
@@ -83,7 +83,11 @@ const (
 )
 
 func newSequence(t testing.TB, c *Checkpoint, weights kernels.DType) *sequence {
-	k, b := c.Config(), ref.New()
+	return newSequenceOn(t, ref.New(), c, weights)
+}
+
+func newSequenceOn(t testing.TB, b kernels.Backend, c *Checkpoint, weights kernels.DType) *sequence {
+	k := c.Config()
 	t.Cleanup(func() { assert.NoError(t, b.Close()) })
 	m, err := Load(t.Context(), c, b, Options{Weights: weights, Rows: testRows, LogitRows: logitRows, Positions: testRows})
 	require.NoError(t, err)
@@ -107,6 +111,9 @@ func (s *sequence) Attend(dst, qkv kernels.Matrix, a kernels.Attention) {
 // feed appends tokens, and with output returns the logits of each.
 func (s *sequence) feed(tokens []int32, output bool) (logits [][]float32) {
 	var plan kernels.Plan
+	if len(tokens) == 1 {
+		plan.Phase = kernels.Decode
+	}
 	s.length += len(tokens)
 	plan.AddRun(kernels.Run{Len: s.length}, []int32{0, 1, 2, 3, 4, 5})
 	plan.AddSequence(tokens, kernels.NeutralGate)
@@ -147,17 +154,19 @@ func requireAgreement(t *testing.T, c *Checkpoint, want expected) {
 	tok, err := c.Tokenizer()
 	require.NoError(t, err)
 	require.Equal(t, want.IDs, append(tok.Prefix(), tok.Encode(want.Prompt)...))
+	newSequence(t, c, kernels.F32).requireRecorded(want)
+}
 
-	s := newSequence(t, c, kernels.F32)
+func (s *sequence) requireRecorded(want expected) {
 	logits := s.feed(want.IDs, true)
-	require.InDeltaSlice(t, want.Logprobs, logprobs(logits, want.IDs), tolerance)
+	require.InDeltaSlice(s.t, want.Logprobs, logprobs(logits, want.IDs), tolerance)
 	var tokens []int32
 	for range want.Tokens {
 		last := logits[len(logits)-1]
 		tokens = append(tokens, int32(slices.Index(last, slices.Max(last))))
 		logits = s.feed(tokens[len(tokens)-1:], true)
 	}
-	assert.Equal(t, want.Tokens, tokens)
+	assert.Equal(s.t, want.Tokens, tokens)
 }
 
 func TestEveryFamilyAndFormatAgreesWithTransformers(t *testing.T) {

@@ -20,7 +20,7 @@ func TestEveryLevelHasItsOwnArithmetic(t *testing.T) {
 
 	b, err := New(Options{})
 	require.NoError(t, err)
-	require.Equal(t, arithmetic(isa.Best()), b.Info().Arithmetic)
+	require.Equal(t, arithmetic(isa.Fastest()), b.Info().Arithmetic)
 	require.NoError(t, b.Close())
 }
 

@@ -1,5 +1,5 @@
-// Package cpu is the back end for the host's processor: generated AVX2 and AVX-512 assembly chosen
-// at run time, and portable Go everywhere else. It knows nothing of models or tiers.
+// Package cpu is the back end for the host's processor: generated AVX2, AVX-512 and NEON assembly
+// chosen at run time, and portable Go everywhere else. It knows nothing of models or tiers.
 //
 // Every call has taken effect when it returns.
 package cpu
@@ -29,7 +29,7 @@ type Options struct {
 	// Threads is how many threads compute, up to 1,024. 0 means runtime.GOMAXPROCS, which follows a
 	// container's CPU quota. Results do not depend on it.
 	Threads int
-	// Level is the Name of one of Levels, or "" for the best that is available.
+	// Level is the Name of one of Levels, or "" for the fastest that is available.
 	Level string
 }
 
@@ -62,7 +62,7 @@ func New(options Options) (kernels.Backend, error) {
 	if threads < 1 || threads > maxThreads {
 		return nil, fmt.Errorf("the CPU back end cannot use %d threads; choose 1 to %d, or 0 for every core", threads, maxThreads)
 	}
-	level, name, err := chooseLevel(options.Level, isa.Best())
+	level, name, err := processor{isa.All(), isa.Best(), isa.Fastest()}.chooseLevel(options.Level)
 	if err != nil {
 		return nil, err
 	}

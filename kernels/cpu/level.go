@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -13,7 +14,7 @@ type Level struct {
 	Available bool   // this processor and operating system support it
 }
 
-// Levels lists every level, from portable Go upwards. Each includes those before it.
+// Levels lists every level of this architecture, from portable Go upwards. Each includes those before it.
 func Levels() []Level {
 	var all []Level
 	for _, level := range isa.All() {
@@ -22,18 +23,25 @@ func Levels() []Level {
 	return all
 }
 
-// chooseLevel returns the level that a name selects where best is the highest, and what Info calls it.
-func chooseLevel(name string, best isa.Level) (isa.Level, string, error) {
-	if name == "" {
-		return best, min(best, isa.AVX512).String(), nil
+// processor is the levels of an architecture, the highest that one processor has, and its fastest.
+type processor struct {
+	levels        []isa.Level
+	best, fastest isa.Level
+}
+
+// chooseLevel returns the level that a name selects, and what Info calls it.
+func (p processor) chooseLevel(name string) (isa.Level, string, error) {
+	if name == "" && (p.fastest == isa.VNNI || p.fastest == isa.BF16) {
+		return p.fastest, isa.AVX512.String(), nil
 	}
+	name = cmp.Or(name, p.fastest.String())
 	var available []string
 	problem := "there is no CPU level %q"
-	for _, level := range isa.All() {
+	for _, level := range p.levels {
 		switch {
-		case level <= best && level.String() == name:
+		case level <= p.best && level.String() == name:
 			return level, name, nil
-		case level <= best:
+		case level <= p.best:
 			available = append(available, level.String())
 		case level.String() == name:
 			problem = "this processor lacks the instructions of CPU level %q"

@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -10,20 +11,29 @@ import (
 )
 
 func TestLevelsAreChosenByNameOrRefused(t *testing.T) {
+	x86 := func(best isa.Level) processor { return processor{isa.Of("amd64"), best, best} }
+	arm := func(best, fastest isa.Level) processor { return processor{isa.Of("arm64"), best, fastest} }
 	for _, c := range []struct {
 		asked         string
-		best, want    isa.Level
+		on            processor
+		want          isa.Level
 		name, problem string
 	}{
-		{asked: "", best: isa.BF16, want: isa.BF16, name: "avx512"},
-		{asked: "", best: isa.AVX2, want: isa.AVX2, name: "avx2"},
-		{asked: "avx512-vnni", best: isa.BF16, want: isa.VNNI, name: "avx512-vnni"},
-		{asked: "portable", best: isa.BF16, want: isa.Portable, name: "portable"},
-		{asked: "avx512", best: isa.AVX2,
+		{asked: "", on: x86(isa.BF16), want: isa.BF16, name: "avx512"},
+		{asked: "", on: x86(isa.AVX2), want: isa.AVX2, name: "avx2"},
+		{asked: "avx512-vnni", on: x86(isa.BF16), want: isa.VNNI, name: "avx512-vnni"},
+		{asked: "portable", on: x86(isa.BF16), want: isa.Portable, name: "portable"},
+		{asked: "avx512", on: x86(isa.AVX2),
 			problem: `this processor lacks the instructions of CPU level "avx512"; choose from portable, avx2`},
-		{asked: "neon", best: isa.Portable, problem: `there is no CPU level "neon"; choose from portable`},
+		{asked: "neon", on: x86(isa.Portable), problem: `there is no CPU level "neon"; choose from portable`},
+		{asked: "", on: arm(isa.NEONBF16, isa.NEONBF16), want: isa.NEONBF16, name: "neon-bf16"},
+		{asked: "", on: arm(isa.NEONBF16, isa.NEONDot), want: isa.NEONDot, name: "neon-dot"},
+		{asked: "neon-i8mm", on: arm(isa.NEONBF16, isa.NEONDot), want: isa.NEONI8MM, name: "neon-i8mm"},
+		{asked: "neon-dot", on: arm(isa.NEON, isa.NEON),
+			problem: `this processor lacks the instructions of CPU level "neon-dot"; choose from portable, neon`},
+		{asked: "avx2", on: arm(isa.NEON, isa.NEON), problem: `there is no CPU level "avx2"; choose from portable, neon`},
 	} {
-		level, name, err := chooseLevel(c.asked, c.best)
+		level, name, err := c.on.chooseLevel(c.asked)
 		if c.problem != "" {
 			require.EqualError(t, err, c.problem)
 			continue
@@ -32,6 +42,15 @@ func TestLevelsAreChosenByNameOrRefused(t *testing.T) {
 		require.Equal(t, c.want, level)
 		require.Equal(t, c.name, name)
 	}
+}
+
+// The tests skip a level that is not found, so an emulator's script says which it has.
+func TestAnEmulatedProcessorsLevelIsFound(t *testing.T) {
+	want := os.Getenv("DIVKV_TEST_LEVEL")
+	if want == "" {
+		t.Skip("DIVKV_TEST_LEVEL is not set")
+	}
+	require.Equal(t, want, isa.Best().String())
 }
 
 // misattending swaps two elements of each attention output.

@@ -61,7 +61,7 @@ func (m *Multiplier) Load(t kernels.Tensor, bias []float32) (*Weight, error) {
 }
 
 // Mul sets dst to x·Wᵀ + bias for each weight, side by side, or with add adds that to dst.
-// At isa.BF16, Prefill rounds x to bfloat16 for the weights of that type.
+// At isa.BF16 and isa.NEONBF16, Prefill rounds x to bfloat16 for the weights of that type.
 func (m *Multiplier) Mul(phase kernels.Phase, dst, x kernels.Matrix, weights []*Weight, add bool) {
 	if x.Rows == 0 || len(weights) == 0 {
 		return

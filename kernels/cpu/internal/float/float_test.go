@@ -78,7 +78,7 @@ func checkMul(t *testing.T, m *Multiplier, level isa.Level, phase kernels.Phase,
 	column, row := 0, make([]float32, x.Cols)
 	for _, w := range weights {
 		input := kernels.As[float32](x.Buffer.Host)
-		if level == isa.BF16 && phase == kernels.Prefill && w.Type == kernels.BF16 {
+		if (level == isa.BF16 || level == isa.NEONBF16) && phase == kernels.Prefill && w.Type == kernels.BF16 {
 			rounded := kernels.Tensor{Type: kernels.F32, Rows: 1, Cols: len(input), Data: x.Buffer.Host}
 			input = kernels.As[float32](rounded.Convert(kernels.BF16).Convert(kernels.F32).Data)
 		}

@@ -21,11 +21,11 @@ func TestCommittedAssemblyIsFresh(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			// A file's first line quotes the arguments, so they are those of go generate, in another folder.
-			dir, base := filepath.Join(t.TempDir(), name), "../"+name+"/"+stem+"_amd64"
+			dir, base := filepath.Join(t.TempDir(), name), "../"+name+"/"+stem
 			generator := filepath.Join(dir, "generator.exe")
 			run(t, ".", "go", "build", "-o", generator, "./"+name)
-			run(t, dir, generator, "-pkg", name, "-out", base+".s", "-stubs", base+".go")
-			for _, file := range []string{base + ".s", base + ".go"} {
+			run(t, dir, generator, "-pkg", name, "-out", base+"_amd64.s", "-stubs", base+"_amd64.go")
+			for _, file := range []string{base + "_amd64.s", base + "_amd64.go", base + "_arm64.s", base + "_arm64.go"} {
 				if !bytes.Equal(read(t, file), read(t, filepath.Join(dir, file))) {
 					t.Errorf("%s is stale; run go generate ./kernels/cpu/...", file)
 				}

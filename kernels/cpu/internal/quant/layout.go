@@ -75,6 +75,8 @@ type layout struct {
 	// flip is XORed onto a quad of Q8_0 as it is stored. VNNI wants signBits, which makes the levels
 	// unsigned as those of the other types are.
 	flip uint32
+	// paired says that a field of Q8_0's levels has two quads of each row, as ARM's matrix product wants.
+	paired bool
 }
 
 // groupSize returns the bytes of a group.
@@ -96,6 +98,12 @@ func (g *group) planes(block, i int) []byte { return g.field(g.header+4*g.bits*b
 // levels reads a block's levels, less the format's centre.
 func (g *group) levels(dst *[blockCols]int8, block, i int) {
 	planes, stride, out := g.planes(block, i), 4*g.width, kernels.Bytes(dst[:])
+	if g.bits == 8 && g.paired {
+		for c := 0; c < blockCols; c += 8 {
+			copy(out[c:c+8], g.field(g.header+c, 8, i))
+		}
+		return
+	}
 	if g.bits == 8 {
 		for j := range 8 {
 			le.PutUint32(out[4*j:], le.Uint32(planes[j*stride:])^g.flip)

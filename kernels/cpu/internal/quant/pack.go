@@ -7,6 +7,12 @@ import "github.com/divkv/divkv/kernels"
 func packQ8_0(g *group, i int, src []byte) {
 	b := (*[34]byte)(src)
 	g.putHalf(0, i, b[:])
+	if g.paired {
+		for c := 0; c < blockCols; c += 8 {
+			le.PutUint64(g.field(2+c, 8, i), le.Uint64(b[2+c:]))
+		}
+		return
+	}
 	flip, planes := uint64(g.flip)<<32|uint64(g.flip), g.writer(i)
 	planes.put(0, le.Uint64(b[2:])^flip)
 	planes.put(2, le.Uint64(b[10:])^flip)

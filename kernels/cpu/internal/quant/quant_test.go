@@ -15,7 +15,7 @@ import (
 
 var (
 	types  = slices.DeleteFunc(kernels.DTypes(), func(t kernels.DType) bool { return t.BlockValues() == 1 })
-	levels = []isa.Level{isa.Portable, isa.AVX2, isa.AVX512, isa.VNNI}
+	levels = slices.DeleteFunc(isa.All(), func(l isa.Level) bool { return l == isa.BF16 || l == isa.NEONBF16 }) // they add nothing here
 	phases = []kernels.Phase{kernels.Decode, kernels.Prefill}
 )
 
@@ -322,7 +322,7 @@ func TestWeightsOutliveTheirTensors(t *testing.T) {
 
 // The packers are AVX2 at every level, so one processor checks every layout.
 func TestPackersWriteWhatPlainGoDoes(t *testing.T) {
-	if isa.Best() < isa.AVX2 {
+	if setFor(isa.Best()).packers == nil {
 		t.Skip("this processor lacks avx2")
 	}
 	for _, level := range isa.All() {

@@ -2,6 +2,8 @@ package quant
 
 import "github.com/divkv/divkv/kernels"
 
+//go:generate go run -C ../gen ./quant -pkg quant -out ../quant/kernels_amd64.s -stubs ../quant/kernels_amd64.go
+
 // maxWidth is the most rows that any instruction set has in a panel.
 const maxWidth = 32
 
@@ -21,6 +23,7 @@ const packerRows = 8
 type instructionSet struct {
 	width    int
 	flip     uint32
+	paired   bool
 	quantise func(dst *byte, stride int, src *float32, n int)
 	kernels  map[kernels.DType]kernel
 	streams  map[kernels.DType]streamKernel // nil if the set has none

@@ -5,8 +5,6 @@ import (
 	"github.com/divkv/divkv/kernels/cpu/internal/isa"
 )
 
-//go:generate go run -C ../gen ./quant -pkg quant -out ../quant/kernels_amd64.s -stubs ../quant/kernels_amd64.go
-
 func setFor(level isa.Level) *instructionSet {
 	switch {
 	case level >= isa.VNNI:

@@ -41,7 +41,7 @@ func (m *Multiplier) Repack(src Source, bias []float32) (*Weight, error) {
 	}
 	set := m.product.set
 	w := &Weight{
-		layout:  layout{format: f, dtype: t.Type, width: set.width, flip: set.flip},
+		layout:  layout{format: f, dtype: t.Type, width: set.width, flip: set.flip, paired: set.paired},
 		rows:    t.Rows,
 		cols:    t.Cols,
 		groups:  t.Cols / t.Type.BlockValues(),

@@ -5,11 +5,11 @@ import "github.com/divkv/divkv/kernels/cpu/internal/isa"
 func assembly(level isa.Level) Unit {
 	switch {
 	case level >= isa.VNNI:
-		return Unit{lanes: 16, asm: &avx512, fixed: &vnni}
+		return Unit{lanes: 16, tileRows: 8, asm: &avx512, fixed: &vnni}
 	case level >= isa.AVX512:
-		return Unit{lanes: 16, asm: &avx512}
+		return Unit{lanes: 16, tileRows: 8, asm: &avx512}
 	case level >= isa.AVX2:
-		return Unit{lanes: 8, asm: &avx2}
+		return Unit{lanes: 8, tileRows: 4, asm: &avx2}
 	}
 	return Unit{}
 }

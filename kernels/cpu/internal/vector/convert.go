@@ -63,8 +63,8 @@ func (u Unit) WidenBlocks(dst []float32, src []byte, scales []float32) {
 func (u Unit) Transpose(dst []float32, dstStride int, src []float32, srcStride, rows, cols int) {
 	dst, src = dst[:(cols-1)*dstStride+rows], src[:(rows-1)*srcStride+cols]
 	r := 0
-	if u.asm != nil && cols%8 == 0 {
-		for ; r+8 <= rows; r += 8 {
+	if side := min(u.lanes, 8); u.asm != nil && cols%side == 0 {
+		for ; r+side <= rows; r += side {
 			u.asm.transpose(&dst[r], 4*dstStride, &src[r*srcStride], 4*srcStride, cols)
 		}
 	}

@@ -13,7 +13,7 @@ const TileVectors = 3
 func (u Unit) TileWidth() int { return TileVectors * u.lanes }
 
 // TileRows returns the number that must divide the rows of a Product.
-func (u Unit) TileRows() int { return u.lanes / 2 }
+func (u Unit) TileRows() int { return u.tileRows }
 
 // Product sets row i of the tile dst to Σ a[k·aStride+i]·(row k of the tile b) over k below depth,
 // added in that order. With fade, the sum starts from the old row times fade, and else from 0.

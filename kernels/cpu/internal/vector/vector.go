@@ -1,5 +1,5 @@
-// Package vector is loops over float32s, each in portable Go, AVX2 and AVX-512. It knows nothing of
-// pages, plans or threads.
+// Package vector is loops over float32s, each in portable Go, AVX2, AVX-512 and NEON. It knows
+// nothing of pages, plans or threads.
 //
 // Assembly takes the whole vectors at the start of a slice and Go takes the rest, so a result may
 // depend on an element's index modulo Grain, but never on its address.
@@ -18,9 +18,10 @@ const Grain = 16
 
 // Unit runs the loops with one instruction set.
 type Unit struct {
-	lanes int
-	asm   *routines // nil for portable Go
-	fixed *Fixed
+	lanes    int
+	tileRows int
+	asm      *routines // nil for portable Go
+	fixed    *Fixed
 }
 
 // routines is the assembly for one vector length. Each n is a positive multiple of that length, and
@@ -67,7 +68,7 @@ func New(level isa.Level) Unit {
 	if u := assembly(level); u.asm != nil {
 		return u
 	}
-	return Unit{lanes: 4}
+	return Unit{lanes: 4, tileRows: 2}
 }
 
 // Lanes returns the length of a vector.

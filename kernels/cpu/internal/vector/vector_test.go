@@ -26,10 +26,7 @@ type rig struct {
 }
 
 func eachUnit(t *testing.T, test func(r rig)) {
-	for _, level := range []isa.Level{isa.Portable, isa.AVX2, isa.VNNI} {
-		if level == isa.VNNI && isa.Best() == isa.AVX512 {
-			level = isa.AVX512
-		}
+	for _, level := range isa.All() {
 		t.Run(level.String(), func(t *testing.T) {
 			if level > isa.Best() {
 				t.Skipf("this processor lacks %s", level)
@@ -225,10 +222,10 @@ func TestCombineReadsEveryFormForAnyNumberOfOutputs(t *testing.T) {
 
 // Equal elements of one sign make the largest integer sums.
 func TestFixedPointDoesNotOverflow(t *testing.T) {
-	if isa.Best() < isa.VNNI {
+	r := rig{T: t, Unit: New(isa.Best())}
+	if r.Fixed() == nil {
 		t.Skipf("this processor lacks %s", isa.VNNI)
 	}
-	r := rig{T: t, Unit: New(isa.VNNI)}
 	const dim, keys = 256, 64
 	all := func(n int, v float64) []float32 { return r.fill(n, func(int) float64 { return v }) }
 	f, q, k := r.Fixed(), NewPacked(dim, fixedWidth), NewPacked(dim, keys)

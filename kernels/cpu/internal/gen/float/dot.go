@@ -16,7 +16,7 @@ const dotRows = 4
 // order, so it does not depend on the number of tokens.
 func dot(u unit, f format, tokens int) {
 	begin(fmt.Sprintf("dot%s%sx%d", u.name, f.name, tokens),
-		"func(dst, x, bias *float32, w *byte, dstStride, xStride, cols, ahead, aheadStep int, add bool)")
+		"(dst, x, bias *float32, w *byte, dstStride, xStride, cols, ahead, aheadStep int, add bool)")
 	first, steps, stride, ahead, aheadStep := param("w"), param("cols"), b.GP64(), param("ahead"), param("aheadStep")
 	b.ADDQ(first, ahead)
 	b.IMUL3Q(operand.U8(f.bytes), steps, stride)
@@ -49,8 +49,7 @@ func dot(u unit, f format, tokens int) {
 // streams writes a kernel with dot's arithmetic for rows that lie far apart. It leaves the bias and
 // dst to its caller.
 func streams(u unit, f format, tokens int) {
-	begin(fmt.Sprintf("streams%s%sx%d", u.name, f.name, tokens),
-		"func(sums, x *float32, w *byte, gap, xStride, cols, ahead, aheadStep int)")
+	begin(fmt.Sprintf("streams%s%sx%d", u.name, f.name, tokens), streamsParameters)
 	first, steps, gap, ahead, aheadStep := param("w"), param("cols"), param("gap"), param("ahead"), param("aheadStep")
 	b.ADDQ(first, ahead)
 	b.SHRQ(operand.U8(bits.TrailingZeros(uint(u.lanes))), steps)

@@ -10,7 +10,7 @@ const streamDistance = 768
 
 // read writes the kernel that loads four rows side by side, as dot or streams does, and computes nothing.
 func read(u unit) {
-	begin("read"+u.name, "func(w *byte, stride, ahead int)")
+	begin("read"+u.name, readParameters)
 	first, stride, ahead, lines := param("w"), param("stride"), param("ahead"), param("stride")
 	b.ADDQ(first, ahead)
 	b.SHRQ(operand.U8(6), lines)
@@ -34,7 +34,7 @@ func read(u unit) {
 
 // peak writes the kernel that does a tile's multiply-adds with no loads but the first.
 func peak(u unit) {
-	begin("peak"+u.name, "func(values *float32, steps int)")
+	begin("peak"+u.name, peakParameters)
 	sums, values := 2*u.tileTokens, param("values")
 	for i := range sums + 2 {
 		b.VMOVUPS(at(values, 4*i), u.v(i))

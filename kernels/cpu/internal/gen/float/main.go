@@ -5,6 +5,16 @@ import (
 	"github.com/mmcloughlin/avo/build"
 )
 
+// The parameters of the kernels that both architectures have.
+const (
+	streamsParameters   = "(sums, x *float32, w *byte, gap, xStride, cols, ahead, aheadStep int)"
+	tileParameters      = "(dst, x, bias, panel *float32, ahead *byte, dstStride, tokens, lines, aheadStep int, add bool)"
+	packParameters      = "(panel *float32, w *byte, stride, lines int)"
+	packTokenParameters = "(dst, x *float32, lines int)"
+	readParameters      = "(w *byte, stride, ahead int)"
+	peakParameters      = "(values *float32, steps int)"
+)
+
 func main() {
 	for _, u := range []unit{avx2, avx512} {
 		for _, f := range []format{f32, f16, bf16} {
@@ -29,4 +39,5 @@ func main() {
 		tile(avx512, third*avx512.tileTokens/3, true)
 	}
 	build.Generate()
+	generateNEON()
 }

@@ -7,7 +7,7 @@ import (
 
 // packWeights writes the kernel that widens and transposes one register's worth of weight rows.
 func packWeights(u unit, f format) {
-	begin("pack"+u.name+f.name, "func(panel *float32, w *byte, stride, lines int)")
+	begin("pack"+u.name+f.name, packParameters)
 	panel := param("panel")
 	w := newStrided(param("w"), param("stride"), u.lanes)
 	repeat("line", param("lines"), func() {
@@ -63,11 +63,9 @@ func transpose(u unit) []int {
 	return columns
 }
 
-const packTokenSignature = "func(dst, x *float32, lines int)"
-
 // packToken writes the kernel that spreads a token over the blocks of its tile.
 func packToken(u unit) {
-	begin("packToken"+u.name, packTokenSignature)
+	begin("packToken"+u.name, packTokenParameters)
 	dst, x := param("dst"), param("x")
 	repeat("line", param("lines"), func() {
 		for offset := 0; offset < line; offset += u.bytes() {
@@ -83,7 +81,7 @@ func packToken(u unit) {
 // packTokenPairs is packToken with rounding to bfloat16.
 func packTokenPairs() {
 	u := avx512
-	begin("packTokenPairs", packTokenSignature)
+	begin("packTokenPairs", packTokenParameters)
 	dst, x := param("dst"), param("x")
 	repeat("line", param("lines"), func() {
 		b.VMOVUPS(at(x, 0), u.v(0))

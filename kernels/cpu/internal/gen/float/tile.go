@@ -19,8 +19,7 @@ func tile(u unit, tokens int, pairs bool) {
 	if pairs {
 		name = "Pairs"
 	}
-	begin(fmt.Sprintf("tile%sx%d", name, tokens),
-		"func(dst, x, bias, panel *float32, ahead *byte, dstStride, tokens, lines, aheadStep int, add bool)")
+	begin(fmt.Sprintf("tile%sx%d", name, tokens), tileParameters)
 	sum := func(token, half int) int { return 2*token + half }
 	weights, input := 2*tokens, 2*tokens+2
 

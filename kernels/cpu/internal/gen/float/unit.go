@@ -58,8 +58,8 @@ func (f format) load(src operand.Mem, dst reg.VecPhysical) {
 	}
 }
 
-func begin(name, signature string) {
-	b.TEXT(name, b.NOSPLIT, signature)
+func begin(name, parameters string) {
+	b.TEXT(name, b.NOSPLIT, "func"+parameters)
 	b.Pragma("noescape")
 }
 

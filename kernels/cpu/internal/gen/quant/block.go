@@ -29,25 +29,34 @@ const (
 func (k *tile) signed() bool { return (k.bits == 8 || k.table != nil) && !k.vnni }
 
 // raise is how many bits a level is moved up by.
-func (k *tile) raise() int {
-	if k.bits < 4 {
-		return 6 - k.bits
+func (f format) raise() int {
+	if f.bits < 4 {
+		return 6 - f.bits
 	}
 	return 0
 }
 
 // halfMinima says that each half of a block has a minimum of its own.
-func (k *tile) halfMinima() bool { return k.minima && len(k.starts) == 2 }
+func (f format) halfMinima() bool { return f.minima && len(f.starts) == 2 }
 
 // lowMask covers the bits of a level that its first planes have, and highMask the others.
-func (k *tile) lowMask() uint32 {
-	if k.bits < 4 {
-		return 3 << k.raise() * lowBits
+func (f format) lowMask() uint32 {
+	if f.bits < 4 {
+		return 3 << f.raise() * lowBits
 	}
 	return nibbles
 }
 
-func (k *tile) highMask() uint32 { return (1<<k.bits-1)<<k.raise()*lowBits ^ k.lowMask() }
+func (f format) highMask() uint32 { return (1<<f.bits-1)<<f.raise()*lowBits ^ f.lowMask() }
+
+// highBits returns the plane that has those others for quad j, and the shift that puts them in place.
+func (f format) highBits(j int) (plane, shift int, ok bool) {
+	if f.bits == 3 {
+		return 2, 5 - j, true
+	}
+	at := j * (f.bits - 4)
+	return 4 + at/8, 4 - at%8, f.bits == 5 || f.bits == 6
+}
 
 // hotConstants returns the constants that most deserve a register.
 func (k *tile) hotConstants() []uint32 {
@@ -112,19 +121,16 @@ func (k *tile) loadQuad(planes Mem, j, v int) {
 		k.shift(-j/4*4, plane(j%4), weight)
 		k.and(k.constant(nibbles), weight, weight)
 	}
-	switch {
-	case k.table != nil:
+	if k.table != nil {
 		flip := byte(0x80)
 		if k.signed() {
 			flip = 0
 		}
 		VMOVUPS(lookup(k.table, flip), aux)
 		VPSHUFB(weight, aux, weight)
-	case k.bits == 3:
-		k.addHighBits(plane(2), 5-j, v)
-	case k.bits == 5 || k.bits == 6:
-		at := j * (k.bits - 4)
-		k.addHighBits(plane(4+at/8), 4-at%8, v)
+	}
+	if p, shift, ok := k.highBits(j); ok {
+		k.addHighBits(plane(p), shift, v)
 	}
 	if k.signed() {
 		VPABSB(weight, aux)

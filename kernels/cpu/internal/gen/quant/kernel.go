@@ -31,10 +31,12 @@ type tile struct {
 	held        map[uint32]reg.VecPhysical // constants that have a register
 }
 
+const kernelParameters = "(dst *float32, stride int, x *byte, rows int, w *byte, panels, groups int, " +
+	"bias *float32, add bool, ahead, step int)"
+
 // kernel writes one function, which branches on the number of rows.
 func kernel(t target, f format) {
-	TEXT(t.name+f.name, 0, "func(dst *float32, stride int, x *byte, rows int, w *byte, panels, groups int, "+
-		"bias *float32, add bool, ahead, step int)")
+	TEXT(t.name+f.name, 0, "func"+kernelParameters)
 	Pragma("noescape")
 	k := &tile{
 		target: t, format: f,

@@ -11,13 +11,15 @@ import (
 // lead is how many bytes before their use activations are prefetched.
 const lead = 2048
 
+const quantiserParameters = "(dst *byte, stride int, src *float32, n int)"
+
 // quantiser writes quantisePortable in AVX2, which also fills in the starts. With quads a start is
 // one int32. Without, it is two int16s, for the first two and the last two columns of every quad.
 func quantiser(name string, quads bool) {
 	order := table(name+"Order", 0, 4, 1, 5, 2, 6, 3, 7)
 	centres := table(name+"Centres", minus(32), minus(8), minus(16), minus(128), minus(32), 0, 0, 0)
 
-	TEXT(name, NOSPLIT, "func(dst *byte, stride int, src *float32, n int)")
+	TEXT(name, NOSPLIT, "func"+quantiserParameters)
 	Pragma("noescape")
 	dst, stride := Mem{Base: Load(Param("dst"), GP64())}, Load(Param("stride"), GP64())
 	src, n := Mem{Base: Load(Param("src"), GP64())}, Load(Param("n"), GP64())

@@ -10,7 +10,7 @@ import (
 func (t target) prefetches() {
 	memory := operand.Mem{Base: reg.RAX}
 	routine := func(name string, hint func()) {
-		t.begin(name, "(memory *byte, n int)")
+		t.begin(name)
 		build.Load(build.Param("memory"), memory.Base)
 		repeat("next", integer("n"), 64, func() {
 			hint()
@@ -29,7 +29,7 @@ func (t target) prefetches() {
 
 // stream copies whole cache lines past the caches.
 func (t target) stream() {
-	t.begin("stream", "(dst, src *byte, n int)")
+	t.begin("stream")
 	dst, src := pointer("dst"), pointer("src")
 	repeat("next", integer("n"), 64, func() {
 		build.PREFETCHT0(src.Offset(4096))

@@ -35,9 +35,7 @@ func (t target) combines() {
 
 // combine holds outputs×vectors sums in registers while the rows of b stream past.
 func (t target) combine(e element, outputs, vectors int) {
-	t.begin(fmt.Sprintf("combine%sx%dx%d", e.name, outputs, vectors),
-		"(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride, depth int, ahead *byte, step int, "+
-			"scales *float32, scaleStride int)")
+	t.beginAs(fmt.Sprintf("combine%sx%dx%d", e.name, outputs, vectors), "combine")
 	var accs []vec
 	for _, dst := range strided(pointer("dst"), integer("dstStride"), outputs) {
 		for v := range vectors {

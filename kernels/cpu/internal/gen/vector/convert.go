@@ -11,7 +11,7 @@ import (
 const nearestEven = operand.U8(0)
 
 func (t target) conversions() {
-	t.begin("widen", "(dst *float32, src *byte, n int)")
+	t.begin("widen")
 	dst, src := pointer("dst"), pointer("src")
 	t.each(func() {
 		v := t.vec()
@@ -21,7 +21,7 @@ func (t target) conversions() {
 	}, dst)
 	end()
 
-	t.begin("narrow", "(dst *byte, src *float32, n int)")
+	t.begin("narrow")
 	dst, src = pointer("dst"), pointer("src")
 	t.each(func() {
 		build.VCVTPS2PH(nearestEven, t.load(src), dst)
@@ -29,7 +29,7 @@ func (t target) conversions() {
 	}, src)
 	end()
 
-	t.begin("widenRows", "(dst *float32, src *byte, scales *float32, n int)")
+	t.begin("widenRows")
 	scales := pointer("scales")
 	var columns []vec
 	for i := range 64 / t.lanes {
@@ -37,7 +37,7 @@ func (t target) conversions() {
 	}
 	t.widenBytes(64, func() []vec { return columns })
 
-	t.begin("widenBlocks", "(dst *float32, src *byte, scales *float32, n int)")
+	t.begin("widenBlocks")
 	scales = pointer("scales")
 	t.widenBytes(32, func() []vec {
 		scale := t.broadcast(scales)
@@ -58,7 +58,7 @@ func (t target) encodeBlocks() {
 	for lane := range 8 { // the packs work within each half of a register
 		build.DATA(4*lane, operand.U32(lane/2+lane%2*4))
 	}
-	t.begin("encodeBlocks", "(dst *byte, src *float32, n int)")
+	t.begin("encodeBlocks")
 	dst, src, unpack := pointer("dst"), pointer("src"), t.load(order)
 	sign, one, levels, belowHalf := t.constant(math.Copysign(0, -1)), t.constant(1), t.constant(127), t.constant(0.5-0x1p-25)
 	repeat("next", integer("n"), 32, func() {
@@ -114,7 +114,7 @@ func (t target) widenBytes(group int, nextScales func() []vec) {
 // transpose turns 8 rows of n columns, four columns at a time. Rows r and r+4 are loaded into the
 // halves of one register, which leaves a 4×4 transposition within each half.
 func (t target) transpose() {
-	t.begin("transpose", "(dst *float32, dstStride int, src *float32, srcStride, n int)")
+	t.begin("transpose")
 	dst, dstStride, src, srcStride := pointer("dst"), integer("dstStride"), pointer("src"), integer("srcStride")
 	rows := strided(src, srcStride, 8)
 	offset := build.GP64()

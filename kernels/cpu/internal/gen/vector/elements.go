@@ -9,14 +9,14 @@ import (
 )
 
 func (t target) reductions() {
-	t.begin("sum", "(x *float32, n int) float32")
+	t.begin("sum")
 	t.reduce(0, build.VADDPS, func(acc, v vec) { build.VADDPS(v, acc, acc) })
 
 	// VMAXPS gives its first operand when either is NaN.
-	t.begin("max", "(x *float32, n int) float32")
+	t.begin("max")
 	t.reduce(math.Inf(-1), build.VMAXPS, func(acc, v vec) { build.VMAXPS(acc, v, acc) })
 
-	t.begin("squares", "(x *float32, n int, mean float32) float32")
+	t.begin("squares")
 	mean := t.scalar("mean")
 	t.reduce(0, build.VADDPS, func(acc, v vec) {
 		build.VSUBPS(mean, v, v)
@@ -26,14 +26,17 @@ func (t target) reductions() {
 	t.find()
 }
 
+// reduceLoops take four vectors at a time, and then one.
+var reduceLoops = []struct {
+	label, after string
+	vectors      int
+}{{"four", "one", 4}, {"one", "fold", 1}}
+
 // reduce emits the rest of a routine that takes x into four accumulators, and folds them.
 func (t target) reduce(start float64, fold func(...operand.Op), take func(acc, v vec)) {
 	x, n := pointer("x"), integer("n")
 	accs := []vec{t.constant(start), t.constant(start), t.constant(start), t.constant(start)}
-	for _, loop := range []struct {
-		label, after string
-		vectors      int
-	}{{"four", "one", 4}, {"one", "fold", 1}} {
+	for _, loop := range reduceLoops {
 		build.Label(loop.label)
 		build.CMPQ(n, operand.I32(loop.vectors*t.lanes))
 		build.JL(operand.LabelRef(loop.after))
@@ -52,7 +55,7 @@ func (t target) reduce(start float64, fold func(...operand.Op), take func(acc, v
 }
 
 func (t target) find() {
-	t.begin("find", "(x *float32, n int, least float32) int")
+	t.begin("find")
 	x, least, i, hits := pointer("x"), t.scalar("least"), build.GP64(), build.GP64()
 	build.XORQ(i, i)
 	repeat("next", integer("n"), t.lanes, func() {
@@ -78,7 +81,7 @@ func (t target) find() {
 }
 
 func (t target) elements() {
-	t.begin("add", "(dst, x *float32, n int)")
+	t.begin("add")
 	dst, x := pointer("dst"), pointer("x")
 	t.each(func() {
 		v := t.load(x)
@@ -87,7 +90,7 @@ func (t target) elements() {
 	}, dst, x)
 	end()
 
-	t.begin("scale", "(dst, x *float32, n int, factor float32)")
+	t.begin("scale")
 	dst, x, factor := pointer("dst"), pointer("x"), t.scalar("factor")
 	t.each(func() {
 		v := t.vec()
@@ -96,7 +99,7 @@ func (t target) elements() {
 	}, dst, x)
 	end()
 
-	t.begin("normalize", "(dst, x, gain *float32, n int, mean, factor float32)")
+	t.begin("normalize")
 	dst, x, gain := pointer("dst"), pointer("x"), pointer("gain")
 	mean, factor := t.scalar("mean"), t.scalar("factor")
 	t.each(func() {
@@ -113,7 +116,7 @@ func (t target) elements() {
 
 // rotate does not fuse its products, so that a key has the same bits on every level.
 func (t target) rotate() {
-	t.begin("rotate", "(dst, x, angles *float32, n, half int, factor float32)")
+	t.begin("rotate")
 	dst, x, angles, half, factor := pointer("dst"), pointer("x"), pointer("angles"), integer("half"), t.scalar("factor")
 	t.each(func() {
 		a, b, cos, sin := t.load(x), t.load(x.Idx(half, 4)), t.load(angles), t.load(angles.Idx(half, 4))

@@ -15,6 +15,12 @@ var polynomial = []float64{0.00186713007, 0.00901703032, 0.0557999131, 0.2401644
 // power first. It falls without bound, so m needs no clamp.
 var lowerTail = []float64{0.000495731754, 0.00725309849, 0.0522813514, -0.459459868, 1.15104704, -1}
 
+// The tanh form of GELU is x / (1 + 2^(geluLinear·x + geluCubic·x³)).
+const (
+	geluLinear = -2 * math.Sqrt2 / math.SqrtPi * math.Log2E
+	geluCubic  = 0.044715 * geluLinear
+)
+
 // floor is the immediate of VROUNDPS and VREDUCEPS that rounds down quietly.
 const floor = operand.U8(9)
 
@@ -74,7 +80,7 @@ func (t target) logistic() func(y, x vec) {
 }
 
 func (t target) exponentials() {
-	t.begin("exp2", "(dst, x *float32, n int, shift, factor float32) float32")
+	t.begin("exp2")
 	dst, x, shift, factor := pointer("dst"), pointer("x"), t.scalar("shift"), t.scalar("factor")
 	exp2, sum := t.exp2(lowestNormal), t.constant(0)
 	t.each(func() {
@@ -87,7 +93,7 @@ func (t target) exponentials() {
 	}, dst, x)
 	t.returnFolded(sum, build.VADDPS)
 
-	t.begin("gate", "(dst, gate, up *float32, n int)")
+	t.begin("gate")
 	dst, gate, up := pointer("dst"), pointer("gate"), pointer("up")
 	logistic, factor := t.logistic(), t.constant(-math.Log2E)
 	t.each(func() {
@@ -99,10 +105,9 @@ func (t target) exponentials() {
 	}, dst, gate, up)
 	end()
 
-	t.begin("gelu", "(x *float32, n int)")
-	const slope = -2 * math.Sqrt2 / math.SqrtPi * math.Log2E
+	t.begin("gelu")
 	x, logistic = pointer("x"), t.logistic()
-	linear, cubic := t.constant(slope), t.constant(0.044715*slope)
+	linear, cubic := t.constant(geluLinear), t.constant(geluCubic)
 	t.each(func() {
 		v, power := t.load(x), t.vec()
 		build.VMULPS(v, v, power)
@@ -113,7 +118,7 @@ func (t target) exponentials() {
 	}, x)
 	end()
 
-	t.begin("exactGELU", "(x *float32, n int)")
+	t.begin("exactGELU")
 	x, exp2 = pointer("x"), t.exp2(lowestNormal)
 	minusZero := t.constant(math.Copysign(0, -1))
 	t.each(func() {

@@ -65,7 +65,7 @@ func (p packer) packVector(src operand.Mem, pitch, rows reg.Register, squares ve
 }
 
 func (p packer) packColumns() {
-	p.begin("packColumns", "(dst *int32, src *float32, pitch, rows int, units *float32)")
+	p.begin("packColumns")
 	src, pitch, sums := pointer("src"), integer("pitch"), []vec{p.constant(tiny), p.constant(tiny)}
 	repeat("square", integer("rows"), len(sums), func() {
 		for _, sum := range sums {
@@ -80,7 +80,7 @@ func (p packer) packColumns() {
 }
 
 func (p packer) packRows() {
-	p.begin("packRows", "(dst *int32, src *float32, rows, n int, units *float32)")
+	p.begin("packRows")
 	dst, src, units, pack := pointer("dst"), pointer("src"), pointer("units"), p.pairs()
 	least, top, step := p.constant(tiny), p.constant(rowRange), p.constant(1.0/rowRange)
 	const largerMagnitude = operand.U8(0xb) // VRANGEPS gives it without its sign
@@ -115,7 +115,7 @@ func (p packer) packRows() {
 }
 
 func (p packer) softmax() {
-	p.begin("packSoftmax", "(scores *float32, keys int, top, total, fade, rowUnits *float32, dst *int32, units *float32)")
+	p.begin("packSoftmax")
 	rowUnits, squares := pointer("rowUnits"), p.constant(tiny)
 	// Lower weights are 0, so that no product with a unit is subnormal.
 	after := p.softmaxStep(-60, func(weight vec) {
@@ -131,8 +131,7 @@ func (p packer) softmax() {
 }
 
 func (t target) fixedTile(vectors int) {
-	t.begin(fmt.Sprint("fixedTile", vectors),
-		"(dst *float32, a *int32, aStride int, b *int32, rows, depth int, units, rowUnits, fade *float32, ahead *byte, step int)")
+	t.beginAs(fmt.Sprint("fixedTile", vectors), "fixedTile")
 	dst, a, units, rowUnits, fade := pointer("dst"), pointer("a"), pointer("units"), pointer("rowUnits"), pointer("fade")
 	block := t.newBlock(dst, vectors)
 	repeat("block", integer("rows"), block.rows, func() {

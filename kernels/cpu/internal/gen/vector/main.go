@@ -1,10 +1,9 @@
-// Command vector writes the assembly of package vector, once for AVX2 and once for AVX-512.
+// Command vector writes the assembly of package vector, for AVX2, AVX-512 and NEON.
 package main
 
 import (
 	"fmt"
 	"math"
-	"strings"
 
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
@@ -25,6 +24,7 @@ func main() {
 		}
 	}
 	build.Generate()
+	generateNEON()
 }
 
 // target is an instruction set.
@@ -54,11 +54,12 @@ func (t target) vecs(n int) []vec {
 	return all
 }
 
-func (t target) begin(name, signature string) {
-	build.TEXT(name+t.suffix, build.NOSPLIT, "func"+signature)
-	if strings.Contains(signature, "*") {
-		build.Pragma("noescape")
-	}
+func (t target) begin(name string) { t.beginAs(name, name) }
+
+// beginAs starts one of several routines of a kind.
+func (t target) beginAs(name, kind string) {
+	build.TEXT(name+t.suffix, build.NOSPLIT, "func"+parameters[kind])
+	build.Pragma("noescape")
 }
 
 func end() {

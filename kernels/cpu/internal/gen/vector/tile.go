@@ -79,8 +79,7 @@ func (b block) store() {
 }
 
 func (t target) tile(vectors int) {
-	t.begin(fmt.Sprint("tile", vectors),
-		"(dst, a *float32, aStride int, b *float32, rows, depth int, fade *float32, ahead *byte, step int)")
+	t.beginAs(fmt.Sprint("tile", vectors), "tile")
 	block, a, fade := t.newBlock(pointer("dst"), vectors), pointer("a"), pointer("fade")
 	repeat("block", integer("rows"), block.rows, func() {
 		block.zero()
@@ -99,7 +98,7 @@ func (t target) tile(vectors int) {
 }
 
 func (t target) mask() {
-	t.begin("mask", "(scores *float32, keys int, visible *float32)")
+	t.begin("mask")
 	scores, visible := pointer("scores"), t.load(pointer("visible"))
 	key, one, hidden := t.constant(0), t.constant(1), t.constant(math.Inf(-1))
 	repeat("next", integer("keys"), 1, func() {
@@ -120,7 +119,7 @@ func (t target) mask() {
 }
 
 func (t target) softmax() {
-	t.begin("softmax", "(scores *float32, keys int, top, total, fade *float32)")
+	t.begin("softmax")
 	t.softmaxStep(lowestNormal, func(vec) {})
 	end()
 }
