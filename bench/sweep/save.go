@@ -167,12 +167,21 @@ func (r Report) keepEarlier(dir string, files []savedFile) error {
 			return err
 		}
 	}
+	// The plots include those that this report does not draw.
+	plots, err := fs.Glob(os.DirFS(dir), r.Name+"-*.png")
+	if err != nil {
+		return err
+	}
+	names := slices.DeleteFunc(plots, func(name string) bool { return r.check(dir, []string{filepath.Join(dir, name)}) != nil })
+	for _, f := range files {
+		names = append(names, f.name)
+	}
 	aside, err := newFolder(filepath.Join(dir, "earlier-"))
 	if err != nil {
 		return err
 	}
-	for _, f := range files {
-		if err := os.Rename(filepath.Join(dir, f.name), filepath.Join(aside, f.name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	for _, name := range names {
+		if err := os.Rename(filepath.Join(dir, name), filepath.Join(aside, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}

@@ -119,3 +119,12 @@ func TestResultsWithoutTheirDigestsAreMovedAside(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, "My notes.", string(kept))
 }
+
+func TestAnEarlierSweepTakesItsPlotsWithIt(t *testing.T) {
+	dir := t.TempDir()
+	benchRows(t, "speed --prefill 8 --decode 2 --depth 0,64", "--out", dir)
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "speed-mine.png"), []byte("mine"), 0o600))
+	benchRows(t, "speed --prefill 8 --decode 2", "--out", dir)
+	require.FileExists(t, filepath.Join(dir, "earlier-1", "speed-depth.png"))
+	require.FileExists(t, filepath.Join(dir, "speed-mine.png"))
+}
