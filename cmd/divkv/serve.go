@@ -41,7 +41,7 @@ func serveCommand(c *console) *cobra.Command {
 		Use: "serve [--listen 127.0.0.1:8080]", Short: "Serve OpenAI's API with tiers, and the inspector",
 		Long: "Serve OpenAI's API with tiers, and the inspector. The settings of a turn are defaults, which a\n" +
 			"request's divkv object overrides. /openapi.yaml describes the routes.",
-		Example: "  divkv serve\n  divkv serve --listen 0.0.0.0:8080 --api-keys keys.txt --archive s3://bucket/kv",
+		Example: "  divkv serve\n  divkv serve --listen 0.0.0.0:8080 --api-keys keys.txt --workspaces DIR --archive s3://bucket/kv",
 		Args:    takes(0, 0, "no argument"),
 		RunE:    action(func(ctx context.Context, _ []string) error { return s.run(ctx, c) }),
 	}
