@@ -136,7 +136,7 @@ func (s *Store) Versions(ctx context.Context, tenant, source string) ([]record.R
 
 // Expired returns the records whose time is up.
 func (s *Store) Expired(ctx context.Context, now time.Time) ([]record.Record, error) {
-	return s.find(ctx, `expires <= ?`, now)
+	return s.find(ctx, `id IN (SELECT id FROM records WHERE expires <= ?)`, now) // or SQLite reads all, for their order
 }
 
 // InTier returns the records of a tier, in whatever state.
