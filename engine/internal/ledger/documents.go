@@ -113,6 +113,18 @@ func (d *Documents) Size(ctx context.Context) (Size, error) {
 	return total, nil
 }
 
+// HasCold reports whether Size would count any Spans.
+func (d *Documents) HasCold(ctx context.Context) (bool, error) {
+	from := record.L3
+	for _, p := range d.parts {
+		if found, err := p.selection.HasSpans(ctx, from); found || err != nil {
+			return found, err
+		}
+		from = record.L2
+	}
+	return false, nil
+}
+
 // Search merges by score, though each mount weighs words by its own text.
 func (d *Documents) Search(ctx context.Context, query string, limit int) (all []recall.Hit, err error) {
 	for _, p := range d.parts {

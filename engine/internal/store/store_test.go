@@ -147,3 +147,18 @@ func TestClosedStoreSaysSo(t *testing.T) {
 	_, err := s.Documents(Asker{}).Search(t.Context(), "lamp", 1)
 	assert.ErrorIs(t, err, errClosed)
 }
+
+func TestHasSpansLooksInATierAndBelow(t *testing.T) {
+	s := open(t)
+	has := func(from record.Tier) bool {
+		found, err := s.Documents(Asker{}).HasSpans(t.Context(), from)
+		require.NoError(t, err)
+		return found
+	}
+	add(t, s, record.L3, "")
+	assert.False(t, has(record.L2))
+	add(t, s, record.L2, "active")
+	assert.Equal(t, []bool{true, false}, []bool{has(record.L2), has(record.L3)})
+	add(t, s, record.L3, "cold")
+	assert.True(t, has(record.L3))
+}

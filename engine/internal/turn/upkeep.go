@@ -22,12 +22,12 @@ func (s *Session) Upkeep(ctx context.Context) (change ledger.Change, err error) 
 		return change, err
 	}
 	defer documents.Close()
-	size, err := documents.Size(ctx)
+	cold, err := documents.HasCold(ctx)
 	if err != nil {
 		return change, err
 	}
 	budget := s.Terms.budgetOf(s.Model)
-	latest, err := past.latest(ctx, budget.ForEnd(view.Room{Tokens: budget.Window, Parts: math.MaxInt}, size.Spans > 0))
+	latest, err := past.latest(ctx, budget.ForEnd(view.Room{Tokens: budget.Window, Parts: math.MaxInt}, cold))
 	if err != nil {
 		return change, err
 	}

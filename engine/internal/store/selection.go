@@ -102,6 +102,14 @@ func (x Selection) Size(ctx context.Context) (size Size, err error) {
 	return size, err
 }
 
+// HasSpans reports whether any is selected in a tier or a colder one. Unlike Size, it stops at the first.
+func (x Selection) HasSpans(ctx context.Context, from record.Tier) (found bool, err error) {
+	err = x.store.use(ctx, "look for spans", func() error {
+		return x.store.conn.scan(`SELECT true FROM records r WHERE `+x.where+`AND r.tier >= ?8 AND r.spans > 0 LIMIT 1`, x.args(from), &found)
+	})
+	return found, err
+}
+
 // In returns the spans of a tier, in reading order.
 func (x Selection) In(ctx context.Context, tier record.Tier) ([]record.Span, error) {
 	return x.spans(ctx, recordsThenSpans+`WHERE `+x.where+`AND r.tier = ?8 ORDER BY r.id, s.id`, tier)
