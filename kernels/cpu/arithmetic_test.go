@@ -3,6 +3,7 @@ package cpu
 import (
 	"fmt"
 	"hash/crc32"
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -25,15 +26,23 @@ func TestEveryLevelHasItsOwnArithmetic(t *testing.T) {
 }
 
 func TestResultsChangeOnlyWithTheVersion(t *testing.T) {
-	if isa.Best() < isa.AVX2 || arithmetic(isa.AVX2) != fmt.Sprintf("cpu v%d amd64 avx2", arithmeticVersion) {
-		t.Skip("the results are recorded for avx2, in a build that fuses nothing")
+	level := isa.AVX2
+	if runtime.GOARCH == "arm64" {
+		level = isa.NEON
 	}
-	outcomes, err := newProbe().run(newBackend(isa.AVX2, 1))
+	want, recorded := map[string]string{
+		fmt.Sprintf("cpu v%d amd64 avx2", arithmeticVersion):       "v1 f5ab7f51",
+		fmt.Sprintf("cpu v%d arm64 neon fused", arithmeticVersion): "v1 5d4b47e2",
+	}[arithmetic(level)]
+	if isa.Best() < level || !recorded {
+		t.Skip("the results are recorded for avx2 and neon, with the compiler's default settings")
+	}
+	outcomes, err := newProbe().run(newBackend(level, 1))
 	require.NoError(t, err)
 	var sum uint32
 	for _, o := range outcomes {
 		sum = crc32.Update(sum, crc32.IEEETable, kernels.Bytes(o.values))
 	}
-	require.Equal(t, "v1 f5ab7f51", fmt.Sprintf("v%d %08x", arithmeticVersion, sum),
+	require.Equal(t, want, fmt.Sprintf("v%d %08x", arithmeticVersion, sum),
 		"unless only the probe has changed, raise arithmeticVersion; then record the new sum here")
 }

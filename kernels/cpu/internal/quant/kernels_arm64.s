@@ -51212,163 +51212,166 @@ started6:
 	MOVD x+16(FP), R1
 	MOVD groups+48(FP), R11
 group6:
-	FMOVQ 0(R0), F1
-	WORD $0x0e217820 // fcvtl v0.4s, v1.4h
-	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
-	WORD $0x4ec03816 // zip1 v22.2d, v0.2d, v0.2d
-	WORD $0x4ec07817 // zip2 v23.2d, v0.2d, v0.2d
-	WORD $0x4ec13838 // zip1 v24.2d, v1.2d, v1.2d
-	WORD $0x4ec17839 // zip2 v25.2d, v1.2d, v1.2d
-	FLDPQ 0(R1), (F18, F19)
+	FMOVQ 0(R1), F0
+	FMOVQ 64(R1), F1
+	WORD $0x4ec13814 // zip1 v20.2d, v0.2d, v1.2d
+	WORD $0x4ec17815 // zip2 v21.2d, v0.2d, v1.2d
+	FMOVQ 16(R1), F0
+	FMOVQ 80(R1), F1
+	WORD $0x4ec13816 // zip1 v22.2d, v0.2d, v1.2d
+	WORD $0x4ec17817 // zip2 v23.2d, v0.2d, v1.2d
 	FMOVS 52(R1), F0
-	FLDPQ 64(R1), (F20, F21)
 	FMOVS 116(R1), F1
-	WORD $0x4ed43a4e // zip1 v14.2d, v18.2d, v20.2d
-	WORD $0x4ed47a4f // zip2 v15.2d, v18.2d, v20.2d
-	WORD $0x4ed53a70 // zip1 v16.2d, v19.2d, v21.2d
-	WORD $0x4ed57a71 // zip2 v17.2d, v19.2d, v21.2d
-	WORD $0x4e81381e // zip1 v30.4s, v0.4s, v1.4s
-	WORD $0x4e9e3bde // zip1 v30.4s, v30.4s, v30.4s
-	WORD $0x6f00e41a // movi v26.2d, #0
-	WORD $0x6f00e41b // movi v27.2d, #0
-	WORD $0x6f00e41c // movi v28.2d, #0
-	WORD $0x6f00e41d // movi v29.2d, #0
-	FLDPQ 16(R0), (F18, F19)
-	FLDPQ 48(R0), (F20, F21)
-	WORD $0x4e92a5da // smmla v26.4s, v14.16b, v18.16b
-	WORD $0x4e93a5db // smmla v27.4s, v14.16b, v19.16b
-	WORD $0x4e94a5dc // smmla v28.4s, v14.16b, v20.16b
-	WORD $0x4e95a5dd // smmla v29.4s, v14.16b, v21.16b
-	FLDPQ 80(R0), (F18, F19)
-	FLDPQ 112(R0), (F20, F21)
-	WORD $0x4e92a5fa // smmla v26.4s, v15.16b, v18.16b
-	WORD $0x4e93a5fb // smmla v27.4s, v15.16b, v19.16b
-	WORD $0x4e94a5fc // smmla v28.4s, v15.16b, v20.16b
-	WORD $0x4e95a5fd // smmla v29.4s, v15.16b, v21.16b
-	FLDPQ 144(R0), (F18, F19)
-	FLDPQ 176(R0), (F20, F21)
-	WORD $0x4e92a61a // smmla v26.4s, v16.16b, v18.16b
-	WORD $0x4e93a61b // smmla v27.4s, v16.16b, v19.16b
-	WORD $0x4e94a61c // smmla v28.4s, v16.16b, v20.16b
-	WORD $0x4e95a61d // smmla v29.4s, v16.16b, v21.16b
-	FLDPQ 208(R0), (F18, F19)
-	FLDPQ 240(R0), (F20, F21)
-	WORD $0x4e92a63a // smmla v26.4s, v17.16b, v18.16b
-	WORD $0x4e93a63b // smmla v27.4s, v17.16b, v19.16b
-	WORD $0x4e94a63c // smmla v28.4s, v17.16b, v20.16b
-	WORD $0x4e95a63d // smmla v29.4s, v17.16b, v21.16b
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x6e3edec0 // fmul v0.4s, v22.4s, v30.4s
-	WORD $0x4e20cf42 // fmla v2.4s, v26.4s, v0.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x6e3edee0 // fmul v0.4s, v23.4s, v30.4s
-	WORD $0x4e20cf64 // fmla v4.4s, v27.4s, v0.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x6e3edf00 // fmul v0.4s, v24.4s, v30.4s
-	WORD $0x4e20cf83 // fmla v3.4s, v28.4s, v0.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x6e3edf20 // fmul v0.4s, v25.4s, v30.4s
-	WORD $0x4e20cfa5 // fmla v5.4s, v29.4s, v0.4s
-	FLDPQ 128(R1), (F18, F19)
+	WORD $0x4e81380e // zip1 v14.4s, v0.4s, v1.4s
+	WORD $0x4e8e39ce // zip1 v14.4s, v14.4s, v14.4s
+	FMOVQ 128(R1), F0
+	FMOVQ 192(R1), F1
+	WORD $0x4ec13818 // zip1 v24.2d, v0.2d, v1.2d
+	WORD $0x4ec17819 // zip2 v25.2d, v0.2d, v1.2d
+	FMOVQ 144(R1), F0
+	FMOVQ 208(R1), F1
+	WORD $0x4ec1381a // zip1 v26.2d, v0.2d, v1.2d
+	WORD $0x4ec1781b // zip2 v27.2d, v0.2d, v1.2d
 	FMOVS 180(R1), F0
-	FLDPQ 192(R1), (F20, F21)
 	FMOVS 244(R1), F1
-	WORD $0x4ed43a4e // zip1 v14.2d, v18.2d, v20.2d
-	WORD $0x4ed47a4f // zip2 v15.2d, v18.2d, v20.2d
-	WORD $0x4ed53a70 // zip1 v16.2d, v19.2d, v21.2d
-	WORD $0x4ed57a71 // zip2 v17.2d, v19.2d, v21.2d
-	WORD $0x4e81381e // zip1 v30.4s, v0.4s, v1.4s
-	WORD $0x4e9e3bde // zip1 v30.4s, v30.4s, v30.4s
-	WORD $0x6f00e41a // movi v26.2d, #0
-	WORD $0x6f00e41b // movi v27.2d, #0
-	WORD $0x6f00e41c // movi v28.2d, #0
-	WORD $0x6f00e41d // movi v29.2d, #0
-	FLDPQ 16(R0), (F18, F19)
-	FLDPQ 48(R0), (F20, F21)
-	WORD $0x4e92a5da // smmla v26.4s, v14.16b, v18.16b
-	WORD $0x4e93a5db // smmla v27.4s, v14.16b, v19.16b
-	WORD $0x4e94a5dc // smmla v28.4s, v14.16b, v20.16b
-	WORD $0x4e95a5dd // smmla v29.4s, v14.16b, v21.16b
-	FLDPQ 80(R0), (F18, F19)
-	FLDPQ 112(R0), (F20, F21)
-	WORD $0x4e92a5fa // smmla v26.4s, v15.16b, v18.16b
-	WORD $0x4e93a5fb // smmla v27.4s, v15.16b, v19.16b
-	WORD $0x4e94a5fc // smmla v28.4s, v15.16b, v20.16b
-	WORD $0x4e95a5fd // smmla v29.4s, v15.16b, v21.16b
-	FLDPQ 144(R0), (F18, F19)
-	FLDPQ 176(R0), (F20, F21)
-	WORD $0x4e92a61a // smmla v26.4s, v16.16b, v18.16b
-	WORD $0x4e93a61b // smmla v27.4s, v16.16b, v19.16b
-	WORD $0x4e94a61c // smmla v28.4s, v16.16b, v20.16b
-	WORD $0x4e95a61d // smmla v29.4s, v16.16b, v21.16b
-	FLDPQ 208(R0), (F18, F19)
-	FLDPQ 240(R0), (F20, F21)
-	WORD $0x4e92a63a // smmla v26.4s, v17.16b, v18.16b
-	WORD $0x4e93a63b // smmla v27.4s, v17.16b, v19.16b
-	WORD $0x4e94a63c // smmla v28.4s, v17.16b, v20.16b
-	WORD $0x4e95a63d // smmla v29.4s, v17.16b, v21.16b
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x6e3edec0 // fmul v0.4s, v22.4s, v30.4s
-	WORD $0x4e20cf46 // fmla v6.4s, v26.4s, v0.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x6e3edee0 // fmul v0.4s, v23.4s, v30.4s
-	WORD $0x4e20cf68 // fmla v8.4s, v27.4s, v0.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x6e3edf00 // fmul v0.4s, v24.4s, v30.4s
-	WORD $0x4e20cf87 // fmla v7.4s, v28.4s, v0.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x6e3edf20 // fmul v0.4s, v25.4s, v30.4s
-	WORD $0x4e20cfa9 // fmla v9.4s, v29.4s, v0.4s
-	FLDPQ 256(R1), (F18, F19)
+	WORD $0x4e81380f // zip1 v15.4s, v0.4s, v1.4s
+	WORD $0x4e8f39ef // zip1 v15.4s, v15.4s, v15.4s
+	FMOVQ 256(R1), F0
+	FMOVQ 320(R1), F1
+	WORD $0x4ec1381c // zip1 v28.2d, v0.2d, v1.2d
+	WORD $0x4ec1781d // zip2 v29.2d, v0.2d, v1.2d
+	FMOVQ 272(R1), F0
+	FMOVQ 336(R1), F1
+	WORD $0x4ec1381e // zip1 v30.2d, v0.2d, v1.2d
+	WORD $0x4ec1781f // zip2 v31.2d, v0.2d, v1.2d
 	FMOVS 308(R1), F0
-	FLDPQ 320(R1), (F20, F21)
 	FMOVS 372(R1), F1
-	WORD $0x4ed43a4e // zip1 v14.2d, v18.2d, v20.2d
-	WORD $0x4ed47a4f // zip2 v15.2d, v18.2d, v20.2d
-	WORD $0x4ed53a70 // zip1 v16.2d, v19.2d, v21.2d
-	WORD $0x4ed57a71 // zip2 v17.2d, v19.2d, v21.2d
-	WORD $0x4e81381e // zip1 v30.4s, v0.4s, v1.4s
-	WORD $0x4e9e3bde // zip1 v30.4s, v30.4s, v30.4s
-	WORD $0x6f00e41a // movi v26.2d, #0
-	WORD $0x6f00e41b // movi v27.2d, #0
-	WORD $0x6f00e41c // movi v28.2d, #0
-	WORD $0x6f00e41d // movi v29.2d, #0
-	FLDPQ 16(R0), (F18, F19)
-	FLDPQ 48(R0), (F20, F21)
-	WORD $0x4e92a5da // smmla v26.4s, v14.16b, v18.16b
-	WORD $0x4e93a5db // smmla v27.4s, v14.16b, v19.16b
-	WORD $0x4e94a5dc // smmla v28.4s, v14.16b, v20.16b
-	WORD $0x4e95a5dd // smmla v29.4s, v14.16b, v21.16b
-	FLDPQ 80(R0), (F18, F19)
-	FLDPQ 112(R0), (F20, F21)
-	WORD $0x4e92a5fa // smmla v26.4s, v15.16b, v18.16b
-	WORD $0x4e93a5fb // smmla v27.4s, v15.16b, v19.16b
-	WORD $0x4e94a5fc // smmla v28.4s, v15.16b, v20.16b
-	WORD $0x4e95a5fd // smmla v29.4s, v15.16b, v21.16b
-	FLDPQ 144(R0), (F18, F19)
-	FLDPQ 176(R0), (F20, F21)
-	WORD $0x4e92a61a // smmla v26.4s, v16.16b, v18.16b
-	WORD $0x4e93a61b // smmla v27.4s, v16.16b, v19.16b
-	WORD $0x4e94a61c // smmla v28.4s, v16.16b, v20.16b
-	WORD $0x4e95a61d // smmla v29.4s, v16.16b, v21.16b
-	FLDPQ 208(R0), (F18, F19)
-	FLDPQ 240(R0), (F20, F21)
-	WORD $0x4e92a63a // smmla v26.4s, v17.16b, v18.16b
-	WORD $0x4e93a63b // smmla v27.4s, v17.16b, v19.16b
-	WORD $0x4e94a63c // smmla v28.4s, v17.16b, v20.16b
-	WORD $0x4e95a63d // smmla v29.4s, v17.16b, v21.16b
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x6e3edec0 // fmul v0.4s, v22.4s, v30.4s
-	WORD $0x4e20cf4a // fmla v10.4s, v26.4s, v0.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x6e3edee0 // fmul v0.4s, v23.4s, v30.4s
-	WORD $0x4e20cf6c // fmla v12.4s, v27.4s, v0.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x6e3edf00 // fmul v0.4s, v24.4s, v30.4s
-	WORD $0x4e20cf8b // fmla v11.4s, v28.4s, v0.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x6e3edf20 // fmul v0.4s, v25.4s, v30.4s
-	WORD $0x4e20cfad // fmla v13.4s, v29.4s, v0.4s
+	WORD $0x4e813810 // zip1 v16.4s, v0.4s, v1.4s
+	WORD $0x4e903a10 // zip1 v16.4s, v16.4s, v16.4s
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	FMOVQ 16(R0), F0
+	WORD $0x4e80a691 // smmla v17.4s, v20.16b, v0.16b
+	WORD $0x4e80a712 // smmla v18.4s, v24.16b, v0.16b
+	WORD $0x4e80a793 // smmla v19.4s, v28.16b, v0.16b
+	FMOVQ 80(R0), F0
+	WORD $0x4e80a6b1 // smmla v17.4s, v21.16b, v0.16b
+	WORD $0x4e80a732 // smmla v18.4s, v25.16b, v0.16b
+	WORD $0x4e80a7b3 // smmla v19.4s, v29.16b, v0.16b
+	FMOVQ 144(R0), F0
+	WORD $0x4e80a6d1 // smmla v17.4s, v22.16b, v0.16b
+	WORD $0x4e80a752 // smmla v18.4s, v26.16b, v0.16b
+	WORD $0x4e80a7d3 // smmla v19.4s, v30.16b, v0.16b
+	FMOVQ 208(R0), F0
+	WORD $0x4e80a6f1 // smmla v17.4s, v23.16b, v0.16b
+	WORD $0x4e80a772 // smmla v18.4s, v27.16b, v0.16b
+	WORD $0x4e80a7f3 // smmla v19.4s, v31.16b, v0.16b
+	FMOVS 0(R0), F0
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x6e2edc01 // fmul v1.4s, v0.4s, v14.4s
+	WORD $0x4e21ce22 // fmla v2.4s, v17.4s, v1.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x6e2fdc01 // fmul v1.4s, v0.4s, v15.4s
+	WORD $0x4e21ce46 // fmla v6.4s, v18.4s, v1.4s
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x6e30dc01 // fmul v1.4s, v0.4s, v16.4s
+	WORD $0x4e21ce6a // fmla v10.4s, v19.4s, v1.4s
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	FMOVQ 32(R0), F0
+	WORD $0x4e80a691 // smmla v17.4s, v20.16b, v0.16b
+	WORD $0x4e80a712 // smmla v18.4s, v24.16b, v0.16b
+	WORD $0x4e80a793 // smmla v19.4s, v28.16b, v0.16b
+	FMOVQ 96(R0), F0
+	WORD $0x4e80a6b1 // smmla v17.4s, v21.16b, v0.16b
+	WORD $0x4e80a732 // smmla v18.4s, v25.16b, v0.16b
+	WORD $0x4e80a7b3 // smmla v19.4s, v29.16b, v0.16b
+	FMOVQ 160(R0), F0
+	WORD $0x4e80a6d1 // smmla v17.4s, v22.16b, v0.16b
+	WORD $0x4e80a752 // smmla v18.4s, v26.16b, v0.16b
+	WORD $0x4e80a7d3 // smmla v19.4s, v30.16b, v0.16b
+	FMOVQ 224(R0), F0
+	WORD $0x4e80a6f1 // smmla v17.4s, v23.16b, v0.16b
+	WORD $0x4e80a772 // smmla v18.4s, v27.16b, v0.16b
+	WORD $0x4e80a7f3 // smmla v19.4s, v31.16b, v0.16b
+	FMOVS 4(R0), F0
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x6e2edc01 // fmul v1.4s, v0.4s, v14.4s
+	WORD $0x4e21ce24 // fmla v4.4s, v17.4s, v1.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x6e2fdc01 // fmul v1.4s, v0.4s, v15.4s
+	WORD $0x4e21ce48 // fmla v8.4s, v18.4s, v1.4s
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x6e30dc01 // fmul v1.4s, v0.4s, v16.4s
+	WORD $0x4e21ce6c // fmla v12.4s, v19.4s, v1.4s
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	FMOVQ 48(R0), F0
+	WORD $0x4e80a691 // smmla v17.4s, v20.16b, v0.16b
+	WORD $0x4e80a712 // smmla v18.4s, v24.16b, v0.16b
+	WORD $0x4e80a793 // smmla v19.4s, v28.16b, v0.16b
+	FMOVQ 112(R0), F0
+	WORD $0x4e80a6b1 // smmla v17.4s, v21.16b, v0.16b
+	WORD $0x4e80a732 // smmla v18.4s, v25.16b, v0.16b
+	WORD $0x4e80a7b3 // smmla v19.4s, v29.16b, v0.16b
+	FMOVQ 176(R0), F0
+	WORD $0x4e80a6d1 // smmla v17.4s, v22.16b, v0.16b
+	WORD $0x4e80a752 // smmla v18.4s, v26.16b, v0.16b
+	WORD $0x4e80a7d3 // smmla v19.4s, v30.16b, v0.16b
+	FMOVQ 240(R0), F0
+	WORD $0x4e80a6f1 // smmla v17.4s, v23.16b, v0.16b
+	WORD $0x4e80a772 // smmla v18.4s, v27.16b, v0.16b
+	WORD $0x4e80a7f3 // smmla v19.4s, v31.16b, v0.16b
+	FMOVS 8(R0), F0
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x6e2edc01 // fmul v1.4s, v0.4s, v14.4s
+	WORD $0x4e21ce23 // fmla v3.4s, v17.4s, v1.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x6e2fdc01 // fmul v1.4s, v0.4s, v15.4s
+	WORD $0x4e21ce47 // fmla v7.4s, v18.4s, v1.4s
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x6e30dc01 // fmul v1.4s, v0.4s, v16.4s
+	WORD $0x4e21ce6b // fmla v11.4s, v19.4s, v1.4s
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	FMOVQ 64(R0), F0
+	WORD $0x4e80a691 // smmla v17.4s, v20.16b, v0.16b
+	WORD $0x4e80a712 // smmla v18.4s, v24.16b, v0.16b
+	WORD $0x4e80a793 // smmla v19.4s, v28.16b, v0.16b
+	FMOVQ 128(R0), F0
+	WORD $0x4e80a6b1 // smmla v17.4s, v21.16b, v0.16b
+	WORD $0x4e80a732 // smmla v18.4s, v25.16b, v0.16b
+	WORD $0x4e80a7b3 // smmla v19.4s, v29.16b, v0.16b
+	FMOVQ 192(R0), F0
+	WORD $0x4e80a6d1 // smmla v17.4s, v22.16b, v0.16b
+	WORD $0x4e80a752 // smmla v18.4s, v26.16b, v0.16b
+	WORD $0x4e80a7d3 // smmla v19.4s, v30.16b, v0.16b
+	FMOVQ 256(R0), F0
+	WORD $0x4e80a6f1 // smmla v17.4s, v23.16b, v0.16b
+	WORD $0x4e80a772 // smmla v18.4s, v27.16b, v0.16b
+	WORD $0x4e80a7f3 // smmla v19.4s, v31.16b, v0.16b
+	FMOVS 12(R0), F0
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x6e2edc01 // fmul v1.4s, v0.4s, v14.4s
+	WORD $0x4e21ce25 // fmla v5.4s, v17.4s, v1.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x6e2fdc01 // fmul v1.4s, v0.4s, v15.4s
+	WORD $0x4e21ce49 // fmla v9.4s, v18.4s, v1.4s
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x6e30dc01 // fmul v1.4s, v0.4s, v16.4s
+	WORD $0x4e21ce6d // fmla v13.4s, v19.4s, v1.4s
 	ADD $384, R1, R1
 	MOVD R7, R13
 	PRFM 0(R13), PLDL1KEEP
@@ -51495,163 +51498,166 @@ started5:
 	MOVD x+16(FP), R1
 	MOVD groups+48(FP), R11
 group5:
-	FMOVQ 0(R0), F1
-	WORD $0x0e217820 // fcvtl v0.4s, v1.4h
-	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
-	WORD $0x4ec03816 // zip1 v22.2d, v0.2d, v0.2d
-	WORD $0x4ec07817 // zip2 v23.2d, v0.2d, v0.2d
-	WORD $0x4ec13838 // zip1 v24.2d, v1.2d, v1.2d
-	WORD $0x4ec17839 // zip2 v25.2d, v1.2d, v1.2d
-	FLDPQ 0(R1), (F18, F19)
+	FMOVQ 0(R1), F0
+	FMOVQ 64(R1), F1
+	WORD $0x4ec13814 // zip1 v20.2d, v0.2d, v1.2d
+	WORD $0x4ec17815 // zip2 v21.2d, v0.2d, v1.2d
+	FMOVQ 16(R1), F0
+	FMOVQ 80(R1), F1
+	WORD $0x4ec13816 // zip1 v22.2d, v0.2d, v1.2d
+	WORD $0x4ec17817 // zip2 v23.2d, v0.2d, v1.2d
 	FMOVS 52(R1), F0
-	FLDPQ 64(R1), (F20, F21)
 	FMOVS 116(R1), F1
-	WORD $0x4ed43a4e // zip1 v14.2d, v18.2d, v20.2d
-	WORD $0x4ed47a4f // zip2 v15.2d, v18.2d, v20.2d
-	WORD $0x4ed53a70 // zip1 v16.2d, v19.2d, v21.2d
-	WORD $0x4ed57a71 // zip2 v17.2d, v19.2d, v21.2d
-	WORD $0x4e81381e // zip1 v30.4s, v0.4s, v1.4s
-	WORD $0x4e9e3bde // zip1 v30.4s, v30.4s, v30.4s
-	WORD $0x6f00e41a // movi v26.2d, #0
-	WORD $0x6f00e41b // movi v27.2d, #0
-	WORD $0x6f00e41c // movi v28.2d, #0
-	WORD $0x6f00e41d // movi v29.2d, #0
-	FLDPQ 16(R0), (F18, F19)
-	FLDPQ 48(R0), (F20, F21)
-	WORD $0x4e92a5da // smmla v26.4s, v14.16b, v18.16b
-	WORD $0x4e93a5db // smmla v27.4s, v14.16b, v19.16b
-	WORD $0x4e94a5dc // smmla v28.4s, v14.16b, v20.16b
-	WORD $0x4e95a5dd // smmla v29.4s, v14.16b, v21.16b
-	FLDPQ 80(R0), (F18, F19)
-	FLDPQ 112(R0), (F20, F21)
-	WORD $0x4e92a5fa // smmla v26.4s, v15.16b, v18.16b
-	WORD $0x4e93a5fb // smmla v27.4s, v15.16b, v19.16b
-	WORD $0x4e94a5fc // smmla v28.4s, v15.16b, v20.16b
-	WORD $0x4e95a5fd // smmla v29.4s, v15.16b, v21.16b
-	FLDPQ 144(R0), (F18, F19)
-	FLDPQ 176(R0), (F20, F21)
-	WORD $0x4e92a61a // smmla v26.4s, v16.16b, v18.16b
-	WORD $0x4e93a61b // smmla v27.4s, v16.16b, v19.16b
-	WORD $0x4e94a61c // smmla v28.4s, v16.16b, v20.16b
-	WORD $0x4e95a61d // smmla v29.4s, v16.16b, v21.16b
-	FLDPQ 208(R0), (F18, F19)
-	FLDPQ 240(R0), (F20, F21)
-	WORD $0x4e92a63a // smmla v26.4s, v17.16b, v18.16b
-	WORD $0x4e93a63b // smmla v27.4s, v17.16b, v19.16b
-	WORD $0x4e94a63c // smmla v28.4s, v17.16b, v20.16b
-	WORD $0x4e95a63d // smmla v29.4s, v17.16b, v21.16b
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x6e3edec0 // fmul v0.4s, v22.4s, v30.4s
-	WORD $0x4e20cf42 // fmla v2.4s, v26.4s, v0.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x6e3edee0 // fmul v0.4s, v23.4s, v30.4s
-	WORD $0x4e20cf64 // fmla v4.4s, v27.4s, v0.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x6e3edf00 // fmul v0.4s, v24.4s, v30.4s
-	WORD $0x4e20cf83 // fmla v3.4s, v28.4s, v0.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x6e3edf20 // fmul v0.4s, v25.4s, v30.4s
-	WORD $0x4e20cfa5 // fmla v5.4s, v29.4s, v0.4s
-	FLDPQ 128(R1), (F18, F19)
+	WORD $0x4e81380e // zip1 v14.4s, v0.4s, v1.4s
+	WORD $0x4e8e39ce // zip1 v14.4s, v14.4s, v14.4s
+	FMOVQ 128(R1), F0
+	FMOVQ 192(R1), F1
+	WORD $0x4ec13818 // zip1 v24.2d, v0.2d, v1.2d
+	WORD $0x4ec17819 // zip2 v25.2d, v0.2d, v1.2d
+	FMOVQ 144(R1), F0
+	FMOVQ 208(R1), F1
+	WORD $0x4ec1381a // zip1 v26.2d, v0.2d, v1.2d
+	WORD $0x4ec1781b // zip2 v27.2d, v0.2d, v1.2d
 	FMOVS 180(R1), F0
-	FLDPQ 192(R1), (F20, F21)
 	FMOVS 244(R1), F1
-	WORD $0x4ed43a4e // zip1 v14.2d, v18.2d, v20.2d
-	WORD $0x4ed47a4f // zip2 v15.2d, v18.2d, v20.2d
-	WORD $0x4ed53a70 // zip1 v16.2d, v19.2d, v21.2d
-	WORD $0x4ed57a71 // zip2 v17.2d, v19.2d, v21.2d
-	WORD $0x4e81381e // zip1 v30.4s, v0.4s, v1.4s
-	WORD $0x4e9e3bde // zip1 v30.4s, v30.4s, v30.4s
-	WORD $0x6f00e41a // movi v26.2d, #0
-	WORD $0x6f00e41b // movi v27.2d, #0
-	WORD $0x6f00e41c // movi v28.2d, #0
-	WORD $0x6f00e41d // movi v29.2d, #0
-	FLDPQ 16(R0), (F18, F19)
-	FLDPQ 48(R0), (F20, F21)
-	WORD $0x4e92a5da // smmla v26.4s, v14.16b, v18.16b
-	WORD $0x4e93a5db // smmla v27.4s, v14.16b, v19.16b
-	WORD $0x4e94a5dc // smmla v28.4s, v14.16b, v20.16b
-	WORD $0x4e95a5dd // smmla v29.4s, v14.16b, v21.16b
-	FLDPQ 80(R0), (F18, F19)
-	FLDPQ 112(R0), (F20, F21)
-	WORD $0x4e92a5fa // smmla v26.4s, v15.16b, v18.16b
-	WORD $0x4e93a5fb // smmla v27.4s, v15.16b, v19.16b
-	WORD $0x4e94a5fc // smmla v28.4s, v15.16b, v20.16b
-	WORD $0x4e95a5fd // smmla v29.4s, v15.16b, v21.16b
-	FLDPQ 144(R0), (F18, F19)
-	FLDPQ 176(R0), (F20, F21)
-	WORD $0x4e92a61a // smmla v26.4s, v16.16b, v18.16b
-	WORD $0x4e93a61b // smmla v27.4s, v16.16b, v19.16b
-	WORD $0x4e94a61c // smmla v28.4s, v16.16b, v20.16b
-	WORD $0x4e95a61d // smmla v29.4s, v16.16b, v21.16b
-	FLDPQ 208(R0), (F18, F19)
-	FLDPQ 240(R0), (F20, F21)
-	WORD $0x4e92a63a // smmla v26.4s, v17.16b, v18.16b
-	WORD $0x4e93a63b // smmla v27.4s, v17.16b, v19.16b
-	WORD $0x4e94a63c // smmla v28.4s, v17.16b, v20.16b
-	WORD $0x4e95a63d // smmla v29.4s, v17.16b, v21.16b
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x6e3edec0 // fmul v0.4s, v22.4s, v30.4s
-	WORD $0x4e20cf46 // fmla v6.4s, v26.4s, v0.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x6e3edee0 // fmul v0.4s, v23.4s, v30.4s
-	WORD $0x4e20cf68 // fmla v8.4s, v27.4s, v0.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x6e3edf00 // fmul v0.4s, v24.4s, v30.4s
-	WORD $0x4e20cf87 // fmla v7.4s, v28.4s, v0.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x6e3edf20 // fmul v0.4s, v25.4s, v30.4s
-	WORD $0x4e20cfa9 // fmla v9.4s, v29.4s, v0.4s
-	FLDPQ 256(R1), (F18, F19)
+	WORD $0x4e81380f // zip1 v15.4s, v0.4s, v1.4s
+	WORD $0x4e8f39ef // zip1 v15.4s, v15.4s, v15.4s
+	FMOVQ 256(R1), F0
+	FMOVQ 256(R1), F1
+	WORD $0x4ec1381c // zip1 v28.2d, v0.2d, v1.2d
+	WORD $0x4ec1781d // zip2 v29.2d, v0.2d, v1.2d
+	FMOVQ 272(R1), F0
+	FMOVQ 272(R1), F1
+	WORD $0x4ec1381e // zip1 v30.2d, v0.2d, v1.2d
+	WORD $0x4ec1781f // zip2 v31.2d, v0.2d, v1.2d
 	FMOVS 308(R1), F0
-	FLDPQ 256(R1), (F20, F21)
 	FMOVS 308(R1), F1
-	WORD $0x4ed43a4e // zip1 v14.2d, v18.2d, v20.2d
-	WORD $0x4ed47a4f // zip2 v15.2d, v18.2d, v20.2d
-	WORD $0x4ed53a70 // zip1 v16.2d, v19.2d, v21.2d
-	WORD $0x4ed57a71 // zip2 v17.2d, v19.2d, v21.2d
-	WORD $0x4e81381e // zip1 v30.4s, v0.4s, v1.4s
-	WORD $0x4e9e3bde // zip1 v30.4s, v30.4s, v30.4s
-	WORD $0x6f00e41a // movi v26.2d, #0
-	WORD $0x6f00e41b // movi v27.2d, #0
-	WORD $0x6f00e41c // movi v28.2d, #0
-	WORD $0x6f00e41d // movi v29.2d, #0
-	FLDPQ 16(R0), (F18, F19)
-	FLDPQ 48(R0), (F20, F21)
-	WORD $0x4e92a5da // smmla v26.4s, v14.16b, v18.16b
-	WORD $0x4e93a5db // smmla v27.4s, v14.16b, v19.16b
-	WORD $0x4e94a5dc // smmla v28.4s, v14.16b, v20.16b
-	WORD $0x4e95a5dd // smmla v29.4s, v14.16b, v21.16b
-	FLDPQ 80(R0), (F18, F19)
-	FLDPQ 112(R0), (F20, F21)
-	WORD $0x4e92a5fa // smmla v26.4s, v15.16b, v18.16b
-	WORD $0x4e93a5fb // smmla v27.4s, v15.16b, v19.16b
-	WORD $0x4e94a5fc // smmla v28.4s, v15.16b, v20.16b
-	WORD $0x4e95a5fd // smmla v29.4s, v15.16b, v21.16b
-	FLDPQ 144(R0), (F18, F19)
-	FLDPQ 176(R0), (F20, F21)
-	WORD $0x4e92a61a // smmla v26.4s, v16.16b, v18.16b
-	WORD $0x4e93a61b // smmla v27.4s, v16.16b, v19.16b
-	WORD $0x4e94a61c // smmla v28.4s, v16.16b, v20.16b
-	WORD $0x4e95a61d // smmla v29.4s, v16.16b, v21.16b
-	FLDPQ 208(R0), (F18, F19)
-	FLDPQ 240(R0), (F20, F21)
-	WORD $0x4e92a63a // smmla v26.4s, v17.16b, v18.16b
-	WORD $0x4e93a63b // smmla v27.4s, v17.16b, v19.16b
-	WORD $0x4e94a63c // smmla v28.4s, v17.16b, v20.16b
-	WORD $0x4e95a63d // smmla v29.4s, v17.16b, v21.16b
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x6e3edec0 // fmul v0.4s, v22.4s, v30.4s
-	WORD $0x4e20cf4a // fmla v10.4s, v26.4s, v0.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x6e3edee0 // fmul v0.4s, v23.4s, v30.4s
-	WORD $0x4e20cf6c // fmla v12.4s, v27.4s, v0.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x6e3edf00 // fmul v0.4s, v24.4s, v30.4s
-	WORD $0x4e20cf8b // fmla v11.4s, v28.4s, v0.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x6e3edf20 // fmul v0.4s, v25.4s, v30.4s
-	WORD $0x4e20cfad // fmla v13.4s, v29.4s, v0.4s
+	WORD $0x4e813810 // zip1 v16.4s, v0.4s, v1.4s
+	WORD $0x4e903a10 // zip1 v16.4s, v16.4s, v16.4s
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	FMOVQ 16(R0), F0
+	WORD $0x4e80a691 // smmla v17.4s, v20.16b, v0.16b
+	WORD $0x4e80a712 // smmla v18.4s, v24.16b, v0.16b
+	WORD $0x4e80a793 // smmla v19.4s, v28.16b, v0.16b
+	FMOVQ 80(R0), F0
+	WORD $0x4e80a6b1 // smmla v17.4s, v21.16b, v0.16b
+	WORD $0x4e80a732 // smmla v18.4s, v25.16b, v0.16b
+	WORD $0x4e80a7b3 // smmla v19.4s, v29.16b, v0.16b
+	FMOVQ 144(R0), F0
+	WORD $0x4e80a6d1 // smmla v17.4s, v22.16b, v0.16b
+	WORD $0x4e80a752 // smmla v18.4s, v26.16b, v0.16b
+	WORD $0x4e80a7d3 // smmla v19.4s, v30.16b, v0.16b
+	FMOVQ 208(R0), F0
+	WORD $0x4e80a6f1 // smmla v17.4s, v23.16b, v0.16b
+	WORD $0x4e80a772 // smmla v18.4s, v27.16b, v0.16b
+	WORD $0x4e80a7f3 // smmla v19.4s, v31.16b, v0.16b
+	FMOVS 0(R0), F0
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x6e2edc01 // fmul v1.4s, v0.4s, v14.4s
+	WORD $0x4e21ce22 // fmla v2.4s, v17.4s, v1.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x6e2fdc01 // fmul v1.4s, v0.4s, v15.4s
+	WORD $0x4e21ce46 // fmla v6.4s, v18.4s, v1.4s
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x6e30dc01 // fmul v1.4s, v0.4s, v16.4s
+	WORD $0x4e21ce6a // fmla v10.4s, v19.4s, v1.4s
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	FMOVQ 32(R0), F0
+	WORD $0x4e80a691 // smmla v17.4s, v20.16b, v0.16b
+	WORD $0x4e80a712 // smmla v18.4s, v24.16b, v0.16b
+	WORD $0x4e80a793 // smmla v19.4s, v28.16b, v0.16b
+	FMOVQ 96(R0), F0
+	WORD $0x4e80a6b1 // smmla v17.4s, v21.16b, v0.16b
+	WORD $0x4e80a732 // smmla v18.4s, v25.16b, v0.16b
+	WORD $0x4e80a7b3 // smmla v19.4s, v29.16b, v0.16b
+	FMOVQ 160(R0), F0
+	WORD $0x4e80a6d1 // smmla v17.4s, v22.16b, v0.16b
+	WORD $0x4e80a752 // smmla v18.4s, v26.16b, v0.16b
+	WORD $0x4e80a7d3 // smmla v19.4s, v30.16b, v0.16b
+	FMOVQ 224(R0), F0
+	WORD $0x4e80a6f1 // smmla v17.4s, v23.16b, v0.16b
+	WORD $0x4e80a772 // smmla v18.4s, v27.16b, v0.16b
+	WORD $0x4e80a7f3 // smmla v19.4s, v31.16b, v0.16b
+	FMOVS 4(R0), F0
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x6e2edc01 // fmul v1.4s, v0.4s, v14.4s
+	WORD $0x4e21ce24 // fmla v4.4s, v17.4s, v1.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x6e2fdc01 // fmul v1.4s, v0.4s, v15.4s
+	WORD $0x4e21ce48 // fmla v8.4s, v18.4s, v1.4s
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x6e30dc01 // fmul v1.4s, v0.4s, v16.4s
+	WORD $0x4e21ce6c // fmla v12.4s, v19.4s, v1.4s
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	FMOVQ 48(R0), F0
+	WORD $0x4e80a691 // smmla v17.4s, v20.16b, v0.16b
+	WORD $0x4e80a712 // smmla v18.4s, v24.16b, v0.16b
+	WORD $0x4e80a793 // smmla v19.4s, v28.16b, v0.16b
+	FMOVQ 112(R0), F0
+	WORD $0x4e80a6b1 // smmla v17.4s, v21.16b, v0.16b
+	WORD $0x4e80a732 // smmla v18.4s, v25.16b, v0.16b
+	WORD $0x4e80a7b3 // smmla v19.4s, v29.16b, v0.16b
+	FMOVQ 176(R0), F0
+	WORD $0x4e80a6d1 // smmla v17.4s, v22.16b, v0.16b
+	WORD $0x4e80a752 // smmla v18.4s, v26.16b, v0.16b
+	WORD $0x4e80a7d3 // smmla v19.4s, v30.16b, v0.16b
+	FMOVQ 240(R0), F0
+	WORD $0x4e80a6f1 // smmla v17.4s, v23.16b, v0.16b
+	WORD $0x4e80a772 // smmla v18.4s, v27.16b, v0.16b
+	WORD $0x4e80a7f3 // smmla v19.4s, v31.16b, v0.16b
+	FMOVS 8(R0), F0
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x6e2edc01 // fmul v1.4s, v0.4s, v14.4s
+	WORD $0x4e21ce23 // fmla v3.4s, v17.4s, v1.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x6e2fdc01 // fmul v1.4s, v0.4s, v15.4s
+	WORD $0x4e21ce47 // fmla v7.4s, v18.4s, v1.4s
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x6e30dc01 // fmul v1.4s, v0.4s, v16.4s
+	WORD $0x4e21ce6b // fmla v11.4s, v19.4s, v1.4s
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	FMOVQ 64(R0), F0
+	WORD $0x4e80a691 // smmla v17.4s, v20.16b, v0.16b
+	WORD $0x4e80a712 // smmla v18.4s, v24.16b, v0.16b
+	WORD $0x4e80a793 // smmla v19.4s, v28.16b, v0.16b
+	FMOVQ 128(R0), F0
+	WORD $0x4e80a6b1 // smmla v17.4s, v21.16b, v0.16b
+	WORD $0x4e80a732 // smmla v18.4s, v25.16b, v0.16b
+	WORD $0x4e80a7b3 // smmla v19.4s, v29.16b, v0.16b
+	FMOVQ 192(R0), F0
+	WORD $0x4e80a6d1 // smmla v17.4s, v22.16b, v0.16b
+	WORD $0x4e80a752 // smmla v18.4s, v26.16b, v0.16b
+	WORD $0x4e80a7d3 // smmla v19.4s, v30.16b, v0.16b
+	FMOVQ 256(R0), F0
+	WORD $0x4e80a6f1 // smmla v17.4s, v23.16b, v0.16b
+	WORD $0x4e80a772 // smmla v18.4s, v27.16b, v0.16b
+	WORD $0x4e80a7f3 // smmla v19.4s, v31.16b, v0.16b
+	FMOVS 12(R0), F0
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x6e2edc01 // fmul v1.4s, v0.4s, v14.4s
+	WORD $0x4e21ce25 // fmla v5.4s, v17.4s, v1.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x6e2fdc01 // fmul v1.4s, v0.4s, v15.4s
+	WORD $0x4e21ce49 // fmla v9.4s, v18.4s, v1.4s
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x6e30dc01 // fmul v1.4s, v0.4s, v16.4s
+	WORD $0x4e21ce6d // fmla v13.4s, v19.4s, v1.4s
 	ADD $320, R1, R1
 	MOVD R7, R13
 	PRFM 0(R13), PLDL1KEEP
@@ -51762,113 +51768,122 @@ started4:
 	MOVD x+16(FP), R1
 	MOVD groups+48(FP), R11
 group4:
-	FMOVQ 0(R0), F1
-	WORD $0x0e217820 // fcvtl v0.4s, v1.4h
-	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
-	WORD $0x4ec03816 // zip1 v22.2d, v0.2d, v0.2d
-	WORD $0x4ec07817 // zip2 v23.2d, v0.2d, v0.2d
-	WORD $0x4ec13838 // zip1 v24.2d, v1.2d, v1.2d
-	WORD $0x4ec17839 // zip2 v25.2d, v1.2d, v1.2d
-	FLDPQ 0(R1), (F18, F19)
+	FMOVQ 0(R1), F0
+	FMOVQ 64(R1), F1
+	WORD $0x4ec13814 // zip1 v20.2d, v0.2d, v1.2d
+	WORD $0x4ec17815 // zip2 v21.2d, v0.2d, v1.2d
+	FMOVQ 16(R1), F0
+	FMOVQ 80(R1), F1
+	WORD $0x4ec13816 // zip1 v22.2d, v0.2d, v1.2d
+	WORD $0x4ec17817 // zip2 v23.2d, v0.2d, v1.2d
 	FMOVS 52(R1), F0
-	FLDPQ 64(R1), (F20, F21)
 	FMOVS 116(R1), F1
-	WORD $0x4ed43a4e // zip1 v14.2d, v18.2d, v20.2d
-	WORD $0x4ed47a4f // zip2 v15.2d, v18.2d, v20.2d
-	WORD $0x4ed53a70 // zip1 v16.2d, v19.2d, v21.2d
-	WORD $0x4ed57a71 // zip2 v17.2d, v19.2d, v21.2d
-	WORD $0x4e81381e // zip1 v30.4s, v0.4s, v1.4s
-	WORD $0x4e9e3bde // zip1 v30.4s, v30.4s, v30.4s
-	WORD $0x6f00e41a // movi v26.2d, #0
-	WORD $0x6f00e41b // movi v27.2d, #0
-	WORD $0x6f00e41c // movi v28.2d, #0
-	WORD $0x6f00e41d // movi v29.2d, #0
-	FLDPQ 16(R0), (F18, F19)
-	FLDPQ 48(R0), (F20, F21)
-	WORD $0x4e92a5da // smmla v26.4s, v14.16b, v18.16b
-	WORD $0x4e93a5db // smmla v27.4s, v14.16b, v19.16b
-	WORD $0x4e94a5dc // smmla v28.4s, v14.16b, v20.16b
-	WORD $0x4e95a5dd // smmla v29.4s, v14.16b, v21.16b
-	FLDPQ 80(R0), (F18, F19)
-	FLDPQ 112(R0), (F20, F21)
-	WORD $0x4e92a5fa // smmla v26.4s, v15.16b, v18.16b
-	WORD $0x4e93a5fb // smmla v27.4s, v15.16b, v19.16b
-	WORD $0x4e94a5fc // smmla v28.4s, v15.16b, v20.16b
-	WORD $0x4e95a5fd // smmla v29.4s, v15.16b, v21.16b
-	FLDPQ 144(R0), (F18, F19)
-	FLDPQ 176(R0), (F20, F21)
-	WORD $0x4e92a61a // smmla v26.4s, v16.16b, v18.16b
-	WORD $0x4e93a61b // smmla v27.4s, v16.16b, v19.16b
-	WORD $0x4e94a61c // smmla v28.4s, v16.16b, v20.16b
-	WORD $0x4e95a61d // smmla v29.4s, v16.16b, v21.16b
-	FLDPQ 208(R0), (F18, F19)
-	FLDPQ 240(R0), (F20, F21)
-	WORD $0x4e92a63a // smmla v26.4s, v17.16b, v18.16b
-	WORD $0x4e93a63b // smmla v27.4s, v17.16b, v19.16b
-	WORD $0x4e94a63c // smmla v28.4s, v17.16b, v20.16b
-	WORD $0x4e95a63d // smmla v29.4s, v17.16b, v21.16b
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x6e3edec0 // fmul v0.4s, v22.4s, v30.4s
-	WORD $0x4e20cf42 // fmla v2.4s, v26.4s, v0.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x6e3edee0 // fmul v0.4s, v23.4s, v30.4s
-	WORD $0x4e20cf64 // fmla v4.4s, v27.4s, v0.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x6e3edf00 // fmul v0.4s, v24.4s, v30.4s
-	WORD $0x4e20cf83 // fmla v3.4s, v28.4s, v0.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x6e3edf20 // fmul v0.4s, v25.4s, v30.4s
-	WORD $0x4e20cfa5 // fmla v5.4s, v29.4s, v0.4s
-	FLDPQ 128(R1), (F18, F19)
+	WORD $0x4e81380e // zip1 v14.4s, v0.4s, v1.4s
+	WORD $0x4e8e39ce // zip1 v14.4s, v14.4s, v14.4s
+	FMOVQ 128(R1), F0
+	FMOVQ 192(R1), F1
+	WORD $0x4ec13818 // zip1 v24.2d, v0.2d, v1.2d
+	WORD $0x4ec17819 // zip2 v25.2d, v0.2d, v1.2d
+	FMOVQ 144(R1), F0
+	FMOVQ 208(R1), F1
+	WORD $0x4ec1381a // zip1 v26.2d, v0.2d, v1.2d
+	WORD $0x4ec1781b // zip2 v27.2d, v0.2d, v1.2d
 	FMOVS 180(R1), F0
-	FLDPQ 192(R1), (F20, F21)
 	FMOVS 244(R1), F1
-	WORD $0x4ed43a4e // zip1 v14.2d, v18.2d, v20.2d
-	WORD $0x4ed47a4f // zip2 v15.2d, v18.2d, v20.2d
-	WORD $0x4ed53a70 // zip1 v16.2d, v19.2d, v21.2d
-	WORD $0x4ed57a71 // zip2 v17.2d, v19.2d, v21.2d
-	WORD $0x4e81381e // zip1 v30.4s, v0.4s, v1.4s
-	WORD $0x4e9e3bde // zip1 v30.4s, v30.4s, v30.4s
-	WORD $0x6f00e41a // movi v26.2d, #0
-	WORD $0x6f00e41b // movi v27.2d, #0
-	WORD $0x6f00e41c // movi v28.2d, #0
-	WORD $0x6f00e41d // movi v29.2d, #0
-	FLDPQ 16(R0), (F18, F19)
-	FLDPQ 48(R0), (F20, F21)
-	WORD $0x4e92a5da // smmla v26.4s, v14.16b, v18.16b
-	WORD $0x4e93a5db // smmla v27.4s, v14.16b, v19.16b
-	WORD $0x4e94a5dc // smmla v28.4s, v14.16b, v20.16b
-	WORD $0x4e95a5dd // smmla v29.4s, v14.16b, v21.16b
-	FLDPQ 80(R0), (F18, F19)
-	FLDPQ 112(R0), (F20, F21)
-	WORD $0x4e92a5fa // smmla v26.4s, v15.16b, v18.16b
-	WORD $0x4e93a5fb // smmla v27.4s, v15.16b, v19.16b
-	WORD $0x4e94a5fc // smmla v28.4s, v15.16b, v20.16b
-	WORD $0x4e95a5fd // smmla v29.4s, v15.16b, v21.16b
-	FLDPQ 144(R0), (F18, F19)
-	FLDPQ 176(R0), (F20, F21)
-	WORD $0x4e92a61a // smmla v26.4s, v16.16b, v18.16b
-	WORD $0x4e93a61b // smmla v27.4s, v16.16b, v19.16b
-	WORD $0x4e94a61c // smmla v28.4s, v16.16b, v20.16b
-	WORD $0x4e95a61d // smmla v29.4s, v16.16b, v21.16b
-	FLDPQ 208(R0), (F18, F19)
-	FLDPQ 240(R0), (F20, F21)
-	WORD $0x4e92a63a // smmla v26.4s, v17.16b, v18.16b
-	WORD $0x4e93a63b // smmla v27.4s, v17.16b, v19.16b
-	WORD $0x4e94a63c // smmla v28.4s, v17.16b, v20.16b
-	WORD $0x4e95a63d // smmla v29.4s, v17.16b, v21.16b
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x6e3edec0 // fmul v0.4s, v22.4s, v30.4s
-	WORD $0x4e20cf46 // fmla v6.4s, v26.4s, v0.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x6e3edee0 // fmul v0.4s, v23.4s, v30.4s
-	WORD $0x4e20cf68 // fmla v8.4s, v27.4s, v0.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x6e3edf00 // fmul v0.4s, v24.4s, v30.4s
-	WORD $0x4e20cf87 // fmla v7.4s, v28.4s, v0.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x6e3edf20 // fmul v0.4s, v25.4s, v30.4s
-	WORD $0x4e20cfa9 // fmla v9.4s, v29.4s, v0.4s
+	WORD $0x4e81380f // zip1 v15.4s, v0.4s, v1.4s
+	WORD $0x4e8f39ef // zip1 v15.4s, v15.4s, v15.4s
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	FMOVQ 16(R0), F0
+	WORD $0x4e80a691 // smmla v17.4s, v20.16b, v0.16b
+	WORD $0x4e80a712 // smmla v18.4s, v24.16b, v0.16b
+	FMOVQ 80(R0), F0
+	WORD $0x4e80a6b1 // smmla v17.4s, v21.16b, v0.16b
+	WORD $0x4e80a732 // smmla v18.4s, v25.16b, v0.16b
+	FMOVQ 144(R0), F0
+	WORD $0x4e80a6d1 // smmla v17.4s, v22.16b, v0.16b
+	WORD $0x4e80a752 // smmla v18.4s, v26.16b, v0.16b
+	FMOVQ 208(R0), F0
+	WORD $0x4e80a6f1 // smmla v17.4s, v23.16b, v0.16b
+	WORD $0x4e80a772 // smmla v18.4s, v27.16b, v0.16b
+	FMOVS 0(R0), F0
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x6e2edc01 // fmul v1.4s, v0.4s, v14.4s
+	WORD $0x4e21ce22 // fmla v2.4s, v17.4s, v1.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x6e2fdc01 // fmul v1.4s, v0.4s, v15.4s
+	WORD $0x4e21ce46 // fmla v6.4s, v18.4s, v1.4s
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	FMOVQ 32(R0), F0
+	WORD $0x4e80a691 // smmla v17.4s, v20.16b, v0.16b
+	WORD $0x4e80a712 // smmla v18.4s, v24.16b, v0.16b
+	FMOVQ 96(R0), F0
+	WORD $0x4e80a6b1 // smmla v17.4s, v21.16b, v0.16b
+	WORD $0x4e80a732 // smmla v18.4s, v25.16b, v0.16b
+	FMOVQ 160(R0), F0
+	WORD $0x4e80a6d1 // smmla v17.4s, v22.16b, v0.16b
+	WORD $0x4e80a752 // smmla v18.4s, v26.16b, v0.16b
+	FMOVQ 224(R0), F0
+	WORD $0x4e80a6f1 // smmla v17.4s, v23.16b, v0.16b
+	WORD $0x4e80a772 // smmla v18.4s, v27.16b, v0.16b
+	FMOVS 4(R0), F0
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x6e2edc01 // fmul v1.4s, v0.4s, v14.4s
+	WORD $0x4e21ce24 // fmla v4.4s, v17.4s, v1.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x6e2fdc01 // fmul v1.4s, v0.4s, v15.4s
+	WORD $0x4e21ce48 // fmla v8.4s, v18.4s, v1.4s
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	FMOVQ 48(R0), F0
+	WORD $0x4e80a691 // smmla v17.4s, v20.16b, v0.16b
+	WORD $0x4e80a712 // smmla v18.4s, v24.16b, v0.16b
+	FMOVQ 112(R0), F0
+	WORD $0x4e80a6b1 // smmla v17.4s, v21.16b, v0.16b
+	WORD $0x4e80a732 // smmla v18.4s, v25.16b, v0.16b
+	FMOVQ 176(R0), F0
+	WORD $0x4e80a6d1 // smmla v17.4s, v22.16b, v0.16b
+	WORD $0x4e80a752 // smmla v18.4s, v26.16b, v0.16b
+	FMOVQ 240(R0), F0
+	WORD $0x4e80a6f1 // smmla v17.4s, v23.16b, v0.16b
+	WORD $0x4e80a772 // smmla v18.4s, v27.16b, v0.16b
+	FMOVS 8(R0), F0
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x6e2edc01 // fmul v1.4s, v0.4s, v14.4s
+	WORD $0x4e21ce23 // fmla v3.4s, v17.4s, v1.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x6e2fdc01 // fmul v1.4s, v0.4s, v15.4s
+	WORD $0x4e21ce47 // fmla v7.4s, v18.4s, v1.4s
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	FMOVQ 64(R0), F0
+	WORD $0x4e80a691 // smmla v17.4s, v20.16b, v0.16b
+	WORD $0x4e80a712 // smmla v18.4s, v24.16b, v0.16b
+	FMOVQ 128(R0), F0
+	WORD $0x4e80a6b1 // smmla v17.4s, v21.16b, v0.16b
+	WORD $0x4e80a732 // smmla v18.4s, v25.16b, v0.16b
+	FMOVQ 192(R0), F0
+	WORD $0x4e80a6d1 // smmla v17.4s, v22.16b, v0.16b
+	WORD $0x4e80a752 // smmla v18.4s, v26.16b, v0.16b
+	FMOVQ 256(R0), F0
+	WORD $0x4e80a6f1 // smmla v17.4s, v23.16b, v0.16b
+	WORD $0x4e80a772 // smmla v18.4s, v27.16b, v0.16b
+	FMOVS 12(R0), F0
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x6e2edc01 // fmul v1.4s, v0.4s, v14.4s
+	WORD $0x4e21ce25 // fmla v5.4s, v17.4s, v1.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x6e2fdc01 // fmul v1.4s, v0.4s, v15.4s
+	WORD $0x4e21ce49 // fmla v9.4s, v18.4s, v1.4s
 	ADD $256, R1, R1
 	MOVD R7, R13
 	PRFM 0(R13), PLDL1KEEP
@@ -51963,113 +51978,122 @@ started3:
 	MOVD x+16(FP), R1
 	MOVD groups+48(FP), R11
 group3:
-	FMOVQ 0(R0), F1
-	WORD $0x0e217820 // fcvtl v0.4s, v1.4h
-	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
-	WORD $0x4ec03816 // zip1 v22.2d, v0.2d, v0.2d
-	WORD $0x4ec07817 // zip2 v23.2d, v0.2d, v0.2d
-	WORD $0x4ec13838 // zip1 v24.2d, v1.2d, v1.2d
-	WORD $0x4ec17839 // zip2 v25.2d, v1.2d, v1.2d
-	FLDPQ 0(R1), (F18, F19)
+	FMOVQ 0(R1), F0
+	FMOVQ 64(R1), F1
+	WORD $0x4ec13814 // zip1 v20.2d, v0.2d, v1.2d
+	WORD $0x4ec17815 // zip2 v21.2d, v0.2d, v1.2d
+	FMOVQ 16(R1), F0
+	FMOVQ 80(R1), F1
+	WORD $0x4ec13816 // zip1 v22.2d, v0.2d, v1.2d
+	WORD $0x4ec17817 // zip2 v23.2d, v0.2d, v1.2d
 	FMOVS 52(R1), F0
-	FLDPQ 64(R1), (F20, F21)
 	FMOVS 116(R1), F1
-	WORD $0x4ed43a4e // zip1 v14.2d, v18.2d, v20.2d
-	WORD $0x4ed47a4f // zip2 v15.2d, v18.2d, v20.2d
-	WORD $0x4ed53a70 // zip1 v16.2d, v19.2d, v21.2d
-	WORD $0x4ed57a71 // zip2 v17.2d, v19.2d, v21.2d
-	WORD $0x4e81381e // zip1 v30.4s, v0.4s, v1.4s
-	WORD $0x4e9e3bde // zip1 v30.4s, v30.4s, v30.4s
-	WORD $0x6f00e41a // movi v26.2d, #0
-	WORD $0x6f00e41b // movi v27.2d, #0
-	WORD $0x6f00e41c // movi v28.2d, #0
-	WORD $0x6f00e41d // movi v29.2d, #0
-	FLDPQ 16(R0), (F18, F19)
-	FLDPQ 48(R0), (F20, F21)
-	WORD $0x4e92a5da // smmla v26.4s, v14.16b, v18.16b
-	WORD $0x4e93a5db // smmla v27.4s, v14.16b, v19.16b
-	WORD $0x4e94a5dc // smmla v28.4s, v14.16b, v20.16b
-	WORD $0x4e95a5dd // smmla v29.4s, v14.16b, v21.16b
-	FLDPQ 80(R0), (F18, F19)
-	FLDPQ 112(R0), (F20, F21)
-	WORD $0x4e92a5fa // smmla v26.4s, v15.16b, v18.16b
-	WORD $0x4e93a5fb // smmla v27.4s, v15.16b, v19.16b
-	WORD $0x4e94a5fc // smmla v28.4s, v15.16b, v20.16b
-	WORD $0x4e95a5fd // smmla v29.4s, v15.16b, v21.16b
-	FLDPQ 144(R0), (F18, F19)
-	FLDPQ 176(R0), (F20, F21)
-	WORD $0x4e92a61a // smmla v26.4s, v16.16b, v18.16b
-	WORD $0x4e93a61b // smmla v27.4s, v16.16b, v19.16b
-	WORD $0x4e94a61c // smmla v28.4s, v16.16b, v20.16b
-	WORD $0x4e95a61d // smmla v29.4s, v16.16b, v21.16b
-	FLDPQ 208(R0), (F18, F19)
-	FLDPQ 240(R0), (F20, F21)
-	WORD $0x4e92a63a // smmla v26.4s, v17.16b, v18.16b
-	WORD $0x4e93a63b // smmla v27.4s, v17.16b, v19.16b
-	WORD $0x4e94a63c // smmla v28.4s, v17.16b, v20.16b
-	WORD $0x4e95a63d // smmla v29.4s, v17.16b, v21.16b
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x6e3edec0 // fmul v0.4s, v22.4s, v30.4s
-	WORD $0x4e20cf42 // fmla v2.4s, v26.4s, v0.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x6e3edee0 // fmul v0.4s, v23.4s, v30.4s
-	WORD $0x4e20cf64 // fmla v4.4s, v27.4s, v0.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x6e3edf00 // fmul v0.4s, v24.4s, v30.4s
-	WORD $0x4e20cf83 // fmla v3.4s, v28.4s, v0.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x6e3edf20 // fmul v0.4s, v25.4s, v30.4s
-	WORD $0x4e20cfa5 // fmla v5.4s, v29.4s, v0.4s
-	FLDPQ 128(R1), (F18, F19)
+	WORD $0x4e81380e // zip1 v14.4s, v0.4s, v1.4s
+	WORD $0x4e8e39ce // zip1 v14.4s, v14.4s, v14.4s
+	FMOVQ 128(R1), F0
+	FMOVQ 128(R1), F1
+	WORD $0x4ec13818 // zip1 v24.2d, v0.2d, v1.2d
+	WORD $0x4ec17819 // zip2 v25.2d, v0.2d, v1.2d
+	FMOVQ 144(R1), F0
+	FMOVQ 144(R1), F1
+	WORD $0x4ec1381a // zip1 v26.2d, v0.2d, v1.2d
+	WORD $0x4ec1781b // zip2 v27.2d, v0.2d, v1.2d
 	FMOVS 180(R1), F0
-	FLDPQ 128(R1), (F20, F21)
 	FMOVS 180(R1), F1
-	WORD $0x4ed43a4e // zip1 v14.2d, v18.2d, v20.2d
-	WORD $0x4ed47a4f // zip2 v15.2d, v18.2d, v20.2d
-	WORD $0x4ed53a70 // zip1 v16.2d, v19.2d, v21.2d
-	WORD $0x4ed57a71 // zip2 v17.2d, v19.2d, v21.2d
-	WORD $0x4e81381e // zip1 v30.4s, v0.4s, v1.4s
-	WORD $0x4e9e3bde // zip1 v30.4s, v30.4s, v30.4s
-	WORD $0x6f00e41a // movi v26.2d, #0
-	WORD $0x6f00e41b // movi v27.2d, #0
-	WORD $0x6f00e41c // movi v28.2d, #0
-	WORD $0x6f00e41d // movi v29.2d, #0
-	FLDPQ 16(R0), (F18, F19)
-	FLDPQ 48(R0), (F20, F21)
-	WORD $0x4e92a5da // smmla v26.4s, v14.16b, v18.16b
-	WORD $0x4e93a5db // smmla v27.4s, v14.16b, v19.16b
-	WORD $0x4e94a5dc // smmla v28.4s, v14.16b, v20.16b
-	WORD $0x4e95a5dd // smmla v29.4s, v14.16b, v21.16b
-	FLDPQ 80(R0), (F18, F19)
-	FLDPQ 112(R0), (F20, F21)
-	WORD $0x4e92a5fa // smmla v26.4s, v15.16b, v18.16b
-	WORD $0x4e93a5fb // smmla v27.4s, v15.16b, v19.16b
-	WORD $0x4e94a5fc // smmla v28.4s, v15.16b, v20.16b
-	WORD $0x4e95a5fd // smmla v29.4s, v15.16b, v21.16b
-	FLDPQ 144(R0), (F18, F19)
-	FLDPQ 176(R0), (F20, F21)
-	WORD $0x4e92a61a // smmla v26.4s, v16.16b, v18.16b
-	WORD $0x4e93a61b // smmla v27.4s, v16.16b, v19.16b
-	WORD $0x4e94a61c // smmla v28.4s, v16.16b, v20.16b
-	WORD $0x4e95a61d // smmla v29.4s, v16.16b, v21.16b
-	FLDPQ 208(R0), (F18, F19)
-	FLDPQ 240(R0), (F20, F21)
-	WORD $0x4e92a63a // smmla v26.4s, v17.16b, v18.16b
-	WORD $0x4e93a63b // smmla v27.4s, v17.16b, v19.16b
-	WORD $0x4e94a63c // smmla v28.4s, v17.16b, v20.16b
-	WORD $0x4e95a63d // smmla v29.4s, v17.16b, v21.16b
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x6e3edec0 // fmul v0.4s, v22.4s, v30.4s
-	WORD $0x4e20cf46 // fmla v6.4s, v26.4s, v0.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x6e3edee0 // fmul v0.4s, v23.4s, v30.4s
-	WORD $0x4e20cf68 // fmla v8.4s, v27.4s, v0.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x6e3edf00 // fmul v0.4s, v24.4s, v30.4s
-	WORD $0x4e20cf87 // fmla v7.4s, v28.4s, v0.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x6e3edf20 // fmul v0.4s, v25.4s, v30.4s
-	WORD $0x4e20cfa9 // fmla v9.4s, v29.4s, v0.4s
+	WORD $0x4e81380f // zip1 v15.4s, v0.4s, v1.4s
+	WORD $0x4e8f39ef // zip1 v15.4s, v15.4s, v15.4s
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	FMOVQ 16(R0), F0
+	WORD $0x4e80a691 // smmla v17.4s, v20.16b, v0.16b
+	WORD $0x4e80a712 // smmla v18.4s, v24.16b, v0.16b
+	FMOVQ 80(R0), F0
+	WORD $0x4e80a6b1 // smmla v17.4s, v21.16b, v0.16b
+	WORD $0x4e80a732 // smmla v18.4s, v25.16b, v0.16b
+	FMOVQ 144(R0), F0
+	WORD $0x4e80a6d1 // smmla v17.4s, v22.16b, v0.16b
+	WORD $0x4e80a752 // smmla v18.4s, v26.16b, v0.16b
+	FMOVQ 208(R0), F0
+	WORD $0x4e80a6f1 // smmla v17.4s, v23.16b, v0.16b
+	WORD $0x4e80a772 // smmla v18.4s, v27.16b, v0.16b
+	FMOVS 0(R0), F0
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x6e2edc01 // fmul v1.4s, v0.4s, v14.4s
+	WORD $0x4e21ce22 // fmla v2.4s, v17.4s, v1.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x6e2fdc01 // fmul v1.4s, v0.4s, v15.4s
+	WORD $0x4e21ce46 // fmla v6.4s, v18.4s, v1.4s
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	FMOVQ 32(R0), F0
+	WORD $0x4e80a691 // smmla v17.4s, v20.16b, v0.16b
+	WORD $0x4e80a712 // smmla v18.4s, v24.16b, v0.16b
+	FMOVQ 96(R0), F0
+	WORD $0x4e80a6b1 // smmla v17.4s, v21.16b, v0.16b
+	WORD $0x4e80a732 // smmla v18.4s, v25.16b, v0.16b
+	FMOVQ 160(R0), F0
+	WORD $0x4e80a6d1 // smmla v17.4s, v22.16b, v0.16b
+	WORD $0x4e80a752 // smmla v18.4s, v26.16b, v0.16b
+	FMOVQ 224(R0), F0
+	WORD $0x4e80a6f1 // smmla v17.4s, v23.16b, v0.16b
+	WORD $0x4e80a772 // smmla v18.4s, v27.16b, v0.16b
+	FMOVS 4(R0), F0
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x6e2edc01 // fmul v1.4s, v0.4s, v14.4s
+	WORD $0x4e21ce24 // fmla v4.4s, v17.4s, v1.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x6e2fdc01 // fmul v1.4s, v0.4s, v15.4s
+	WORD $0x4e21ce48 // fmla v8.4s, v18.4s, v1.4s
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	FMOVQ 48(R0), F0
+	WORD $0x4e80a691 // smmla v17.4s, v20.16b, v0.16b
+	WORD $0x4e80a712 // smmla v18.4s, v24.16b, v0.16b
+	FMOVQ 112(R0), F0
+	WORD $0x4e80a6b1 // smmla v17.4s, v21.16b, v0.16b
+	WORD $0x4e80a732 // smmla v18.4s, v25.16b, v0.16b
+	FMOVQ 176(R0), F0
+	WORD $0x4e80a6d1 // smmla v17.4s, v22.16b, v0.16b
+	WORD $0x4e80a752 // smmla v18.4s, v26.16b, v0.16b
+	FMOVQ 240(R0), F0
+	WORD $0x4e80a6f1 // smmla v17.4s, v23.16b, v0.16b
+	WORD $0x4e80a772 // smmla v18.4s, v27.16b, v0.16b
+	FMOVS 8(R0), F0
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x6e2edc01 // fmul v1.4s, v0.4s, v14.4s
+	WORD $0x4e21ce23 // fmla v3.4s, v17.4s, v1.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x6e2fdc01 // fmul v1.4s, v0.4s, v15.4s
+	WORD $0x4e21ce47 // fmla v7.4s, v18.4s, v1.4s
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	FMOVQ 64(R0), F0
+	WORD $0x4e80a691 // smmla v17.4s, v20.16b, v0.16b
+	WORD $0x4e80a712 // smmla v18.4s, v24.16b, v0.16b
+	FMOVQ 128(R0), F0
+	WORD $0x4e80a6b1 // smmla v17.4s, v21.16b, v0.16b
+	WORD $0x4e80a732 // smmla v18.4s, v25.16b, v0.16b
+	FMOVQ 192(R0), F0
+	WORD $0x4e80a6d1 // smmla v17.4s, v22.16b, v0.16b
+	WORD $0x4e80a752 // smmla v18.4s, v26.16b, v0.16b
+	FMOVQ 256(R0), F0
+	WORD $0x4e80a6f1 // smmla v17.4s, v23.16b, v0.16b
+	WORD $0x4e80a772 // smmla v18.4s, v27.16b, v0.16b
+	FMOVS 12(R0), F0
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x6e2edc01 // fmul v1.4s, v0.4s, v14.4s
+	WORD $0x4e21ce25 // fmla v5.4s, v17.4s, v1.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x6e2fdc01 // fmul v1.4s, v0.4s, v15.4s
+	WORD $0x4e21ce49 // fmla v9.4s, v18.4s, v1.4s
 	ADD $192, R1, R1
 	MOVD R7, R13
 	PRFM 0(R13), PLDL1KEEP
@@ -52148,63 +52172,78 @@ started2:
 	MOVD x+16(FP), R1
 	MOVD groups+48(FP), R11
 group2:
-	FMOVQ 0(R0), F1
-	WORD $0x0e217820 // fcvtl v0.4s, v1.4h
-	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
-	WORD $0x4ec03816 // zip1 v22.2d, v0.2d, v0.2d
-	WORD $0x4ec07817 // zip2 v23.2d, v0.2d, v0.2d
-	WORD $0x4ec13838 // zip1 v24.2d, v1.2d, v1.2d
-	WORD $0x4ec17839 // zip2 v25.2d, v1.2d, v1.2d
-	FLDPQ 0(R1), (F18, F19)
+	FMOVQ 0(R1), F0
+	FMOVQ 64(R1), F1
+	WORD $0x4ec13814 // zip1 v20.2d, v0.2d, v1.2d
+	WORD $0x4ec17815 // zip2 v21.2d, v0.2d, v1.2d
+	FMOVQ 16(R1), F0
+	FMOVQ 80(R1), F1
+	WORD $0x4ec13816 // zip1 v22.2d, v0.2d, v1.2d
+	WORD $0x4ec17817 // zip2 v23.2d, v0.2d, v1.2d
 	FMOVS 52(R1), F0
-	FLDPQ 64(R1), (F20, F21)
 	FMOVS 116(R1), F1
-	WORD $0x4ed43a4e // zip1 v14.2d, v18.2d, v20.2d
-	WORD $0x4ed47a4f // zip2 v15.2d, v18.2d, v20.2d
-	WORD $0x4ed53a70 // zip1 v16.2d, v19.2d, v21.2d
-	WORD $0x4ed57a71 // zip2 v17.2d, v19.2d, v21.2d
-	WORD $0x4e81381e // zip1 v30.4s, v0.4s, v1.4s
-	WORD $0x4e9e3bde // zip1 v30.4s, v30.4s, v30.4s
-	WORD $0x6f00e41a // movi v26.2d, #0
-	WORD $0x6f00e41b // movi v27.2d, #0
-	WORD $0x6f00e41c // movi v28.2d, #0
-	WORD $0x6f00e41d // movi v29.2d, #0
-	FLDPQ 16(R0), (F18, F19)
-	FLDPQ 48(R0), (F20, F21)
-	WORD $0x4e92a5da // smmla v26.4s, v14.16b, v18.16b
-	WORD $0x4e93a5db // smmla v27.4s, v14.16b, v19.16b
-	WORD $0x4e94a5dc // smmla v28.4s, v14.16b, v20.16b
-	WORD $0x4e95a5dd // smmla v29.4s, v14.16b, v21.16b
-	FLDPQ 80(R0), (F18, F19)
-	FLDPQ 112(R0), (F20, F21)
-	WORD $0x4e92a5fa // smmla v26.4s, v15.16b, v18.16b
-	WORD $0x4e93a5fb // smmla v27.4s, v15.16b, v19.16b
-	WORD $0x4e94a5fc // smmla v28.4s, v15.16b, v20.16b
-	WORD $0x4e95a5fd // smmla v29.4s, v15.16b, v21.16b
-	FLDPQ 144(R0), (F18, F19)
-	FLDPQ 176(R0), (F20, F21)
-	WORD $0x4e92a61a // smmla v26.4s, v16.16b, v18.16b
-	WORD $0x4e93a61b // smmla v27.4s, v16.16b, v19.16b
-	WORD $0x4e94a61c // smmla v28.4s, v16.16b, v20.16b
-	WORD $0x4e95a61d // smmla v29.4s, v16.16b, v21.16b
-	FLDPQ 208(R0), (F18, F19)
-	FLDPQ 240(R0), (F20, F21)
-	WORD $0x4e92a63a // smmla v26.4s, v17.16b, v18.16b
-	WORD $0x4e93a63b // smmla v27.4s, v17.16b, v19.16b
-	WORD $0x4e94a63c // smmla v28.4s, v17.16b, v20.16b
-	WORD $0x4e95a63d // smmla v29.4s, v17.16b, v21.16b
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x6e3edec0 // fmul v0.4s, v22.4s, v30.4s
-	WORD $0x4e20cf42 // fmla v2.4s, v26.4s, v0.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x6e3edee0 // fmul v0.4s, v23.4s, v30.4s
-	WORD $0x4e20cf64 // fmla v4.4s, v27.4s, v0.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x6e3edf00 // fmul v0.4s, v24.4s, v30.4s
-	WORD $0x4e20cf83 // fmla v3.4s, v28.4s, v0.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x6e3edf20 // fmul v0.4s, v25.4s, v30.4s
-	WORD $0x4e20cfa5 // fmla v5.4s, v29.4s, v0.4s
+	WORD $0x4e81380e // zip1 v14.4s, v0.4s, v1.4s
+	WORD $0x4e8e39ce // zip1 v14.4s, v14.4s, v14.4s
+	WORD $0x6f00e411 // movi v17.2d, #0
+	FMOVQ 16(R0), F0
+	WORD $0x4e80a691 // smmla v17.4s, v20.16b, v0.16b
+	FMOVQ 80(R0), F0
+	WORD $0x4e80a6b1 // smmla v17.4s, v21.16b, v0.16b
+	FMOVQ 144(R0), F0
+	WORD $0x4e80a6d1 // smmla v17.4s, v22.16b, v0.16b
+	FMOVQ 208(R0), F0
+	WORD $0x4e80a6f1 // smmla v17.4s, v23.16b, v0.16b
+	FMOVS 0(R0), F0
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x6e2edc01 // fmul v1.4s, v0.4s, v14.4s
+	WORD $0x4e21ce22 // fmla v2.4s, v17.4s, v1.4s
+	WORD $0x6f00e411 // movi v17.2d, #0
+	FMOVQ 32(R0), F0
+	WORD $0x4e80a691 // smmla v17.4s, v20.16b, v0.16b
+	FMOVQ 96(R0), F0
+	WORD $0x4e80a6b1 // smmla v17.4s, v21.16b, v0.16b
+	FMOVQ 160(R0), F0
+	WORD $0x4e80a6d1 // smmla v17.4s, v22.16b, v0.16b
+	FMOVQ 224(R0), F0
+	WORD $0x4e80a6f1 // smmla v17.4s, v23.16b, v0.16b
+	FMOVS 4(R0), F0
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x6e2edc01 // fmul v1.4s, v0.4s, v14.4s
+	WORD $0x4e21ce24 // fmla v4.4s, v17.4s, v1.4s
+	WORD $0x6f00e411 // movi v17.2d, #0
+	FMOVQ 48(R0), F0
+	WORD $0x4e80a691 // smmla v17.4s, v20.16b, v0.16b
+	FMOVQ 112(R0), F0
+	WORD $0x4e80a6b1 // smmla v17.4s, v21.16b, v0.16b
+	FMOVQ 176(R0), F0
+	WORD $0x4e80a6d1 // smmla v17.4s, v22.16b, v0.16b
+	FMOVQ 240(R0), F0
+	WORD $0x4e80a6f1 // smmla v17.4s, v23.16b, v0.16b
+	FMOVS 8(R0), F0
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x6e2edc01 // fmul v1.4s, v0.4s, v14.4s
+	WORD $0x4e21ce23 // fmla v3.4s, v17.4s, v1.4s
+	WORD $0x6f00e411 // movi v17.2d, #0
+	FMOVQ 64(R0), F0
+	WORD $0x4e80a691 // smmla v17.4s, v20.16b, v0.16b
+	FMOVQ 128(R0), F0
+	WORD $0x4e80a6b1 // smmla v17.4s, v21.16b, v0.16b
+	FMOVQ 192(R0), F0
+	WORD $0x4e80a6d1 // smmla v17.4s, v22.16b, v0.16b
+	FMOVQ 256(R0), F0
+	WORD $0x4e80a6f1 // smmla v17.4s, v23.16b, v0.16b
+	FMOVS 12(R0), F0
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x6e2edc01 // fmul v1.4s, v0.4s, v14.4s
+	WORD $0x4e21ce25 // fmla v5.4s, v17.4s, v1.4s
 	ADD $128, R1, R1
 	MOVD R7, R13
 	PRFM 0(R13), PLDL1KEEP
@@ -52267,63 +52306,78 @@ started1:
 	MOVD x+16(FP), R1
 	MOVD groups+48(FP), R11
 group1:
-	FMOVQ 0(R0), F1
-	WORD $0x0e217820 // fcvtl v0.4s, v1.4h
-	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
-	WORD $0x4ec03816 // zip1 v22.2d, v0.2d, v0.2d
-	WORD $0x4ec07817 // zip2 v23.2d, v0.2d, v0.2d
-	WORD $0x4ec13838 // zip1 v24.2d, v1.2d, v1.2d
-	WORD $0x4ec17839 // zip2 v25.2d, v1.2d, v1.2d
-	FLDPQ 0(R1), (F18, F19)
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R1), F1
+	WORD $0x4ec13814 // zip1 v20.2d, v0.2d, v1.2d
+	WORD $0x4ec17815 // zip2 v21.2d, v0.2d, v1.2d
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R1), F1
+	WORD $0x4ec13816 // zip1 v22.2d, v0.2d, v1.2d
+	WORD $0x4ec17817 // zip2 v23.2d, v0.2d, v1.2d
 	FMOVS 52(R1), F0
-	FLDPQ 0(R1), (F20, F21)
 	FMOVS 52(R1), F1
-	WORD $0x4ed43a4e // zip1 v14.2d, v18.2d, v20.2d
-	WORD $0x4ed47a4f // zip2 v15.2d, v18.2d, v20.2d
-	WORD $0x4ed53a70 // zip1 v16.2d, v19.2d, v21.2d
-	WORD $0x4ed57a71 // zip2 v17.2d, v19.2d, v21.2d
-	WORD $0x4e81381e // zip1 v30.4s, v0.4s, v1.4s
-	WORD $0x4e9e3bde // zip1 v30.4s, v30.4s, v30.4s
-	WORD $0x6f00e41a // movi v26.2d, #0
-	WORD $0x6f00e41b // movi v27.2d, #0
-	WORD $0x6f00e41c // movi v28.2d, #0
-	WORD $0x6f00e41d // movi v29.2d, #0
-	FLDPQ 16(R0), (F18, F19)
-	FLDPQ 48(R0), (F20, F21)
-	WORD $0x4e92a5da // smmla v26.4s, v14.16b, v18.16b
-	WORD $0x4e93a5db // smmla v27.4s, v14.16b, v19.16b
-	WORD $0x4e94a5dc // smmla v28.4s, v14.16b, v20.16b
-	WORD $0x4e95a5dd // smmla v29.4s, v14.16b, v21.16b
-	FLDPQ 80(R0), (F18, F19)
-	FLDPQ 112(R0), (F20, F21)
-	WORD $0x4e92a5fa // smmla v26.4s, v15.16b, v18.16b
-	WORD $0x4e93a5fb // smmla v27.4s, v15.16b, v19.16b
-	WORD $0x4e94a5fc // smmla v28.4s, v15.16b, v20.16b
-	WORD $0x4e95a5fd // smmla v29.4s, v15.16b, v21.16b
-	FLDPQ 144(R0), (F18, F19)
-	FLDPQ 176(R0), (F20, F21)
-	WORD $0x4e92a61a // smmla v26.4s, v16.16b, v18.16b
-	WORD $0x4e93a61b // smmla v27.4s, v16.16b, v19.16b
-	WORD $0x4e94a61c // smmla v28.4s, v16.16b, v20.16b
-	WORD $0x4e95a61d // smmla v29.4s, v16.16b, v21.16b
-	FLDPQ 208(R0), (F18, F19)
-	FLDPQ 240(R0), (F20, F21)
-	WORD $0x4e92a63a // smmla v26.4s, v17.16b, v18.16b
-	WORD $0x4e93a63b // smmla v27.4s, v17.16b, v19.16b
-	WORD $0x4e94a63c // smmla v28.4s, v17.16b, v20.16b
-	WORD $0x4e95a63d // smmla v29.4s, v17.16b, v21.16b
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x6e3edec0 // fmul v0.4s, v22.4s, v30.4s
-	WORD $0x4e20cf42 // fmla v2.4s, v26.4s, v0.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x6e3edee0 // fmul v0.4s, v23.4s, v30.4s
-	WORD $0x4e20cf64 // fmla v4.4s, v27.4s, v0.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x6e3edf00 // fmul v0.4s, v24.4s, v30.4s
-	WORD $0x4e20cf83 // fmla v3.4s, v28.4s, v0.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x6e3edf20 // fmul v0.4s, v25.4s, v30.4s
-	WORD $0x4e20cfa5 // fmla v5.4s, v29.4s, v0.4s
+	WORD $0x4e81380e // zip1 v14.4s, v0.4s, v1.4s
+	WORD $0x4e8e39ce // zip1 v14.4s, v14.4s, v14.4s
+	WORD $0x6f00e411 // movi v17.2d, #0
+	FMOVQ 16(R0), F0
+	WORD $0x4e80a691 // smmla v17.4s, v20.16b, v0.16b
+	FMOVQ 80(R0), F0
+	WORD $0x4e80a6b1 // smmla v17.4s, v21.16b, v0.16b
+	FMOVQ 144(R0), F0
+	WORD $0x4e80a6d1 // smmla v17.4s, v22.16b, v0.16b
+	FMOVQ 208(R0), F0
+	WORD $0x4e80a6f1 // smmla v17.4s, v23.16b, v0.16b
+	FMOVS 0(R0), F0
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x6e2edc01 // fmul v1.4s, v0.4s, v14.4s
+	WORD $0x4e21ce22 // fmla v2.4s, v17.4s, v1.4s
+	WORD $0x6f00e411 // movi v17.2d, #0
+	FMOVQ 32(R0), F0
+	WORD $0x4e80a691 // smmla v17.4s, v20.16b, v0.16b
+	FMOVQ 96(R0), F0
+	WORD $0x4e80a6b1 // smmla v17.4s, v21.16b, v0.16b
+	FMOVQ 160(R0), F0
+	WORD $0x4e80a6d1 // smmla v17.4s, v22.16b, v0.16b
+	FMOVQ 224(R0), F0
+	WORD $0x4e80a6f1 // smmla v17.4s, v23.16b, v0.16b
+	FMOVS 4(R0), F0
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x6e2edc01 // fmul v1.4s, v0.4s, v14.4s
+	WORD $0x4e21ce24 // fmla v4.4s, v17.4s, v1.4s
+	WORD $0x6f00e411 // movi v17.2d, #0
+	FMOVQ 48(R0), F0
+	WORD $0x4e80a691 // smmla v17.4s, v20.16b, v0.16b
+	FMOVQ 112(R0), F0
+	WORD $0x4e80a6b1 // smmla v17.4s, v21.16b, v0.16b
+	FMOVQ 176(R0), F0
+	WORD $0x4e80a6d1 // smmla v17.4s, v22.16b, v0.16b
+	FMOVQ 240(R0), F0
+	WORD $0x4e80a6f1 // smmla v17.4s, v23.16b, v0.16b
+	FMOVS 8(R0), F0
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x6e2edc01 // fmul v1.4s, v0.4s, v14.4s
+	WORD $0x4e21ce23 // fmla v3.4s, v17.4s, v1.4s
+	WORD $0x6f00e411 // movi v17.2d, #0
+	FMOVQ 64(R0), F0
+	WORD $0x4e80a691 // smmla v17.4s, v20.16b, v0.16b
+	FMOVQ 128(R0), F0
+	WORD $0x4e80a6b1 // smmla v17.4s, v21.16b, v0.16b
+	FMOVQ 192(R0), F0
+	WORD $0x4e80a6d1 // smmla v17.4s, v22.16b, v0.16b
+	FMOVQ 256(R0), F0
+	WORD $0x4e80a6f1 // smmla v17.4s, v23.16b, v0.16b
+	FMOVS 12(R0), F0
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x6e2edc01 // fmul v1.4s, v0.4s, v14.4s
+	WORD $0x4e21ce25 // fmla v5.4s, v17.4s, v1.4s
 	ADD $64, R1, R1
 	MOVD R7, R13
 	PRFM 0(R13), PLDL1KEEP

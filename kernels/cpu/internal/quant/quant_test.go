@@ -264,6 +264,23 @@ func TestARowIsTheSameInAnyBatchOnAnyThreads(t *testing.T) {
 	})
 }
 
+// ARM's levels differ only in how they come by the same integer sums.
+func TestEveryNEONLevelGivesTheSameBits(t *testing.T) {
+	if isa.Best() < isa.NEONDot {
+		t.Skipf("this processor lacks %s", isa.NEONDot)
+	}
+	for _, dtype := range types {
+		rng := rand.New(rand.NewPCG(23, 24))
+		tensor, bias, x := randomTensor(rng, dtype, 19, 512), normals(rng, 19), randomMatrix(rng, 11, 512, 0)
+		at := func(level isa.Level) []byte {
+			m, dst := newMultiplier(t, level, 1), randomMatrix(rng, x.Rows, tensor.Rows, 0)
+			m.Mul(kernels.Prefill, dst, x, []*Weight{load(t, m, tensor, bias)}, false)
+			return dst.Buffer.Host
+		}
+		require.Equal(t, at(isa.NEON), at(isa.Best()), dtype)
+	}
+}
+
 func TestRowDecodesExactly(t *testing.T) {
 	eachKernel(t, func(t *testing.T, level isa.Level, dtype kernels.DType) {
 		rng := rand.New(rand.NewPCG(13, 14))

@@ -29,7 +29,7 @@ type Unit struct {
 type routines struct {
 	sum, max  func(x *float32, n int) float32
 	squares   func(x *float32, n int, mean float32) float32
-	find      func(x *float32, n int, least float32) int
+	find      func(x *float32, n int, least float32) int // may stop short, within the vector that has the element
 	add       func(dst, x *float32, n int)
 	scale     func(dst, x *float32, n int, factor float32)
 	normalize func(dst, x, gain *float32, n int, mean, factor float32)

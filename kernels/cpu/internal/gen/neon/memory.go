@@ -49,7 +49,8 @@ func StoreHalf(at R, v V) { word(0x7d000000|int(at)<<5|int(v), "str h%d, [x%d]",
 
 // StorePastCache stores two vectors that will not be read soon.
 func StorePastCache(m Mem, first, second V) {
-	word(0xac000000|m.offset/Bytes<<15|int(second)<<10|int(m.base)<<5|int(first), "stnp q%d, q%d, [x%d, #%d]", first, second, m.base, m.offset)
+	word(0xac000000|m.offset/Bytes<<15|int(second)<<10|int(m.base)<<5|int(first),
+		"stnp q%d, q%d, [x%d, #%d]", first, second, m.base, m.offset)
 }
 
 // Hint is what a prefetch is for. No prefetch faults.

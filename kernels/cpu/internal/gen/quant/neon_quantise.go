@@ -2,6 +2,7 @@ package main
 
 import (
 	"math"
+	"math/bits"
 
 	a "github.com/divkv/divkv/kernels/cpu/internal/gen/neon"
 )
@@ -10,7 +11,7 @@ import (
 func neonQuantiser() {
 	a.Begin("quantiseNEON", quantiserParameters)
 	dst, stride, src := a.Param("dst"), a.Param("stride"), a.Param("src")
-	stride.Shift(6)
+	stride.Shift(bits.TrailingZeros(blockSize))
 	smallest, limit, centres := a.Constant(0x1p-120), a.Constant(127), a.Vector()
 	word := func(v int32) uint64 { return uint64(uint32(v)) }
 	a.Literal(centres, word(-32)|word(-8)<<32, word(-16))

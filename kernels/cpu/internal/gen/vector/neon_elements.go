@@ -7,7 +7,7 @@ import (
 	a "github.com/divkv/divkv/kernels/cpu/internal/gen/neon"
 )
 
-// The functions of these files are the NEON twins of target's methods.
+// generateNEON writes the ARM64 routines. Each neon function is the twin of the method of target that it is named for.
 func generateNEON() {
 	neonReductions()
 	neonElements()

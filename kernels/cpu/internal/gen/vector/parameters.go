@@ -29,7 +29,8 @@ var parameters = map[string]string{
 	"prefetch":     "(memory *byte, n int)",
 	"claim":        "(memory *byte, n int)",
 	"tile":         "(dst, a *float32, aStride int, b *float32, rows, depth int, fade *float32, ahead *byte, step int)",
-	"fixedTile":    "(dst *float32, a *int32, aStride int, b *int32, rows, depth int, units, rowUnits, fade *float32, ahead *byte, step int)",
+	"fixedTile": "(dst *float32, a *int32, aStride int, b *int32, rows, depth int, " +
+		"units, rowUnits, fade *float32, ahead *byte, step int)",
 	"combine": "(dst *float32, dstStride int, a *float32, aStride int, b *byte, bStride, depth int, ahead *byte, step int, " +
 		"scales *float32, scaleStride int)",
 }
