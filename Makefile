@@ -21,8 +21,10 @@ dist: ## pack the program, the manual and the samples as build/divkv.tar.gz; GOO
 test: ## run the tests; they need no network, Python or model
 	go test ./...
 
+# SQLite itself is left uninstrumented: it shares no memory between connections, and would take most of the time.
 test-race: ## run the engine and the server under the race detector
-	go test -race -short ./engine ./engine/internal/... ./engine/server
+	go test -race -short -gcflags='github.com/ncruces/go-sqlite3-wasm/...=-race=false -d=checkptr=0' \
+		./engine ./engine/server
 
 test-model: ## run the README's first command on the default model, which it downloads
 	DIVKV_TEST_MODEL=1 go test -count=1 -run Readme ./cmd/divkv

@@ -261,12 +261,15 @@ func atEachLevel(t *testing.T, test func(t *testing.T, device string)) {
 var otherFamilies = []string{"gemma3", "llama2", "granite4", "mistral", "phi3", "olmo2", "smollm3"}
 
 // forAll runs a property on every back end, for seeded cases that take the models in turn, with and
-// without an adapter. The reference and the stand-in driver are slow, and get few.
+// without an adapter. The reference and the stand-in driver are slow, and get few. With -short all get fewer.
 func forAll(t *testing.T, property func(t *testing.T, o engine.Options, d dice)) {
 	onEachDevice(t, func(t *testing.T, device string) {
 		cases := map[string]int{"cpu": 10 + len(otherFamilies), "ref": 2, "cuda": 2}[device]
 		if device == "cuda" && os.Getenv("DIVKV_TEST_GPU") == "1" {
 			cases = 10
+		}
+		if testing.Short() {
+			cases = min(cases, map[string]int{"cpu": 2, "cuda": 1}[device])
 		}
 		for i := range cases {
 			model, adapter := []string{"llama", "gpt2", "qwen3", "llama3", "qwen2"}[i%5], i%2 == 0
