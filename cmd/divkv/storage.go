@@ -117,7 +117,7 @@ func (s *session) openEngine(ctx context.Context, c *console) (*engine.Engine, e
 	}
 	fit := s.settings.Settings
 	fit.L1, fit.L2 = cmp.Or(fit.L1, saved.Settings.L1), cmp.Or(fit.L2, saved.Settings.L2)
-	s.loading.SizeFor, s.loading.Trace = fit, true
+	s.loading.SizeFor = fit
 	if s.storage.Dir+s.storage.Archive != "" {
 		// --l3 is the pool and the archive together.
 		s.storage.ArchiveBytes = (s.loading.L3 + 1) / 2

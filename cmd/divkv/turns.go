@@ -47,6 +47,7 @@ func (t *turnFlags) read(ctx context.Context, c *console) error {
 
 // with loads the models, and runs body.
 func (t *turnFlags) with(ctx context.Context, c *console, body func(*engine.Engine) error) error {
+	t.loading.Trace = t.traces.path != ""
 	defer t.traces.close()
 	var reranker *rerank.Lazy
 	e, err := timed(&t.timing.Load, func() (*engine.Engine, error) {

@@ -49,11 +49,6 @@ type Source struct {
 	// Attention is the share that went to it, averaged over the layers, the heads and the answer's
 	// tokens. The baselines have one segment, do not measure it, and leave it 0.
 	Attention float64
-	// Disputed is set if another source has one of its sentences with other names or numbers.
-	Disputed bool
-	// Flagged is set if it drew attention as injections do. That takes Options.Trace, and a detector
-	// for the model and its data path.
-	Flagged bool
 }
 
 // Usage counts the tokens of a turn.

@@ -71,31 +71,3 @@ func Overlap(text, other string) float64 {
 	}
 	return float64(shared) / float64(max(len(words), 1))
 }
-
-// Claims is what a text's sentences say, by their wording once the facts are taken out.
-type Claims map[string]string
-
-// ClaimsOf reads a text.
-func ClaimsOf(text string) Claims {
-	claims := Claims{}
-	for _, sentence := range Sentences(text) {
-		facts := strings.Join(Facts(sentence), " ")
-		exact := set(strings.Join(Words(facts), " "))
-		wording := slices.DeleteFunc(Words(sentence), func(word string) bool { return exact[word] })
-		if len(wording) >= 4 {
-			claims[strings.Join(wording, " ")] = facts
-		}
-	}
-	return claims
-}
-
-// Contradict reports whether the two have a sentence in common but for its names, numbers or negation.
-// It does not see a disagreement that is put in other words.
-func (c Claims) Contradict(other Claims) bool {
-	for wording, facts := range c {
-		if theirs, ok := other[wording]; ok && theirs != facts {
-			return true
-		}
-	}
-	return false
-}

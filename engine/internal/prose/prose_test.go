@@ -46,13 +46,6 @@ func TestASummaryMayDropOnlyPadding(t *testing.T) {
 	}
 }
 
-func TestClaimsContradictOnlyInTheirFacts(t *testing.T) {
-	claims := ClaimsOf("Intro. The on-call owner for payments is Dana Reyes.")
-	assert.True(t, claims.Contradict(ClaimsOf("The on-call owner for payments is Ola.")))
-	assert.False(t, claims.Contradict(ClaimsOf("The on-call owner for payments is Dana Reyes. More.")))
-	assert.False(t, claims.Contradict(ClaimsOf("The on-call owner for search is Ola.")))
-}
-
 func TestFollowsUp(t *testing.T) {
 	for message, want := range map[string]bool{"And when did she die?": true, "What about Flask?": true, "Who is the second mate?": false, "": false} {
 		assert.Equal(t, want, FollowsUp(message), message)

@@ -3,7 +3,6 @@ package prose
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -75,7 +74,6 @@ func Lead(text string) string {
 
 var (
 	pointing = set("he she it they him her them his hers its their theirs then there those these former latter")
-	several  = set("they them their theirs these those both all each other others former latter which than compare")
 	joining  = set("and but so also then why")
 )
 
@@ -91,9 +89,4 @@ func FollowsUp(message string) bool {
 		}
 	}
 	return joining[words[0]] || len(words) > 1 && words[1] == "about"
-}
-
-// PointsAtSeveral reports whether a follow-up may be about more than the one thing that was last spoken of.
-func PointsAtSeveral(message string) bool {
-	return slices.ContainsFunc(Words(message), func(word string) bool { return several[word] })
 }

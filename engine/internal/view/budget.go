@@ -115,7 +115,8 @@ func (b Budget) Space(turn *prompt.Turn, maxTokens int, conversation bool) (Spac
 		usable = b.Window * FullPercent / 100
 		if need := len(turn.Commands) + len(turn.Reply) + max(maxTokens, 1); need > usable || need < 0 {
 			return Space{}, &setting.LimitError{
-				Bound: setting.Window, Limit: usable, Need: need, Ways: []setting.Way{{Action: "unpin some"}, setting.Lower(setting.MaxTokens)},
+				Bound: setting.Window, Limit: usable, Need: need,
+				Ways: []setting.Way{{Action: "shorten the message or the pins"}, setting.Lower(setting.MaxTokens)},
 				Problem: fmt.Sprintf("the commands and the answer need %d tokens, over %d%% of the model's window of %d, "+
 					"and commands are never evicted", need, FullPercent, b.Window),
 			}
