@@ -19,8 +19,8 @@ import (
 const (
 	// DefaultModel is what Open loads unless told otherwise.
 	DefaultModel = "cross-encoder/ms-marco-MiniLM-L6-v2"
-	// DefaultMargin is Options.Margin unless that is set.
-	DefaultMargin = 10
+	// defaultMargin is Options.Margin unless that is set.
+	defaultMargin = 10
 
 	candidates = 32
 	// floor is the share of BM25's best score that a candidate needs. It saves time where words decide.
@@ -66,7 +66,7 @@ func Open(ctx context.Context, options Options) (*Policy, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Policy{margin: cmp.Or(options.Margin, DefaultMargin), turn: make(chan struct{}, 1), backend: backend}
+	p := &Policy{margin: cmp.Or(options.Margin, defaultMargin), turn: make(chan struct{}, 1), backend: backend}
 	folder, err := locate(ctx, cmp.Or(options.Model, DefaultModel), options.Progress)
 	if err == nil {
 		p.model, err = models.LoadBERT(ctx, folder, backend)

@@ -28,16 +28,16 @@ var (
 		Add("attended", upkeep.Attended{})
 )
 
-// ErrNoReranker is the error of a turn whose recall policy is still Rerank.
-var ErrNoReranker = errors.New("recall by rerank needs a reranker, and none is loaded")
+// errNoReranker is the error of a turn whose recall policy is still Rerank.
+var errNoReranker = errors.New("recall by rerank needs a reranker, and none is loaded")
 
 // Rerank is what the name "rerank" gives. A reranker has a model to load, so the program that has
 // loaded one puts it in this one's place.
 type Rerank struct{}
 
-// Rank returns ErrNoReranker.
+// Rank returns errNoReranker.
 func (Rerank) Rank(context.Context, string, recall.Index, int) ([]recall.Hit, error) {
-	return nil, ErrNoReranker
+	return nil, errNoReranker
 }
 
 // Registry finds things of one kind by name. It is safe for concurrent use.
