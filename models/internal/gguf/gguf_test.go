@@ -41,7 +41,7 @@ func sample(version int) []byte {
 		"nested", codeArray, codeArray, u64(1), codeUint8, u64(2), []byte{1, 2},
 		"second", 2, u64(32), u64(2), 8, u64(64),
 		"first", 1, u64(3), 0, u64(0),
-		"foreign", 1, u64(32), 20, u64(32),
+		"foreign", 1, u64(32), 23, u64(32),
 	), 64+68)
 }
 
@@ -54,7 +54,7 @@ func TestVersionsTwoAndThreeAreRead(t *testing.T) {
 		}, f.Metadata)
 		assert.Equal(t, []Tensor{
 			{"first", kernels.F32, "F32", []u64{3}, bytes.Repeat([]byte{7}, 12), 0},
-			{"foreign", 0, "IQ4_NL", []u64{32}, nil, 32},
+			{"foreign", 0, "IQ4_XS", []u64{32}, nil, 32},
 			{"second", kernels.Q8_0, "Q8_0", []u64{2, 32}, bytes.Repeat([]byte{7}, 68), 64},
 		}, f.Tensors)
 	}
