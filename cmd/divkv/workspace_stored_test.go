@@ -85,3 +85,10 @@ func TestAnEncryptedExportMovesToAnotherKey(t *testing.T) {
 	s.run(fresh...).requireRefusal(t, 1, "the export cannot be read")
 	assert.Len(t, s.rows(append(fresh, "--export-key-file", fileOf(t, "a fixture's key"))...), 8)
 }
+
+func TestAnExportEscapesTerminalControlsAndKeepsThem(t *testing.T) {
+	export := stocked(t, "Red\u009b31m.").run("export", "-").out
+	assert.Contains(t, export, `Red\u009b31m.`)
+	assert.NotContains(t, export, "\u009b")
+	assert.Equal(t, []string{"r1 l3 active"}, shelf{t, t.TempDir()}.rows("import", "-m", tinyLlama, fileOf(t, export)))
+}

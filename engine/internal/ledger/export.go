@@ -14,6 +14,7 @@ import (
 	"github.com/divkv/divkv/engine/record"
 	"github.com/divkv/divkv/engine/setting"
 	"github.com/divkv/divkv/internal/blob"
+	"github.com/divkv/divkv/internal/plain"
 	"github.com/divkv/divkv/internal/textfile"
 )
 
@@ -88,7 +89,7 @@ func (l *Ledger) Export(ctx context.Context) ([]byte, error) {
 		return nil, err
 	}
 	var file bytes.Buffer
-	encoder := json.NewEncoder(&file)
+	encoder := json.NewEncoder(escaping{&file})
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(exportHeader{exportFormat, exportVersion, len(all.Entries), saved.Settings, all.Revoked}); err != nil {
 		return nil, err
@@ -187,4 +188,13 @@ func (line *exportLine) sound() bool {
 	return (line.Digest == store.Digest(line.Text) || line.State == record.Collected) &&
 		line.UID != "" && len(line.UID)+len(line.Note)+len(line.Summary) <= maxRemarkBytes &&
 		(line.Turn == 0 || line.Turn > 0 && spoken)
+}
+
+// escaping keeps the controls in a text from acting on a terminal that an export is printed to. An
+// encoder gives it a whole line at a time.
+type escaping struct{ file *bytes.Buffer }
+
+func (e escaping) Write(line []byte) (int, error) {
+	e.file.Write(plain.JSON(line))
+	return len(line), nil
 }
