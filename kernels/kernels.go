@@ -57,6 +57,14 @@ type GPU interface {
 	Pin(part Buffer) error
 }
 
+// Screener is a Backend that can find the highest products without computing them all. It never replays a step.
+type Screener interface {
+	Backend
+	// Screen is an operation: MatMul, but in place of a product that is below its row's highest it may
+	// put another number that is. So Sample, with no Temperature and nothing Seen, gives the same token.
+	Screen(dst, x Matrix, w Weight)
+}
+
 // Info describes a back end.
 type Info struct {
 	Name    string // such as "cpu/avx512" or "cuda:0"

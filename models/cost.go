@@ -12,7 +12,7 @@ import (
 // Cost is what one token asks of the weights. Attention is not in it: that depends on the view.
 type Cost struct {
 	// WeightBytes is what decoding a token reads: every layer and the head, in the types that they
-	// were loaded as. A back end's own layout may differ a little.
+	// were loaded as. A back end's own layout may differ a little, and Screen reads less of the head.
 	WeightBytes int64
 	// LayerFLOPs and HeadFLOPs count a multiplication and an addition for each weight of a matrix.
 	LayerFLOPs, HeadFLOPs int64

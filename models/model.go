@@ -130,13 +130,25 @@ func (m *Model) Forward(rows int, step Step, output bool) {
 // Logits returns the logits of some rows of the last Forward, inside Backend.Run. Every call
 // returns the same memory, from its start.
 func (m *Model) Logits(first, rows int) kernels.Matrix {
-	normed, logits := m.scratch.normed.Slice(0, rows), m.logits.Slice(0, rows)
+	logits := m.logits.Slice(0, rows)
+	m.backend.MatMul(logits, m.headInput(first, rows), m.network.head)
+	return logits
+}
+
+// Screen is Logits of the first rows, of which only each row's highest are sure to be right. b is the model's back end.
+func (m *Model) Screen(b kernels.Screener, rows int) kernels.Matrix {
+	logits := m.logits.Slice(0, rows)
+	b.Screen(logits, m.headInput(0, rows), m.network.head[0])
+	return logits
+}
+
+func (m *Model) headInput(first, rows int) kernels.Matrix {
+	normed := m.scratch.normed.Slice(0, rows)
 	m.backend.Norm(normed, m.scratch.x.Slice(first, rows), m.network.norm)
 	if m.scales.logits != 1 {
 		m.backend.Scale(normed, m.scales.logits) // the head is linear, and has more outputs than inputs
 	}
-	m.backend.MatMul(logits, normed, m.network.head)
-	return logits
+	return normed
 }
 
 // Guard runs a step, and fails if weights that the back end reads in place were not, all the while,

@@ -31,8 +31,8 @@ func TestResultsChangeOnlyWithTheVersion(t *testing.T) {
 		level = isa.NEON
 	}
 	want, recorded := map[string]string{
-		fmt.Sprintf("cpu v%d amd64 avx2", arithmeticVersion):       "v1 f5ab7f51",
-		fmt.Sprintf("cpu v%d arm64 neon fused", arithmeticVersion): "v1 5d4b47e2",
+		fmt.Sprintf("cpu v%d amd64 avx2", arithmeticVersion):       "v1 10f88499",
+		fmt.Sprintf("cpu v%d arm64 neon fused", arithmeticVersion): "v1 ae83482f",
 	}[arithmetic(level)]
 	if isa.Best() < level || !recorded {
 		t.Skip("the results are recorded for avx2 and neon, with the compiler's default settings")

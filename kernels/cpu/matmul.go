@@ -66,6 +66,15 @@ func (b *backend) MatMul(dst, x kernels.Matrix, weights []kernels.Weight) {
 	b.multiply(dst, x, weights, false)
 }
 
+func (b *backend) Screen(dst, x kernels.Matrix, w kernels.Weight) {
+	if q, ok := w.(*quant.Weight); ok {
+		b.quants.Screen(dst, x, q)
+		return
+	}
+	b.products.pair[0] = w
+	b.multiply(dst, x, b.products.pair[:1], false)
+}
+
 func (b *backend) MatMulAdd(dst, x kernels.Matrix, w kernels.Weight) {
 	b.products.pair[0] = w
 	b.multiply(dst, x, b.products.pair[:1], true)

@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -54,6 +55,7 @@ func selfCheck(b kernels.Backend) error {
 // The probe's shape: small, but large enough for whole vectors and a block of every type.
 const (
 	probeRows, probeCols, probeOutputs = 2, 256, 16
+	probeTallRows, probeTallCols       = 512, 32 // as an output matrix is, which may have kernels of its own
 	probeHeads, probeDim               = 2, 64
 )
 
@@ -80,6 +82,10 @@ func newProbe() *probe {
 		t.Encode(data, p.noise)
 		p.tensors = append(p.tensors, kernels.Tensor{Type: t, Rows: probeOutputs, Cols: probeCols, Data: data})
 	}
+	quarter := make([]byte, kernels.Q8_0.Size(probeTallRows*probeTallCols/4))
+	kernels.Q8_0.Encode(quarter, p.noise)
+	tall := kernels.Tensor{Type: kernels.Q8_0, Rows: probeTallRows, Cols: probeTallCols, Data: bytes.Repeat(quarter, 4)}
+	p.tensors = append(p.tensors, tall)
 	return p
 }
 
@@ -122,7 +128,7 @@ func (p *probe) run(b kernels.Backend) (outcomes []outcome, err error) {
 			b.ExactGELU(result("ExactGELU", probeCols, exact))
 			b.Norm(result("Norm", probeCols, exact), x, kernels.Norm{Width: probeCols, Gain: host(p.noise[:probeCols]), Center: true})
 			for i, t := range p.tensors {
-				b.MatMul(result("MatMul of "+t.Type.String(), probeOutputs, rounded), x, weights[i:i+1])
+				b.MatMul(result("MatMul of "+t.Type.String(), t.Rows, rounded), x.Columns(0, t.Cols), weights[i:i+1])
 			}
 			b.GatedMatMul(result("GatedMatMul", probeOutputs, rounded), x, weights[0], weights[0], kernels.SiLU)
 			qkv := result("Attend's input", (probeHeads+2)*probeDim, math.Inf(1))

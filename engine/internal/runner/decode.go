@@ -1,6 +1,8 @@
 package runner
 
 import (
+	"slices"
+
 	"github.com/divkv/divkv/kernels"
 	"github.com/divkv/divkv/kvcache"
 )
@@ -30,6 +32,8 @@ func (r *Runner) Decode(rows []*Row) error {
 		}
 		r.plan.Sampling = append(r.plan.Sampling, row.Sampling)
 	}
+	r.screened = r.screener != nil && !r.read && !slices.ContainsFunc(r.plan.Sampling, weighsOthers)
+	r.read = false
 	if err := r.run(r.decodeBody); err != nil {
 		return err
 	}
@@ -50,6 +54,9 @@ func (r *Runner) Decode(rows []*Row) error {
 	}
 	return nil
 }
+
+// weighsOthers reports whether a token can depend on more than the highest logits.
+func weighsOthers(how kernels.Sampling) bool { return how.Temperature != 0 || len(how.Seen) > 0 }
 
 // Weigh adds the attention of the latest step's ith row to a row's Mass and Heads.
 func (r *Runner) Weigh(i int, row *Row) {
@@ -72,5 +79,9 @@ func (r *Runner) decode() {
 	rows := len(r.plan.Tokens)
 	r.backend.Zero(r.mass.Slice(0, r.slices*r.sliceBytes(rows)))
 	r.model.Forward(rows, r, true)
-	r.backend.Sample(r.tokens, r.project(0, rows))
+	if r.screened {
+		r.backend.Sample(r.tokens, r.model.Screen(r.screener, rows))
+	} else {
+		r.backend.Sample(r.tokens, r.project(0, rows))
+	}
 }

@@ -58,9 +58,13 @@ type Runner struct {
 	fetched               []byte
 	logits                kernels.Matrix
 	row                   []float32 // one row of logits, on the host
+	// A greedy step only screens its logits, and Logits computes them if it is called after all. Whoever
+	// read them is likely to again, so the next step does not screen.
+	screener       kernels.Screener // nil if the back end is none
+	screened, read bool
 
 	// The bodies of steps are bound once, so that a step allocates nothing.
-	decodeBody, encodeBody func()
+	decodeBody, encodeBody, projectBody func()
 }
 
 // New loads a checkpoint onto the back end that holds the cache.
@@ -97,6 +101,8 @@ func New(ctx context.Context, checkpoint *models.Checkpoint, b kernels.Backend, 
 	r.tokens, r.mass = r.results.Slice(0, tokenBytes), r.results.Slice(tokenBytes, massBytes)
 	r.fetched = make([]byte, r.results.Size)
 	r.decodeBody, r.encodeBody = r.decode, func() { r.model.Forward(len(r.plan.Tokens), r, false) }
+	r.projectBody = func() { r.project(0, len(r.plan.Tokens)) }
+	r.screener, _ = b.(kernels.Screener)
 	return r, b.Sync()
 }
 
@@ -121,6 +127,7 @@ func (r *Runner) Attend(dst, qkv kernels.Matrix, a kernels.Attention) {
 // begin starts the plan of a step.
 func (r *Runner) begin(phase kernels.Phase) {
 	r.plan.Reset(phase)
+	r.screened = false
 	r.edited, r.observed = r.edited[:0], r.observed[:0]
 }
 
@@ -145,8 +152,14 @@ func (r *Runner) project(first, rows int) kernels.Matrix {
 	return logits
 }
 
-// Logits returns one row of the latest logits, which lasts until the next call.
+// Logits returns one row of the latest logits, which lasts until the next call. No other step may come between.
 func (r *Runner) Logits(row int) ([]float32, error) {
+	if r.read = true; r.screened {
+		if err := r.step(r.projectBody); err != nil {
+			return nil, err
+		}
+		r.screened = false
+	}
 	err := r.backend.Read(kernels.Bytes(r.row), r.logits.Slice(row, 1).Buffer)
 	if err == nil && r.row[0] != r.row[0] {
 		err = errNaN

@@ -86,7 +86,6 @@ type rig struct {
 func newRig(t *testing.T, device, model string, adapter bool) *rig {
 	checkpoint, err := models.Open(testdata + "models/" + model)
 	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, checkpoint.Close()) })
 	var b kernels.Backend
 	switch device {
 	case "ref":
@@ -98,19 +97,26 @@ func newRig(t *testing.T, device, model string, adapter bool) *rig {
 		b, err = cuda.Open(0)
 	}
 	require.NoError(t, err)
+	config := runner.Config{Weights: kernels.F32, Batch: 1, Runs: 48, Positions: 1024}
+	if adapter {
+		config.DataPath = waves(checkpoint.Config())
+	}
+	return rigOf(t, checkpoint, b, config)
+}
+
+// rigOf closes the checkpoint and the back end after the test.
+func rigOf(t *testing.T, checkpoint *models.Checkpoint, b kernels.Backend, config runner.Config) *rig {
+	t.Cleanup(func() { assert.NoError(t, checkpoint.Close()) })
 	t.Cleanup(func() { assert.NoError(t, b.Close()) })
 	c := checkpoint.Config()
 	r := &rig{t: t, config: c}
+	var err error
 	r.cache, err = kvcache.New(b, kvcache.Config{
 		Layout: kernels.Layout{Layers: c.Layers, KVHeads: c.KVHeads, HeadDim: c.HeadDim, Type: kernels.F32}, Resting: kernels.F32,
 		L1: kvcache.PoolConfig{Pages: 32}, L2: kvcache.PoolConfig{Pages: 128}, L3: kvcache.PoolConfig{Pages: 8},
 	})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, r.cache.Close()) })
-	config := runner.Config{Weights: kernels.F32, Batch: 1, Runs: 48, Positions: 1024}
-	if adapter {
-		config.DataPath = waves(c)
-	}
 	r.Runner, err = runner.New(t.Context(), checkpoint, b, r.cache, config)
 	require.NoError(t, err)
 	return r

@@ -21,6 +21,9 @@ type block struct {
 	_      int32
 }
 
+// start8 is the index of the start for 8-bit levels.
+const start8 = 3
+
 // address returns b as the assembly takes it.
 func (b *block) address() *byte { return (*byte)(unsafe.Pointer(b)) }
 

@@ -36,6 +36,12 @@ func (b *batch) run(w *Weight, edge *edge) {
 }
 
 func (b *batch) call(w *Weight, dst *float32, stride, first, end int) {
+	if s := w.split; s != nil {
+		tops, rest := s.parts(first, end)
+		s.whole(dst, stride, b.x.blocks[0].address(), b.x.rows, &tops[0], end-first, w.groups, w.biasOf(first), b.add,
+			b.ahead*s.tops.panelSize/w.panelSize, b.step, &rest[0], b.ahead*s.restSize/w.panelSize)
+		return
+	}
 	w.kernel(dst, stride, b.x.blocks[0].address(), b.x.rows, &w.data[first*w.panelSize], end-first, w.groups, w.biasOf(first), b.add,
 		b.ahead, b.step)
 }

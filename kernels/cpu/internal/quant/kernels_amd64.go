@@ -154,3 +154,12 @@ func avx2StreamsQ3_K(dst *float32, stride int, x *byte, rows int, w *byte, panel
 
 //go:noescape
 func avx2StreamsIQ4_NL(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, gap int)
+
+//go:noescape
+func vnniSplitGroups(w *byte, rest *byte, src *byte, groups int)
+
+//go:noescape
+func vnniTops(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int)
+
+//go:noescape
+func vnniSplit(dst *float32, stride int, x *byte, rows int, w *byte, panels int, groups int, bias *float32, add bool, ahead int, step int, rest *byte, restAhead int)

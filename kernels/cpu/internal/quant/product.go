@@ -38,6 +38,8 @@ type worker struct {
 	// own is the only tile of a product. Quantising it again is quicker than waiting for another thread.
 	own  activations
 	edge edge
+	// floors has the highest true product of each row that the worker has met in a screen.
+	floors [tileRows]float32
 }
 
 // span is one weight's part of a product.
@@ -88,13 +90,21 @@ func (p *product) plan(dst, x kernels.Matrix, weights []*Weight, add bool) {
 	}
 }
 
+// fill quantises a tile of x as the weights want it.
+func (p *product) fill(t tile) {
+	t.fill(p.set, &p.x)
+	if p.spans[0].w.ceiling {
+		t.raise()
+	}
+}
+
 // quantising is the task of filling the shared activations. A thread gets about the tiles that it
 // will multiply.
 type quantising product
 
 func (p *quantising) Do(thread, _ int) {
 	for t, ok := p.shares.Claim(&thread); ok; t, ok = p.shares.Claim(&thread) {
-		p.shared.tile(&p.x, t).fill(p.set, &p.x)
+		(*product)(p).fill(p.shared.tile(&p.x, t))
 	}
 }
 
@@ -106,7 +116,7 @@ func (p *multiplying) Do(thread, _ int) {
 	piece, ok := p.shares.Claim(&thread)
 	if ok && p.tiles == 1 {
 		input = &scratch.own
-		input.tile(&p.x, 0).fill(p.set, &p.x)
+		(*product)(p).fill(input.tile(&p.x, 0))
 	}
 	for ; ok; piece, ok = p.shares.Claim(&thread) {
 		p.piece(input, piece/p.strips, piece%p.strips, &scratch.edge)

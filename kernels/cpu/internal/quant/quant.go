@@ -17,17 +17,19 @@ type Multiplier struct {
 	team    *team.Team
 	arena   arena
 	product product
+	screen  screen
 	unit    vector.Unit
 	stages  []stage // one for each worker
 }
 
 // New returns a Multiplier that runs on t. The processor must support level.
 func New(level isa.Level, t *team.Team) *Multiplier {
-	return &Multiplier{team: t, unit: vector.New(level), stages: make([]stage, t.Size()), product: product{
-		set:     setFor(level),
-		workers: make([]worker, t.Size()),
-		shares:  t.NewShares(),
-	}}
+	unit, workers := vector.New(level), make([]worker, t.Size())
+	return &Multiplier{
+		team: t, unit: unit, stages: make([]stage, t.Size()),
+		product: product{set: setFor(level), workers: workers, shares: t.NewShares()},
+		screen:  screen{unit: unit, workers: workers},
+	}
 }
 
 // Close frees every weight.

@@ -28,6 +28,7 @@ type instructionSet struct {
 	kernels  map[kernels.DType]kernel
 	streams  map[kernels.DType]streamKernel // nil if the set has none
 	packers  map[kernels.DType]packer
+	splits   *splitSet // nil if the set has none
 }
 
 var portable = instructionSet{width: 1, quantise: quantisePortable}

@@ -78,4 +78,4 @@ var vnni = instructionSet{width: 32, flip: signBits, packers: packers, quantise:
 	kernels.Q2_K:   vnniQ2_K,
 	kernels.Q3_K:   vnniQ3_K,
 	kernels.IQ4_NL: vnniIQ4_NL,
-}}
+}, splits: &splitSet{split: vnniSplitGroups, tops: vnniTops, whole: vnniSplit}}

@@ -17,6 +17,8 @@ type Source struct {
 type stage struct {
 	rows   []byte
 	values []float32
+	group  group
+	panel  []byte // before it is split
 }
 
 // read returns count rows of the weight, from first on, as a file of type s.As would have them.

@@ -2,6 +2,7 @@ package quant
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/divkv/divkv/internal/seal"
 	"github.com/divkv/divkv/kernels"
@@ -22,6 +23,8 @@ type Weight struct {
 	bias       []float32 // one for each row of the panels, or nil
 	kernel     kernel    // nil for portable Go
 	streams    streamKernel
+	split      *split // unless nil, how data is divided
+	ceiling    bool   // the weight is the tops of a split one, and its products are ceilings
 }
 
 // Load repacks a tensor that has passed Check. It keeps neither t.Data nor bias.
@@ -57,6 +60,9 @@ func (m *Multiplier) Repack(src Source, bias []float32) (*Weight, error) {
 		w.bias = make([]float32, w.panels()*w.width)
 		copy(w.bias, bias)
 	}
+	if set.splits != nil && t.Type == kernels.Q8_0 && t.Rows >= splitRows*t.Cols {
+		w.split = newSplit(w, set.splits)
+	}
 	chunks := min(max(len(w.data)/packBytes, 2*m.team.Size()), w.panels())
 	m.team.Run(chunks, &packing{Multiplier: m, w: w, src: src, chunks: chunks, packer: set.packers[t.Type]})
 	return w, nil
@@ -72,23 +78,42 @@ type packing struct {
 }
 
 func (p *packing) Do(worker, chunk int) {
+	w, room := p.w, &p.stages[worker]
+	first, end := chunk*w.panels()/p.chunks, (chunk+1)*w.panels()/p.chunks
+	if w.split == nil {
+		p.arena.populate(w.data[first*w.panelSize : end*w.panelSize])
+		for panel := first; panel < end; panel++ {
+			p.fill(w.data[panel*w.panelSize:], panel, room)
+		}
+		return
+	}
+	tops, rest := w.split.parts(first, end)
+	p.arena.populate(tops)
+	p.arena.populate(rest)
+	room.panel = slices.Grow(room.panel[:0], w.panelSize)[:w.panelSize]
+	for panel := first; panel < end; panel++ {
+		if panel == w.panels()-1 {
+			clear(room.panel)
+		}
+		p.fill(room.panel, panel, room)
+		w.split.put(panel, room.panel)
+	}
+}
+
+// fill packs a panel's rows at the start of dst.
+func (p *packing) fill(dst []byte, panel int, room *stage) {
 	w := p.w
 	size, stride := w.dtype.Size(w.dtype.BlockValues()), w.dtype.Size(w.cols)
-	g := &group{layout: &w.layout}
-	first, end := chunk*w.panels()/p.chunks, (chunk+1)*w.panels()/p.chunks
-	p.arena.populate(w.data[first*w.panelSize : end*w.panelSize])
-	for panel := first; panel < end; panel++ {
-		rows := min(w.width, w.rows-panel*w.width)
-		src := p.src.read(p.unit, &p.stages[worker], panel*w.width, rows)
-		done := 0
-		for ; p.packer != nil && done+packerRows <= rows; done += packerRows {
-			p.packer(&w.data[panel*w.panelSize], &src[done*stride], w.groups, w.width, done, w.flip)
-		}
-		for n := 0; n < w.groups && done < rows; n++ {
-			g.data = w.group(panel, n)
-			for i := done; i < rows; i++ {
-				w.pack(g, i, src[i*stride+n*size:][:size])
-			}
+	rows := min(w.width, w.rows-panel*w.width)
+	src := p.src.read(p.unit, room, panel*w.width, rows)
+	done := 0
+	for ; p.packer != nil && done+packerRows <= rows; done += packerRows {
+		p.packer(&dst[0], &src[done*stride], w.groups, w.width, done, w.flip)
+	}
+	for n := 0; n < w.groups && done < rows; n++ {
+		room.group = group{&w.layout, dst[n*w.groupSize():][:w.groupSize()]}
+		for i := done; i < rows; i++ {
+			w.pack(&room.group, i, src[i*stride+n*size:][:size])
 		}
 	}
 }
@@ -99,6 +124,10 @@ func (w *Weight) Shape() (rows, cols int) { return w.rows, w.cols }
 // Row decodes row i exactly, without the bias.
 func (w *Weight) Row(dst []float32, i int) {
 	panel, i := i/w.width, i%w.width
+	if w.split != nil {
+		w.split.row(dst, panel, i)
+		return
+	}
 	var levels [blockCols]int8
 	for n := range w.groups {
 		g := group{&w.layout, w.group(panel, n)}

@@ -63,6 +63,10 @@ func (k *tile) hotConstants() []uint32 {
 	switch {
 	case k.signed():
 		return []uint32{words, 0}
+	case k.rest:
+		return []uint32{7 * lowBits, 7 << 5 * lowBits}
+	case k.split:
+		return []uint32{topMask, 3 << 3 * lowBits}
 	case k.bits == 8:
 		return nil
 	case k.highMask() == 0:
@@ -107,6 +111,10 @@ var masks = []reg.OpmaskPhysical{reg.K1, reg.K2}
 
 // loadQuad puts the levels of quad j in weight. Of signed levels, aux gets the magnitudes.
 func (k *tile) loadQuad(planes Mem, j, v int) {
+	if k.split {
+		k.loadSplitQuad(j, v)
+		return
+	}
 	plane := func(p int) Mem { return k.across(planes.Offset(4*p*k.width()), 4, v) }
 	weight, aux := k.weight[v], k.aux[v]
 	switch {

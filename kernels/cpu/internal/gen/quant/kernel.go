@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math/bits"
+	"strings"
 
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
@@ -17,6 +18,8 @@ type tile struct {
 	streaming bool // prefetch at a fixed lead, and not through ahead
 
 	w, x      Mem          // the next weights and activations
+	rests     Mem          // the next rest of a split weight
+	restAhead Mem          // and the next to prefetch
 	subScales Mem          // a K type's next small scales
 	dst, bias Mem          // of the panel
 	stride    reg.Register // of dst, in bytes
@@ -36,13 +39,22 @@ const kernelParameters = "(dst *float32, stride int, x *byte, rows int, w *byte,
 
 // kernel writes one function, which branches on the number of rows.
 func kernel(t target, f format) {
-	TEXT(t.name+f.name, 0, "func"+kernelParameters)
+	parameters := kernelParameters
+	if f.rest {
+		parameters = strings.TrimSuffix(parameters, ")") + ", rest *byte, restAhead int)"
+	}
+	TEXT(t.name+f.name, 0, "func"+parameters)
 	Pragma("noescape")
 	k := &tile{
 		target: t, format: f,
 		w: Mem{Base: Load(Param("w"), GP64())}, x: Mem{Base: GP64()}, subScales: Mem{Base: GP64()},
 		dst: Mem{Base: Load(Param("dst"), GP64())}, bias: Mem{Base: Load(Param("bias"), GP64())},
 		stride: Load(Param("stride"), GP64()), panels: Load(Param("panels"), GP64()),
+	}
+	if f.rest {
+		k.rests = Mem{Base: Load(Param("rest"), GP64())}
+		k.restAhead = Mem{Base: Load(Param("restAhead"), GP64())}
+		ADDQ(k.rests.Base, k.restAhead.Base)
 	}
 	SHLQ(U8(2), k.stride)
 	k.ahead, k.step = Mem{Base: Load(Param("ahead"), GP64())}, Load(Param("step"), GP64())
@@ -130,6 +142,9 @@ func (k *tile) group() {
 		k.prefetch(header + planes)
 		k.block(k.w.Offset(header))
 		ADDQ(U32(header+planes), k.w.Base)
+		if k.rest {
+			k.passRest()
+		}
 		return
 	}
 	k.prefetch(header)
@@ -154,22 +169,26 @@ func (k *tile) prefetch(size int) {
 		}
 		return
 	}
+	k.prefetchAt(k.ahead, size)
+}
+
+func (k *tile) prefetchAt(ahead Mem, size int) {
 	for ; size >= 2*cacheLine; size -= 2 * cacheLine {
-		PREFETCHT0(k.ahead)
-		PREFETCHT0(k.ahead.Idx(k.step, 1))
-		LEAQ(k.ahead.Idx(k.step, 2), k.ahead.Base)
+		PREFETCHT0(ahead)
+		PREFETCHT0(ahead.Idx(k.step, 1))
+		LEAQ(ahead.Idx(k.step, 2), ahead.Base)
 	}
 	if size > 0 {
-		PREFETCHT0(k.ahead)
+		PREFETCHT0(ahead)
 	}
 	if size > cacheLine {
-		PREFETCHT0(k.ahead.Idx(k.step, 1))
+		PREFETCHT0(ahead.Idx(k.step, 1))
 	}
 	if size > 0 {
 		part := GP64()
 		IMUL3Q(U32(size), k.step, part)
 		SHRQ(U8(bits.TrailingZeros(cacheLine)), part)
-		ADDQ(part, k.ahead.Base)
+		ADDQ(part, ahead.Base)
 	}
 }
 

@@ -38,6 +38,8 @@ type format struct {
 	table  *[16]int8 // unless nil, the level that each nibble stands for
 	// starts has the offset of the sum's start for each part of a block that has its own scale.
 	starts []int
+	// split says that the levels are the tops of a split weight, and rest that their other bits are read too.
+	split, rest bool
 }
 
 var formats = []format{
@@ -152,6 +154,7 @@ func main() {
 			packer(f)
 		}
 	}
+	generateSplit(targets[2])
 	Generate()
 	generateNEON()
 }
