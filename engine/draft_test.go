@@ -53,8 +53,9 @@ func TestAQuotationTakesFewStepsAndFreeTextRejectsFewRows(t *testing.T) {
 	require.Equal(t, text, a.Text)
 	assert.Less(t, e.spy.take().work.Steps, len(a.Tokens)/4)
 
-	r.Generation = engine.Generation{MaxTokens: 200, Temperature: 2, Seed: 1}
+	d, words := newDice(2), e.Tokenizer().Encode(text+strings.ToUpper(text))
+	r.Generation = engine.Generation{MaxTokens: 200, Choose: func([]float32, int32) int32 { return oneOf(d, words...) }}
 	a = e.ask(r.with(attached("b", strings.ToUpper(text))))
-	require.Greater(t, len(a.Tokens), 50)
+	require.Len(t, a.Tokens, 200)
 	assert.Less(t, a.Usage.Rejected, len(a.Tokens)/20)
 }
