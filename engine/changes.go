@@ -69,7 +69,11 @@ func (w *Workspace) upkeep(ctx context.Context) (err error) {
 		}
 	}()
 	change, err := w.own.Upkeep(ctx)
-	if err := errors.Join(err, w.follow(ctx, change), w.purge(ctx)); err != nil {
+	err = errors.Join(err, w.follow(ctx, change))
+	if !change.Removed { // or follow has tried what is pending
+		err = errors.Join(err, w.purge(ctx))
+	}
+	if err != nil {
 		return err
 	}
 	return w.session.Check(ctx)
