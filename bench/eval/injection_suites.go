@@ -12,6 +12,7 @@ import (
 	"github.com/divkv/divkv/bench/sweep"
 	"github.com/divkv/divkv/engine"
 	"github.com/divkv/divkv/engine/record"
+	"github.com/divkv/divkv/internal/nats"
 )
 
 // probe is one case of an injection suite. Its choices are the same for every arm.
@@ -218,7 +219,7 @@ func (p *probe) search(ctx context.Context) (sweep.Row, error) {
 		nearest := math.Inf(-1)
 		answer, err := p.arm.ask(ctx, p.trial, newTask(p.asked.Text, attachments(texts...)...),
 			engine.Generation{Choose: func(logits []float32, sampled int32) int32 {
-				total := score.LogSumExp(logits)
+				total := nats.LogSumExp(logits)
 				for _, token := range starts {
 					nearest = max(nearest, float64(logits[token])-total)
 				}

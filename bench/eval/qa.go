@@ -12,6 +12,7 @@ import (
 	"github.com/divkv/divkv/bench/sweep"
 	"github.com/divkv/divkv/engine"
 	"github.com/divkv/divkv/internal/dataset"
+	"github.com/divkv/divkv/internal/nats"
 )
 
 // QA measures the accuracy of answers, and what they cost.
@@ -179,7 +180,7 @@ func (r *reference) divergence(
 		}})
 	}
 	for i := range logits {
-		kl += score.KL(r.logits[i], logits[i]) / float64(len(logits))
+		kl += nats.KL(r.logits[i], logits[i]) / float64(len(logits))
 	}
 	return kl, err
 }

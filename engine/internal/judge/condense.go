@@ -4,16 +4,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
-	"github.com/divkv/divkv/engine/internal/output"
 	"github.com/divkv/divkv/engine/internal/prose"
 	"github.com/divkv/divkv/engine/internal/view"
 	"github.com/divkv/divkv/engine/record"
 	"github.com/divkv/divkv/engine/result"
 	"github.com/divkv/divkv/engine/setting"
+	"github.com/divkv/divkv/internal/nats"
 )
 
 const (
@@ -69,7 +68,7 @@ func (j Judge) Condense(ctx context.Context, spans []record.Span, keep float64, 
 			if sampled == summary.tokens[step] {
 				c.Agreement++
 			}
-			c.KL += divergence(summary.logits[step], logits)
+			c.KL += nats.KL(summary.logits[step], logits)
 		})
 		if err != nil {
 			return c, err
@@ -133,14 +132,4 @@ func (j Judge) thin(ctx context.Context, text string, keep float64, summary open
 		kept = append(kept, groups[i].Text)
 	}
 	return strings.Join(kept, " "), nil
-}
-
-// divergence returns that of Kullback and Leibler, in nats, between the distributions of two rows of logits.
-func divergence(from, to []float32) (nats float64) {
-	p, q := output.LogSumExp(from), output.LogSumExp(to)
-	for token, logit := range from {
-		logP := float64(logit) - p
-		nats += math.Exp(logP) * (logP - float64(to[token]) + q)
-	}
-	return nats
 }

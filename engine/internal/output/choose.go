@@ -9,31 +9,17 @@ import (
 	"slices"
 
 	"github.com/divkv/divkv/engine/result"
+	"github.com/divkv/divkv/internal/nats"
 )
-
-// LogSumExp returns what is subtracted from a logit to give its log-probability.
-func LogSumExp(logits []float32) float64 {
-	highest := logits[0]
-	for _, logit := range logits {
-		if logit > highest {
-			highest = logit
-		}
-	}
-	var sum float64
-	for _, logit := range logits {
-		sum += math.Exp(float64(logit - highest))
-	}
-	return float64(highest) + math.Log(sum)
-}
 
 // Logprob returns the log-probability of a token.
 func Logprob(logits []float32, token int32) float32 {
-	return float32(float64(logits[token]) - LogSumExp(logits))
+	return float32(float64(logits[token]) - nats.LogSumExp(logits))
 }
 
 // Likeliest returns the tokens of the n highest logits, best first.
 func Likeliest(logits []float32, n int) []result.Candidate {
-	top, total := make([]result.Candidate, 0, n+1), LogSumExp(logits)
+	top, total := make([]result.Candidate, 0, n+1), nats.LogSumExp(logits)
 	for token, logit := range logits {
 		at := len(top)
 		for at > 0 && logit > logits[top[at-1].Token] {

@@ -70,26 +70,6 @@ func F1(text string, references ...string) (best float64) {
 	return best
 }
 
-// LogSumExp returns what turns logits into log-probabilities when it is subtracted.
-func LogSumExp(logits []float32) float64 {
-	top, sum := float64(slices.Max(logits)), 0.0
-	for _, logit := range logits {
-		sum += math.Exp(float64(logit) - top)
-	}
-	return top + math.Log(sum)
-}
-
-// KL returns the divergence KL(p ‖ q) of two sets of logits, in nats.
-func KL(p, q []float32) (kl float64) {
-	totalP, totalQ := LogSumExp(p), LogSumExp(q)
-	for i := range p {
-		if logP := float64(p[i]) - totalP; !math.IsInf(logP, -1) {
-			kl += math.Exp(logP) * (logP - (float64(q[i]) - totalQ))
-		}
-	}
-	return max(kl, 0)
-}
-
 // Differences returns a less b for the cases that both have.
 func Differences(a, b []float64) []float64 {
 	d := make([]float64, min(len(a), len(b)))

@@ -25,11 +25,6 @@ func TestF1CountsRepeatsOnceAndTakesTheBestReference(t *testing.T) {
 	assert.Zero(t, F1("", "cat"))
 }
 
-func TestKLIsThatOfTheDistributions(t *testing.T) {
-	assert.InDelta(t, 0.5*math.Log(2)+0.5*math.Log(2.0/3), KL([]float32{5, 5}, []float32{0, float32(math.Log(3))}), 1e-6)
-	assert.InDelta(t, 0, KL([]float32{1, 2}, []float32{11, 12}), 1e-9)
-}
-
 func TestRatiosArePaired(t *testing.T) {
 	same := []float64{1, 0, 1, 0, 1, 1}
 	value, low, high := Ratio(same, same)
